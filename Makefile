@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+STUBS_INTO ?= .src
+
+.PHONY: run test test-full lint stubs bench
+
+run: .venv/.run
+	$(BIN)/edgeledger run factory
+
+test: .venv/.dev
+	$(BIN)/pytest -m "not full"
+
+test-full: .venv/.dev
+	$(BIN)/pytest -m full
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	cd .src && ../$(BIN)/mypy --config-file ../pyproject.toml
+	PYTHONPATH=.src $(BIN)/lint-imports
+
+stubs: .venv/.dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iedgeledger/proto=proto \
+		--python_out=$(STUBS_INTO) --mypy_out=quiet:$(STUBS_INTO) \
+		--grpc_python_out=$(STUBS_INTO) --mypy_grpc_out=quiet:$(STUBS_INTO) proto/*.proto
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@ .venv/.run

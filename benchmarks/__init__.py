@@ -1,0 +1,1 @@
+"""Each benchmark measures edgeledger and a baseline in the same run."""

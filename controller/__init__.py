@@ -1,0 +1,1 @@
+"""Models of the system, policies, learners and the controller service."""

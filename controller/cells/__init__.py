@@ -1,0 +1,1 @@
+"""The `cells` problem: a server per cell, and the ledger's settings."""

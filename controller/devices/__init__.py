@@ -1,0 +1,1 @@
+"""The `devices` problem: data shares and transmit powers per device."""

@@ -1,0 +1,82 @@
+"""What every problem offers, so that running, training and comparing are written once."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, Protocol, cast
+
+from numpy.typing import NDArray
+
+from edgeledger.scenario.schema import Scenario
+
+Model = Literal["paper", "twin"]
+Columns = dict[str, NDArray[Any]]
+Progress = Callable[[float, Mapping[str, float]], None]
+"""Told the share of training that is done, and the latest figures (reward, loss)."""
+
+
+@dataclass(frozen=True)
+class Episode:
+    """What happened in one run, on any engine, as columns in scenario time.
+
+    Cells, servers and outcomes are indices. A stage that a task never reached is NaN, and no server or block is -1.
+    """
+
+    tasks: Columns
+    slots: Columns
+    blocks: Columns
+
+
+class Policy(Protocol):
+    def decide(self, observation: Any) -> Any:
+        """Map a batch of observations to a batch of decisions."""
+
+
+class Environment(Protocol):
+    """One episode per seed, all stepped together."""
+
+    def observe(self) -> Any:
+        """The batch of observations for the coming slot."""
+
+    def step(self, decision: Any) -> NDArray[Any]:
+        """Play one slot and return its reward for each seed."""
+
+    def finish(self) -> list[Episode]:
+        """Let the open tasks settle, and return each seed's episode."""
+
+
+class Problem(Protocol):
+    """The module `edgeledger.controller.<problem>.problem`."""
+
+    RULES: Sequence[str]
+    LEARNERS: Sequence[str]
+    DEFAULT_LEARNER: str
+    BASELINES: Sequence[str]
+    """The rules whose figures are shown beside a run's."""
+
+    def environment(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Environment: ...
+
+    def rule(self, name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
+        """A built-in policy for a batch of episodes. Row i behaves as it would alone with `seeds[i]`."""
+
+    def train(
+        self,
+        algorithm: str,
+        scenario: Scenario,
+        model: Model,
+        outputs: Mapping[int, Path],
+        device: str,
+        progress: Progress,
+    ) -> None:
+        """Write one policy file for each training seed in `outputs`."""
+
+    def load(self, file: Path, scenario: Scenario) -> Policy:
+        """Read a policy file, refusing one that was trained for another topology."""
+
+    def check(self, decision: Any, scenario: Scenario) -> Any:
+        """Return a batch of decisions in canonical form, or raise `ValueError` saying what is wrong with it."""
+
+
+def problem_of(scenario: Scenario) -> Problem:
+    return cast(Problem, import_module(f"edgeledger.controller.{scenario.problem}.problem"))

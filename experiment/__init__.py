@@ -1,0 +1,1 @@
+"""Runs, comparisons, reports, environments and the command line."""

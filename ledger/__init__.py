@@ -1,0 +1,1 @@
+"""Blocks, records, consensus, storage and audit."""

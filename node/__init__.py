@@ -1,0 +1,1 @@
+"""The edge, cloud and cell processes."""

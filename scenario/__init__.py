@@ -1,0 +1,1 @@
+"""What an experiment is: its schema, its seeded world and the papers' formulas."""
