@@ -1,0 +1,47 @@
+"""What a live run shows while it goes on, and what it returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from edgeledger.controller.problem import Episode
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The testbed at the start of a slot. Slots go on being counted while open tasks drain."""
+
+    slot: int
+    time_s: float
+    outcomes: dict[str, int]
+    """Tasks so far, by outcome."""
+    open_tasks: int
+    queue_tasks: list[int]
+    server_up: list[bool]
+    height: int
+    validators: list[int]
+    """The servers that are seated, with the interval and block size in force."""
+    interval_s: float
+    block_bits: float
+    decision: Any
+    """The latest decision, as a batch of one. None before the first."""
+    reward: float
+    """Earned in the slot that just ended, as are the next two."""
+    latency_s: float
+    """The mean over tasks that became final. NaN if none did."""
+    throughput_per_s: float
+
+
+@dataclass(frozen=True)
+class LiveResult:
+    episode: Episode
+    """After an interruption, only the slots that began."""
+    work_scale: float
+    time_scale: float
+    faithful: bool
+    advice: str
+    """Why the run was not faithful, and which setting to change. Empty if it was."""
+    interrupted: bool
+    ledger: dict[str, Any]
+    """`blocks`, `replicas` and `agree`."""
+    extras: dict[str, Any]
+    """Further entries for the summary."""
