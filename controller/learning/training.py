@@ -1,0 +1,97 @@
+"""The loop around every learner: rounds, the learning curve, checkpoints, and the policy files at the end."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from edgeledger.controller.learning.draws import Draws
+from edgeledger.controller.learning.files import PolicyFile, read_tensors, write_policy, write_tensors
+from edgeledger.controller.learning.settings import Settings
+from edgeledger.controller.problem import Columns, Model, Progress
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema import Scenario
+
+CHECKPOINT_EVERY_S = 10.0
+
+log = logging.getLogger(__name__)
+
+
+class Learner(nn.Module):
+    """An algorithm training several seeds at once.
+
+    Whatever passes from one round to the next must be in `state_dict()` or follow from the round's index. A resumed
+    training then ends exactly as an uninterrupted one does.
+    """
+
+    settings: Settings
+    rounds: int
+    policy: nn.Module
+    """The part that goes into the policy files. Each tensor's first axis is split evenly among the seeds."""
+
+    def play_round(self, index: int, draws: Draws) -> Mapping[str, Tensor | float]:
+        """Train on fresh episodes. Return `steps` so far, `reward` and `loss`, as numbers or one for each seed."""
+        raise NotImplementedError
+
+
+def train_learner(
+    learner: Learner,
+    algorithm: str,
+    scenario: Scenario,
+    model: Model,
+    fits: Mapping[str, Any],
+    outputs: Mapping[int, Path],
+    device: torch.device,
+    progress: Progress,
+) -> None:
+    """Train from the start, or from the checkpoint beside the first output, and write a policy for each seed."""
+    seeds, first = list(outputs), next(iter(outputs.values()))
+    settings = learner.settings.model_dump(mode="json")
+    for file in outputs.values():
+        file.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint = first.with_name(f"{first.name}.checkpoint")
+    job = hashlib.sha256(f"{algorithm} {settings} {model} {seeds} {scenario.model_dump_json()}".encode()).hexdigest()
+    history = _resume(learner, checkpoint, job) if checkpoint.exists() else []
+
+    saved_at = time.monotonic()
+    for index in range(len(history), learner.rounds):
+        figures = learner.play_round(index, Draws(seeds, device, stage=index + 1))
+        history.append({name: torch.as_tensor(value).expand(len(seeds)).tolist() for name, value in figures.items()})
+        if time.monotonic() - saved_at >= CHECKPOINT_EVERY_S:
+            write_tensors(checkpoint, "checkpoint", {"job": job, "history": history}, arrays_of(learner))
+            saved_at = time.monotonic()
+        progress((index + 1) / learner.rounds, {name: sum(each) / len(each) for name, each in history[-1].items()})
+
+    common = PolicyFile(algorithm, settings, dict(fits), scenario.name, model, 0, {}, {})
+    stacked = arrays_of(learner.policy)
+    for place, (seed, file) in enumerate(outputs.items()):
+        curve = {name: [figures[name][place] for figures in history] for name in history[0]}
+        weights = {name: array.reshape(len(seeds), -1, *array.shape[1:])[place] for name, array in stacked.items()}
+        write_policy(file, replace(common, seed=seed, curve=curve, weights=weights))
+    checkpoint.unlink(missing_ok=True)
+
+
+def arrays_of(module: nn.Module) -> Columns:
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def restore(module: nn.Module, arrays: Columns) -> None:
+    module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+
+
+def _resume(learner: Learner, checkpoint: Path, job: str) -> list[dict[str, list[float]]]:
+    header, arrays = read_tensors(checkpoint, "checkpoint")
+    if header["job"] != job:
+        raise BadInput(
+            f"{checkpoint}: left by an interrupted training with another scenario, algorithm, seed or settings. "
+            "Repeat that command to finish it, delete this file, or choose another --out"
+        )
+    restore(learner, arrays)
+    log.warning("Resuming from %s, after round %d of %d", checkpoint, len(header["history"]), learner.rounds)
+    return list(header["history"])
