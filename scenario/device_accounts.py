@@ -1,0 +1,68 @@
+"""The energy, privacy, tokens and reward of tasks that really ran, on live nodes or in the twin. Needs NumPy alone."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.scenario.device_model import TINY, Costs, DeviceModel
+
+
+@dataclass(frozen=True)
+class Work:
+    """What was decided for N tasks and what became of them. Part 0 is local; part j + 1 was meant for server j."""
+
+    shares: NDArray[np.float64]
+    """[N, S+1]"""
+    powers_w: NDArray[np.float64]
+    """[N, S]"""
+    positions_m: NDArray[np.float64]
+    """[N, 2]"""
+    bits: NDArray[np.float64]
+    cycles: NDArray[np.float64]
+    deadline_s: NDArray[np.float64]
+    latency_s: NDArray[np.float64]
+    """NaN for a task that was never final."""
+    server: NDArray[Any]
+    """[N, S+1]: who executed each committed part; -1 for the local part and where there is none."""
+    block: NDArray[Any]
+    """[N, S+1]: the row in `Chain` of the block that holds each part; -1 where none does."""
+
+
+@dataclass(frozen=True)
+class Chain:
+    """The committed blocks that `Work.block` refers to."""
+
+    records: NDArray[Any]
+    verifiers: NDArray[np.bool_]
+    """[blocks, S]: the committee without the proposer."""
+    wired_bps: NDArray[np.float64]
+    """[blocks, S]: the rate from the proposer to each server."""
+
+
+def settle(model: DeviceModel, work: Work, chain: Chain) -> Costs:
+    """Paper A, Eq 20-31, over recorded work.
+
+    A record bears its own bits of its block and an equal part of the header, so the tasks' tokens add up to what the
+    ledger paid. A part that moved to another server also bears a second upload, at full power.
+    """
+    parts = model.split(work.shares, work.powers_w, work.positions_m, work.bits, work.cycles)
+    task, part = np.nonzero(work.block >= 0)
+    block, server, offloaded = work.block[task, part], work.server[task, part], part > 0
+    bits = parts.bits[task, part] * offloaded
+
+    borne_bits = model.record_ratio * bits + model.header_bits / chain.records[block]
+    wired_bps = np.maximum(chain.wired_bps[block], TINY)
+    _, send_j, paid_cycles = model.verification(borne_bits, chain.verifiers[block], wired_bps)
+    paid_cycles[np.arange(len(task)), server] += parts.cycles[task, part] * offloaded
+    server_cycles = np.zeros(work.powers_w.shape)
+    np.add.at(server_cycles, task, paid_cycles)
+
+    again = offloaded & (server != part - 1)
+    lone_bps = model.lone_rates_bps(work.positions_m[task[again]])[np.arange(again.sum()), server[again]]
+    radio_j = parts.upload_j.sum(axis=-1) + np.bincount(task, send_j.sum(axis=-1), len(work.bits))
+    np.add.at(radio_j, task[again], model.device_w * bits[again] / lone_bps)
+
+    local_j = parts.cycles[:, 0] * model.joules_per_cycle[0]
+    return model.costs(work.shares, work.latency_s, work.deadline_s, radio_j, local_j, server_cycles)
