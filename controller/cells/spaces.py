@@ -1,0 +1,272 @@
+"""What a `cells` policy sees and decides, by name and as flat vectors.
+
+Shapes use B for the episodes of a batch, C for cells, S for servers and N for rows of the task table.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from enum import IntEnum
+from functools import cache
+from itertools import combinations
+from math import comb
+from typing import Any, Self
+
+import numpy as np
+from array_api_compat import array_namespace, device
+from numpy.typing import ArrayLike, NDArray
+
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema import Scenario
+
+Array = Any
+"""A NumPy array, or a torch tensor when the twin runs on a GPU."""
+
+MAX_VALIDATOR_SETS = 200_000
+FLAT_LIMIT = 20.0
+"""Every entry of a flat observation lies between 0 and this."""
+
+
+class Stage(IntEnum):
+    """Where an open task is."""
+
+    NONE = 0
+    """The row is padding."""
+    NEW = 1
+    """It waits for this slot's decision."""
+    UPLOADING = 2
+    AT_SERVER = 3
+    EXECUTED = 4
+    """It waits for its block."""
+
+
+@dataclass(frozen=True)
+class _Batch:
+    def __getitem__(self, index: Any) -> Self:
+        """Index every field alike: `batch[2:3]` is a batch of one."""
+        return type(self)(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+@dataclass(frozen=True)
+class Decision(_Batch):
+    server: Array
+    """[B,C] int: where each cell sends this slot's tasks. All the same under `server_choice: batch`."""
+    validators: Array
+    """[B,S] bool: exactly `ledger.validators` edge servers."""
+    interval: Array
+    """[B] int: an index into `ledger.intervals`."""
+    block_size: Array
+    """[B] int: an index into `ledger.block_sizes`."""
+
+
+@dataclass(frozen=True)
+class Observation(_Batch):
+    """What the controller knows at the start of a slot."""
+
+    slot: Array
+    """[B] int."""
+
+    task_stage: Array
+    """[B,N] `Stage`. The table lists open tasks, oldest first. It may leave out those past `reward.horizon_s`."""
+    task_cell: Array
+    task_server: Array
+    """[B,N] int: -1 for a new task."""
+    task_bits: Array
+    task_cycles: Array
+    task_age_s: Array
+    task_deadline_s: Array
+    """[B,N]: counted from the task's creation, like its age."""
+
+    new_tasks: Array
+    """[B,C] int: how many tasks each cell has to place now."""
+    new_bits: Array
+    new_cycles: Array
+    new_deadline_s: Array
+    """[B,C]: the tightest among them, or 0 with none."""
+    channel_backlog_s: Array
+    """[B,C]: how long the cell's radio is still busy with earlier tasks."""
+
+    alive: Array
+    """[B,S] bool."""
+    speed_hz: Array
+    queue_tasks: Array
+    """[B,S] int: the running task included."""
+    queue_cycles: Array
+    """[B,S]: what is left to do, of the running task too."""
+    head_cycles: Array
+    """[B,S]: what is left of the running task."""
+    link_bps: Array
+    """[B,S,S]: from, to. The diagonal is unused."""
+    link_backlog_s: Array
+    """[B,S,S]: how long the link is still busy with proposals."""
+
+    height: Array
+    """[B] int: blocks committed."""
+    proposer: Array
+    """[B] int: the server that proposes, or has proposed, block `height + 1`."""
+    since_proposal_s: Array
+    """[B]: since the latest proposal, or since the start of the run."""
+    in_flight: Array
+    """[B] int: records in the block that is proposed but not committed, or -1 with no such block."""
+    mempool: Array
+    """[B] int: records in no block yet."""
+
+    validators: Array
+    """[B,S] bool. These three are in force for block `height + 1`, in the form of a `Decision`."""
+    interval: Array
+    block_size: Array
+    next_validators: Array
+    """These three are in force once the block in flight commits. They differ only if it carries a change."""
+    next_interval: Array
+    next_block_size: Array
+    pending_validators: Array
+    """These three were asked for last."""
+    pending_interval: Array
+    pending_block_size: Array
+
+    @classmethod
+    def from_facts(cls, **facts: ArrayLike) -> Self:
+        """A batch of one, from every field but the four `new_` ones, each without its batch axis."""
+        known = {name: np.asarray(value)[None] for name, value in facts.items()}
+        for name in ("task_stage", "task_cell", "task_server"):
+            known[name] = known[name].astype(np.int64)
+        return cls(**known, **summarize_new_tasks(known, known["channel_backlog_s"].shape[1]))
+
+
+def summarize_new_tasks(table: Mapping[str, NDArray[Any]], cells: int) -> dict[str, NDArray[Any]]:
+    """An observation's `new_` fields, from its `task_` fields."""
+    new = table["task_stage"] == Stage.NEW
+    shape = (len(new), cells)
+    bins = np.nonzero(new)[0] * cells + table["task_cell"][new]
+    tightest_s = np.full(shape[0] * cells, np.inf)
+    np.minimum.at(tightest_s, bins, table["task_deadline_s"][new])
+    columns = {
+        "new_tasks": np.bincount(bins, minlength=tightest_s.size),
+        "new_bits": np.bincount(bins, table["task_bits"][new], tightest_s.size).astype(float),
+        "new_cycles": np.bincount(bins, table["task_cycles"][new], tightest_s.size).astype(float),
+        "new_deadline_s": np.nan_to_num(tightest_s, posinf=0.0),
+    }
+    return {name: column.reshape(shape) for name, column in columns.items()}
+
+
+def check(decision: Any, scenario: Scenario) -> Decision:
+    """Return a batch of decisions in canonical form, or raise `ValueError` saying what is wrong with it.
+
+    One server may stand for all cells, and one interval or block size for the whole batch.
+    """
+    if not isinstance(decision, Decision):
+        raise ValueError(f"expected a Decision, got {type(decision).__name__}")
+    ledger, servers = scenario.ledger, len(scenario.servers)
+    validators = np.asarray(decision.validators)
+    if validators.ndim != 2 or validators.shape[1] != servers or not np.isin(validators, (0, 1)).all():
+        raise ValueError(f"validators must be a true-or-false mask of shape [batch, {servers}]")
+    validators = validators.astype(bool)
+    seated = validators[:, list(scenario.edges)].sum(axis=1)
+    if (seated != ledger.validators).any() or (seated != validators.sum(axis=1)).any():
+        raise ValueError(f"validators must be exactly {ledger.validators} of the edge servers {list(scenario.edges)}")
+
+    batch = len(validators)
+    server = np.asarray(decision.server)
+    server = _indices("server", server[:, None] if server.ndim == 1 else server, (batch, scenario.cells.count), servers)
+    if scenario.cells.server_choice == "batch" and (server != server[:, :1]).any():
+        raise ValueError("server must be the same for every cell, since cells.server_choice is batch")
+    interval = _indices("interval", decision.interval, (batch,), len(ledger.intervals))
+    block_size = _indices("block_size", decision.block_size, (batch,), len(ledger.block_sizes))
+    return Decision(server, validators, interval, block_size)
+
+
+def _indices(name: str, given: ArrayLike, shape: tuple[int, ...], choices: int) -> NDArray[np.int64]:
+    values = np.asarray(given)
+    if values.dtype.kind not in "iuf" or not np.isin(values, np.arange(choices)).all():
+        raise ValueError(f"{name} must hold indices from 0 to {choices - 1}, got {values.ravel()[:8].tolist()}")
+    try:
+        return np.broadcast_to(values, shape).astype(np.int64, order="C")
+    except ValueError:
+        raise ValueError(f"{name} must have shape {list(shape)}, got {list(values.shape)}") from None
+
+
+def validator_sets(scenario: Scenario) -> NDArray[np.bool_]:
+    """[sets,S]: every choice of validators. The first is the genesis."""
+    sets = comb(len(scenario.edges), scenario.ledger.validators)
+    if sets > MAX_VALIDATOR_SETS:
+        raise BadInput(
+            f"{scenario.name}: ledger.validators: a flat action has room for {MAX_VALIDATOR_SETS:,} validator sets, "
+            f"not {sets:,}. Seat fewer validators, or use a policy that returns a Decision."
+        )
+    return _subsets(tuple(scenario.edges), scenario.ledger.validators, len(scenario.servers))
+
+
+@cache
+def _subsets(edges: tuple[int, ...], seats: int, servers: int) -> NDArray[np.bool_]:
+    members = np.array(list(combinations(edges, seats)))
+    masks = np.zeros((len(members), servers), bool)
+    np.put_along_axis(masks, members, True, axis=1)
+    return masks
+
+
+def action_sizes(scenario: Scenario) -> list[int]:
+    """The choices in each entry of a flat action: the server (one, or one per cell), validator set, interval, size."""
+    choosers = scenario.cells.count if scenario.cells.server_choice == "per_cell" else 1
+    ledger = [len(validator_sets(scenario)), len(scenario.ledger.intervals), len(scenario.ledger.block_sizes)]
+    return [len(scenario.servers)] * choosers + ledger
+
+
+def unflatten_action(actions: Array, scenario: Scenario) -> Decision:
+    """Decisions from integers whose last axis follows `action_sizes`."""
+    xp = array_namespace(actions)
+    sets = xp.asarray(validator_sets(scenario), device=device(actions))
+    server = xp.broadcast_to(actions[..., :-3], (*actions.shape[:-1], scenario.cells.count))
+    return Decision(server, sets[actions[..., -3]], actions[..., -2], actions[..., -1])
+
+
+def flatten_action(decision: Decision, scenario: Scenario) -> NDArray[np.int64]:
+    """The inverse of `unflatten_action`, for a batch."""
+    choosers = len(action_sizes(scenario)) - 3
+    chosen_set = (decision.validators[:, None] == validator_sets(scenario)).all(axis=2).argmax(axis=1)
+    return np.column_stack([decision.server[:, :choosers], chosen_set, decision.interval, decision.block_size])
+
+
+def flatten_observation(observation: Observation, scenario: Scenario) -> Array:
+    """[B,F] float32: everything but the task table, scaled to about 1. Unbounded quantities are on a log scale."""
+    seen, ledger, xp = observation, scenario.ledger, array_namespace(observation.speed_hz)
+    servers, where = len(scenario.servers), device(seen.speed_hz)
+    fastest_hz = max(server.speed for server in scenario.servers)
+    slot_cycles = fastest_hz * scenario.slot
+    largest_block = ledger.capacity(max(ledger.block_sizes))
+
+    def links(values: Array) -> Array:
+        """Without the diagonal, which falls into one column when the matrix is refolded one wider."""
+        return values.reshape(len(values), -1)[:, 1:].reshape(len(values), servers - 1, servers + 1)[..., :-1]
+
+    def one_hot(index: Array, choices: int) -> Array:
+        return index[:, None] == xp.arange(choices, device=where)
+
+    def joined(*parts: Array) -> Array:
+        return xp.concat([xp.astype(part, xp.float32).reshape(len(part), -1) for part in parts], axis=1)
+
+    unbounded = joined(
+        seen.new_tasks * (scenario.cells.count / largest_block),
+        seen.new_bits / (scenario.radio.bandwidth * scenario.slot),
+        seen.new_cycles / slot_cycles,
+        seen.new_deadline_s / (scenario.reward.omega * max(*ledger.intervals, scenario.slot)),
+        seen.channel_backlog_s / scenario.slot,
+        seen.queue_tasks / largest_block,
+        seen.queue_cycles / slot_cycles,
+        seen.head_cycles / slot_cycles,
+        links(seen.link_backlog_s) / scenario.slot,
+        seen.since_proposal_s / scenario.slot,
+        (seen.in_flight + 1) / largest_block,
+        seen.mempool / largest_block,
+    )
+    bounded = joined(
+        seen.alive,
+        seen.speed_hz / fastest_hz,
+        links(seen.link_bps) / max(scenario.links.rates),
+        one_hot(seen.proposer, servers),
+        seen.validators,
+        one_hot(seen.interval, len(ledger.intervals)),
+        one_hot(seen.block_size, len(ledger.block_sizes)),
+        seen.pending_validators,
+        one_hot(seen.pending_interval, len(ledger.intervals)),
+        one_hot(seen.pending_block_size, len(ledger.block_sizes)),
+    )
+    return xp.concat([xp.log1p(unbounded), bounded], axis=1).clip(0.0, FLAT_LIMIT)
