@@ -1,0 +1,187 @@
+"""The sections of a scenario file. Defaults are paper B's."""
+
+import re
+from hashlib import sha256
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from edgeledger.scenario.distribution import RandomBits, RandomCycles, RandomDuration
+from edgeledger.scenario.units import (
+    BitRate,
+    Bits,
+    Count,
+    Cycles,
+    CyclesPerBit,
+    Duration,
+    Flag,
+    Hertz,
+    Metres,
+    Number,
+    PerSecond,
+    Positive,
+    Seconds,
+    Section,
+    Share,
+    Watts,
+)
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Position = tuple[Metres, Metres]
+_TAKEN_IDS = re.compile(r"controller|operator|cell-\d+|keys|cli|prometheus|grafana|gateway|localhost")
+
+
+def _split_reference(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    file, _, name = value.rpartition(":")
+    if not file:
+        raise ValueError("name the file and what to take from it, like mine.py:name")
+    return {"file": file, "name": name}
+
+
+class Code(Section):
+    """A function or class in a user's Python file; `file.py:name` is short for it."""
+
+    file: Path
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.name}"
+
+
+class TaskFunction(Code):
+    exact: Flag = True
+    """Whether the same payload always gives the same bytes, so that an audit can compare them."""
+
+
+class Server(Section):
+    name: Name
+    speed: Hertz
+    buffer: Count = 100
+    """Tasks that it holds at once, the running one included."""
+    tier: Literal["edge", "cloud"] = "edge"
+    cores: Count = 1
+    position: Position | None = None
+    stake: Positive = 1.0
+    host: Name | None = None
+    """The swarm host that runs it."""
+    count: Count | None = Field(None, le=1000, exclude=True)
+    """Stands for this many servers, named NAME-1, NAME-2 and so on."""
+
+    @property
+    def node(self) -> str:
+        """An id that is safe as a host name, a file name and a metric label."""
+        slug = re.sub(r"[^a-z0-9]+", "-", self.name.lower())[:23].strip("-")
+        if slug == self.name and slug[0].isalpha() and not _TAKEN_IDS.fullmatch(slug):
+            return slug
+        digest = sha256(self.name.encode()).hexdigest()[:6]
+        return f"{slug}-{digest}" if slug[:1].isalpha() else f"server-{digest}"
+
+
+class Cells(Section):
+    count: Count = 5
+    server_choice: Literal["per_cell", "batch"] = "per_cell"
+
+
+class Burst(Section):
+    rate: PerSecond
+    start: Share
+    """The chance that a calm cell's burst starts in a slot."""
+    end: Share
+    """The chance that a burst ends in a slot."""
+
+
+class Workload(Section):
+    rate: PerSecond = 10.0
+    """Poisson arrivals at each cell."""
+    burst: Burst | None = None
+    size: RandomBits = RandomBits(uniform=(1e5, 5e5))
+    cycles: RandomCycles | None = None
+    cycles_per_bit: Annotated[CyclesPerBit, Field(gt=0)] | None = None
+    deadline: RandomDuration = RandomDuration(choice=(3.0, 4.0, 6.0, 8.0))
+    deadline_per: Literal["task", "slot"] = "task"
+    trace: None = None
+    function: Annotated[TaskFunction, BeforeValidator(_split_reference)] | None = None
+
+    @property
+    def mean_rate(self) -> float:
+        """Tasks a second at each cell, over calm and bursts."""
+        return self.rate + self.burst_share * (self.burst.rate - self.rate) if self.burst else self.rate
+
+    @property
+    def burst_share(self) -> float:
+        """The share of slots that a cell spends in a burst."""
+        return self.burst.start / (self.burst.start + self.burst.end) if self.burst and self.burst.start else 0.0
+
+    @property
+    def mean_bits(self) -> float:
+        return self.size.mean
+
+    @property
+    def mean_cycles(self) -> float:
+        return self.cycles.mean if self.cycles else self.mean_bits * (self.cycles_per_bit or 0.0)
+
+    @model_validator(mode="after")
+    def _one_source_of_cycles(self) -> Self:
+        if (self.cycles is None) == (self.cycles_per_bit is None):
+            raise ValueError("give exactly one of cycles and cycles_per_bit")
+        return self
+
+
+class Gain(Section):
+    near: Positive = 1e-9
+    far: Positive = 1e-10
+    cloud: Positive = 1e-11
+
+
+class Radio(Section):
+    bandwidth: Hertz = 1e6
+    power: Annotated[Watts, Field(gt=0)] = 0.1
+    noise: Annotated[Watts, Field(gt=0)] = 1e-13
+    interference: Watts = 9e-13
+    gain: Gain = Gain()
+
+
+class Pair(Section):
+    between: tuple[Name, Name]
+    rate: BitRate | None = None
+    delay: Seconds | None = None
+
+
+class Links(Section):
+    rates: Annotated[tuple[BitRate, ...], Field(min_length=1)] = (10e6, 20e6, 50e6)
+    """The rates that a link between two servers moves among."""
+    keep: Share = 0.8
+    """The chance that such a link keeps its rate from one slot to the next."""
+    delay: Seconds = 0.0
+    pairs: tuple[Pair, ...] = ()
+
+
+class Ledger(Section):
+    consensus: Literal["pbft", "pos", "none"] = "pbft"
+    validators: Count = 4
+    intervals: Annotated[tuple[Seconds, ...], Field(min_length=1)] = (0.4, 0.6, 0.8, 1.2)
+    block_sizes: Annotated[tuple[Bits, ...], Field(min_length=1)] = (2e6, 4e6, 8e6, 12e6, 16e6)
+    record_size: Annotated[Bits, Field(ge=1)] = 240e3
+    header_size: Bits = 8e3
+    padding: Flag = True
+    """Whether a proposal crosses its links at the full block size, however few records it holds."""
+    signature_cycles: Cycles = 2e6
+    mac_cycles: Cycles = 1e6
+    timeout: Duration = 2.0
+    rule: Annotated[Code, BeforeValidator(_split_reference)] | None = None
+    audit_share: Share = 0.0
+
+    def capacity(self, block_bits: float) -> int:
+        """The records that fit in a block: δ in paper B, Eq 12."""
+        return int((block_bits - self.header_size) // self.record_size)
+
+
+class Reward(Section):
+    omega: Positive = 6.0
+    """A task must be final within this many block intervals: ω in paper B, Eq 13."""
+    penalty: Annotated[Number, Field(ge=0)] = 2.0
+    """μ in paper B, Eq 20."""
+    function: Annotated[Code, BeforeValidator(_split_reference)] | None = None

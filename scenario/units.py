@@ -1,0 +1,88 @@
+"""The types that scenario keys are declared with.
+
+A scenario in memory, and on its way to a node, holds plain SI numbers. Units exist only in files: the loader hands
+its parser to validation as `context={"parse": ...}`, so that nodes never import Pint, and a dump with
+`context={"units": True}` writes them back.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import core_schema
+
+_PREFIXES = {-9: "n", -6: "u", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
+
+
+class Section(BaseModel):
+    """A mapping in a scenario file."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        defer_build=True,
+        ser_json_bytes="base64",
+        val_json_bytes="base64",
+    )
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Marks a float as a quantity that is held in `symbol`, and written in files like `example`."""
+
+    symbol: str
+    example: str
+    prefixes: range = range(-9, 13, 3)
+    """The powers of ten that read naturally with this unit."""
+
+    def format(self, value: float) -> str:
+        """Text that parses back to exactly `value`."""
+        exact = Decimal(repr(value))
+        power = exact.adjusted() // 3 * 3 if value else 0
+        power = power if power in self.prefixes else 0
+        number = exact.scaleb(-power).normalize()
+        digits = f"{number:f}" if abs(number.adjusted()) < 7 else f"{number:e}"
+        return f"{digits}/s" if self.symbol == "1/s" else f"{digits} {_PREFIXES[power]}{self.symbol}"
+
+    def _read(self, value: object, info: core_schema.ValidationInfo) -> object:
+        return info.context["parse"](value, self) if info.context else value
+
+    def _write(self, value: float, _: Callable[[float], float], info: core_schema.SerializationInfo) -> float | str:
+        return self.format(value) if info.context else value
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> core_schema.CoreSchema:
+        write = core_schema.wrap_serializer_function_ser_schema(self._write, schema=handler(source), info_arg=True)
+        return core_schema.with_info_before_validator_function(self._read, handler(source), serialization=write)
+
+    def __get_pydantic_json_schema__(self, *_: core_schema.CoreSchema | GetJsonSchemaHandler) -> JsonSchemaValue:
+        return {"type": "string", "examples": [self.example]}
+
+
+_NO_PREFIX = range(1)
+_TIME = Unit("s", "400 ms", range(-6, 1, 3))
+
+Seconds = Annotated[float, Field(ge=0), _TIME]
+Duration = Annotated[float, Field(gt=0), _TIME]
+PerSecond = Annotated[float, Field(ge=0), Unit("1/s", "10/s", _NO_PREFIX)]
+Hertz = Annotated[float, Field(ge=1), Unit("Hz", "15 GHz")]
+Bits = Annotated[float, Field(ge=0), Unit("bit", "500 kbit")]
+BitRate = Annotated[float, Field(ge=1), Unit("bit/s", "20 Mbit/s")]
+Cycles = Annotated[float, Field(ge=0), Unit("cycle", "0.6 Gcycle")]
+CyclesPerBit = Annotated[float, Field(ge=0), Unit("cycle/bit", "500 cycle/bit", _NO_PREFIX)]
+Watts = Annotated[float, Field(ge=0), Unit("W", "100 mW")]
+Joules = Annotated[float, Field(ge=0), Unit("J", "0.5 J")]
+Metres = Annotated[float, Unit("m", "250 m", _NO_PREFIX)]
+MetresPerSecond = Annotated[float, Field(ge=0), Unit("m/s", "10 m/s", _NO_PREFIX)]
+
+Number = Annotated[float, Field(strict=True)]
+"""Strict, so that YAML's `yes` is not taken for 1."""
+Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Count = Annotated[int, Field(strict=True, ge=1)]
+Flag = Annotated[bool, Field(strict=True)]
