@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue, field_validator
 
+from edgeledger.scenario.devices_schema import Devices
 from edgeledger.scenario.faults import Fault
 from edgeledger.scenario.sections import Cells, Ledger, Links, Name, Radio, Reward, Server, Workload
 from edgeledger.scenario.units import Duration, Positive, Seconds, Section
@@ -29,6 +30,7 @@ class Scenario(Section):
     """Wall seconds for each scenario second."""
     servers: Annotated[tuple[Server, ...], Field(min_length=1)]
     cells: Cells = Cells()
+    devices: Devices = Devices()
     workload: Workload
     radio: Radio = Radio()
     links: Links = Links()

@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.scenario.mobility import positions_m
 from edgeledger.scenario.radio import delays_s, stated_pairs, uplink_bps
 from edgeledger.scenario.schema import Scenario
 
@@ -18,7 +19,7 @@ TRAINING_SEEDS = 2**31
 
 @dataclass(frozen=True)
 class World:
-    """The tasks in order of slot and then cell, a task's id being its row, and the links' states."""
+    """The tasks in order of slot and then cell (or device), a task's id being its row, and the links' states."""
 
     slot: NDArray[np.int64]
     cell: NDArray[np.int64]
@@ -44,8 +45,14 @@ class _Stream(IntEnum):
 
 def draw_world(scenario: Scenario, seed: int) -> World:
     workload = scenario.workload
-    arrivals = _Stream.ARRIVALS.of(seed).poisson(_arrival_rates(scenario, seed) * scenario.slot)
-    slot, cell = np.divmod(np.repeat(np.arange(arrivals.size), arrivals.ravel()), scenario.cells.count)
+    positions = None
+    if scenario.problem == "devices":
+        slot, device = np.divmod(np.arange(scenario.slots * scenario.devices.count), scenario.devices.count)
+        cell = device % scenario.cells.count
+        positions = positions_m(scenario.devices, np.arange(scenario.slots) * scenario.slot, _Stream.MOVEMENT.of(seed))
+    else:
+        arrivals = _Stream.ARRIVALS.of(seed).poisson(_arrival_rates(scenario, seed) * scenario.slot)
+        slot, cell = np.divmod(np.repeat(np.arange(arrivals.size), arrivals.ravel()), scenario.cells.count)
     bits = np.maximum(workload.size.draw(_Stream.BITS.of(seed), len(slot)).round(), 1)
     if workload.cycles:
         cycles = workload.cycles.draw(_Stream.CYCLES.of(seed), len(slot))
@@ -56,7 +63,7 @@ def draw_world(scenario: Scenario, seed: int) -> World:
     else:
         deadline_s = workload.deadline.draw(_Stream.DEADLINES.of(seed), len(slot))
     cycles = np.maximum(cycles.round(), 1)
-    return World(slot, cell, slot * scenario.slot, bits, cycles, deadline_s, _link_rates(scenario, seed))
+    return World(slot, cell, slot * scenario.slot, bits, cycles, deadline_s, _link_rates(scenario, seed), positions)
 
 
 def score_unit(scenario: Scenario) -> float:
