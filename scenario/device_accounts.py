@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.scenario.device_model import TINY, Costs, DeviceModel
+from edgeledger.scenario.device_model import Costs, DeviceModel
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Work:
     latency_s: NDArray[np.float64]
     """NaN for a task that was never final."""
     server: NDArray[Any]
-    """[N, S+1]: who executed each committed part; -1 for the local part and where there is none."""
+    """[N, S+1]: who executed each part that became final; -1 for the local part and where there is none."""
     block: NDArray[Any]
     """[N, S+1]: the row in `Chain` of the block that holds each part; -1 where none does."""
 
@@ -38,7 +38,7 @@ class Chain:
     verifiers: NDArray[np.bool_]
     """[blocks, S]: the committee without the proposer."""
     wired_bps: NDArray[np.float64]
-    """[blocks, S]: the rate from the proposer to each server."""
+    """[blocks, S]: the rate from the proposer to each server; infinite to itself."""
 
 
 def settle(model: DeviceModel, work: Work, chain: Chain) -> Costs:
@@ -48,21 +48,21 @@ def settle(model: DeviceModel, work: Work, chain: Chain) -> Costs:
     ledger paid. A part that moved to another server also bears a second upload, at full power.
     """
     parts = model.split(work.shares, work.powers_w, work.positions_m, work.bits, work.cycles)
-    task, part = np.nonzero(work.block >= 0)
-    block, server, offloaded = work.block[task, part], work.server[task, part], part > 0
-    bits = parts.bits[task, part] * offloaded
+    server_cycles, radio_j = np.zeros(work.powers_w.shape), parts.upload_j.sum(axis=-1)
 
-    borne_bits = model.record_ratio * bits + model.header_bits / chain.records[block]
-    wired_bps = np.maximum(chain.wired_bps[block], TINY)
-    _, send_j, paid_cycles = model.verification(borne_bits, chain.verifiers[block], wired_bps)
-    paid_cycles[np.arange(len(task)), server] += parts.cycles[task, part] * offloaded
-    server_cycles = np.zeros(work.powers_w.shape)
-    np.add.at(server_cycles, task, paid_cycles)
+    task, part = executed = np.nonzero(work.server >= 0)
+    server = work.server[executed]
+    np.add.at(server_cycles, (task, server), parts.cycles[executed])
+    moved = server != part - 1
+    lone_bps = model.lone_rates_bps(work.positions_m[task[moved]])[np.arange(moved.sum()), server[moved]]
+    np.add.at(radio_j, task[moved], model.device_w * parts.bits[executed][moved] / lone_bps)
 
-    again = offloaded & (server != part - 1)
-    lone_bps = model.lone_rates_bps(work.positions_m[task[again]])[np.arange(again.sum()), server[again]]
-    radio_j = parts.upload_j.sum(axis=-1) + np.bincount(task, send_j.sum(axis=-1), len(work.bits))
-    np.add.at(radio_j, task[again], model.device_w * bits[again] / lone_bps)
+    task, part = recorded = np.nonzero(work.block >= 0)
+    block = work.block[recorded]
+    borne_bits = model.record_ratio * parts.bits[recorded] * (part > 0) + model.header_bits / chain.records[block]
+    _, send_j, cycles = model.verification(borne_bits, chain.verifiers[block], chain.wired_bps[block])
+    np.add.at(server_cycles, task, cycles)
+    np.add.at(radio_j, task, send_j.sum(axis=-1))
 
     local_j = parts.cycles[:, 0] * model.joules_per_cycle[0]
     return model.costs(work.shares, work.latency_s, work.deadline_s, radio_j, local_j, server_cycles)

@@ -217,9 +217,7 @@ class DeviceModel:
         return self.costs(shares, xp.where(sent, latency_s, math.nan), deadline_s, radio_j, local_j, cycles), cycles
 
 
-def poisson_ranking(stakes: NDArray[np.float64], poisson_lambda: float) -> NDArray[np.intp]:
-    """Paper A, Eq 2, on stakes scaled to 0..lambda: servers by falling probability, then by stake, then by index."""
-    scaled = np.floor(poisson_lambda * stakes / np.maximum(stakes.max(axis=-1, keepdims=True), TINY)).astype(int)
-    counts = np.arange(1, scaled.max() + 1)
-    log_pmf = np.concatenate([[0.0], np.cumsum(np.log(poisson_lambda / counts))])
-    return np.lexsort((-stakes, -log_pmf[scaled]), axis=-1)
+def log_poisson(stakes: NDArray[np.float64], poisson_lambda: float, scaled: bool) -> NDArray[np.float64]:
+    """The logarithm of paper A's Eq 2. `scaled` first brings the largest stake to lambda."""
+    counts = np.floor(poisson_lambda * (stakes / stakes.max(axis=-1, keepdims=True)) if scaled else stakes)
+    return np.asarray(counts * math.log(poisson_lambda) - poisson_lambda - np.vectorize(math.lgamma)(counts + 1))

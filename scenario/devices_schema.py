@@ -9,6 +9,7 @@ from edgeledger.scenario.units import (
     Count,
     CyclesPerBit,
     Duration,
+    Flag,
     Hertz,
     Metres,
     MetresPerSecond,
@@ -75,6 +76,10 @@ class Devices(Section):
     verify_cycles_per_bit: CyclesPerBit = 500.0
     verifiers: Annotated[int, Field(strict=True, ge=0)] = 2
     """v in Eq 9, on the `paper` engine. Elsewhere all of `ledger.validators` but the proposer verify."""
+    poisson_lambda: Positive = 10.0
+    """λ in Eq 2, which ranks those verifiers."""
+    scale_stakes: Flag = True
+    """Whether Eq 2 takes stakes scaled so that the largest is λ. As printed, it punishes stakes above λ."""
     tokens_per_joule: Factor = 0.1
     """β in Eq 23."""
     weights: Weights = Weights()
