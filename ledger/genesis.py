@@ -1,0 +1,103 @@
+"""A chain's fixed terms, and the settings that can change from block to block."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from hashlib import sha256
+
+from edgeledger.ledger.errors import require
+from edgeledger.ledger.wire import FORMAT, MAX_EDGE_SERVERS, parse
+from edgeledger.proto import ledger_pb2 as pb
+
+MICROTOKENS = 1_000_000
+MAX_INTERVAL_S = 86_400
+
+
+def quorum(voters: int) -> int:
+    """ceil(2k/3). The usual 2f+1 lets two quorums miss each other unless k is exactly 3f+1."""
+    return (2 * voters + 2) // 3
+
+
+def tolerated(voters: int) -> int:
+    """How many of these may be Byzantine."""
+    return (voters - 1) // 3
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """What the controller may change."""
+
+    validators: tuple[str, ...]
+    interval_s: float
+    block_bits: int
+
+    @classmethod
+    def from_wire(cls, settings: pb.Settings) -> "Settings":
+        return cls(tuple(settings.validators), settings.interval_s, settings.block_bits)
+
+    def to_wire(self) -> pb.Settings:
+        return pb.Settings(validators=self.validators, interval_s=self.interval_s, block_bits=self.block_bits)
+
+
+class Genesis:
+    """A checked `pb.Genesis`, built from its bytes because their hash is the chain's id."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        self.chain_id = sha256(data).digest()
+        self.terms = terms = parse(pb.Genesis, data)
+        require(terms.format == FORMAT, f"the genesis is not of format {FORMAT}")
+
+        self.members = {member.node: member for member in terms.members}
+        self.edges = self._nodes(pb.EDGE)
+        self.servers = self._nodes(pb.EDGE, pb.CLOUD)
+        self.cells = frozenset(self._nodes(pb.CELL))
+        self.controllers = self._nodes(pb.CONTROLLER)
+        self.replicas = self._nodes(pb.EDGE, pb.CLOUD, pb.CELL)
+
+        keys = {member.public_key for member in terms.members}
+        require(len(self.members) == len(keys) == len(terms.members), "two members share a node id or a key")
+        require(all(len(key) == 32 for key in keys), "a public key is not 32 bytes long")
+        require(all(0 < len(node.encode()) <= 64 for node in self.members), "a node id is not 1 to 64 bytes long")
+        require(len(self.edges) <= MAX_EDGE_SERVERS, f"more than {MAX_EDGE_SERVERS} edge servers")
+        require(terms.record_bits > 0, "record_bits is zero")
+        require(0 < terms.slack_s < math.inf, "slack_s is not positive")
+        require(0 <= terms.delay_s < math.inf and terms.slowest_link_bps >= 0, "a link's delay or rate is negative")
+        self.settings = self.check_settings(terms.settings)
+        require(self.settings.validators, "the genesis seats no validator")
+
+    def _nodes(self, *roles: int) -> tuple[str, ...]:
+        return tuple(node for node, member in self.members.items() if member.role in roles)
+
+    def in_index_order(self, edges: Iterable[str]) -> tuple[str, ...]:
+        chosen = set(edges)
+        return tuple(node for node in self.edges if node in chosen)
+
+    def check_settings(self, settings: pb.Settings) -> Settings:
+        """The settings with their validators in index order, if a chain could run on them."""
+        validators = self.in_index_order(settings.validators)
+        require(len(validators) == len(settings.validators), "validators are not distinct edge servers")
+        require(0 <= settings.interval_s <= MAX_INTERVAL_S, "interval out of range")
+        require(self.capacity(settings.block_bits) > 0, "block too small for one record")
+        return Settings(validators, settings.interval_s, settings.block_bits)
+
+    def capacity(self, block_bits: int) -> int:
+        """Records to a block."""
+        return (block_bits - self.terms.header_bits) // self.terms.record_bits
+
+    def charged_bits(self, block_bits: int, records: int, offloaded_bits: int) -> int:
+        """A block's size on an emulated link (paper A, Eq 1, where the genesis has a record ratio)."""
+        terms = self.terms
+        if terms.padding:
+            return block_bits
+        if terms.record_ratio_ppm:
+            return terms.header_bits + offloaded_bits * terms.record_ratio_ppm // 1_000_000
+        return terms.header_bits + records * terms.record_bits
+
+    def crossing_s(self, bits: int) -> float:
+        """How long the slowest link between validators takes to carry this much."""
+        return bits / self.terms.slowest_link_bps if self.terms.slowest_link_bps else 0.0
+
+    def timeout_s(self, settings: Settings) -> float:
+        """The time that a proposer has in view 0, from when its block is due."""
+        return self.terms.slack_s + self.crossing_s(settings.block_bits) + 4 * self.terms.delay_s

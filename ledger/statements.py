@@ -1,0 +1,147 @@
+"""What cells, servers and the controller sign, and the transactions that they make of it.
+
+Everything goes in and out as bytes, ready to send. A check raises `Rejected`.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from edgeledger.ledger.errors import require
+from edgeledger.ledger.genesis import Genesis, Settings
+from edgeledger.ledger.keys import Signer, Verifier
+from edgeledger.ledger.wire import MAX_DIGEST_BYTES, parse
+from edgeledger.proto import ledger_pb2 as pb
+
+
+class Assignment(NamedTuple):
+    """One part of one task, as its cell hands it to a server."""
+
+    task_id: int
+    part: int
+    attempt: int
+    bits: int
+    cycles: int
+    rounds: int
+    payload_digest: bytes
+
+
+class Order(NamedTuple):
+    """A cell's signed assignments to one server. `data` is what travels."""
+
+    cell: str
+    server: str
+    assignments: Sequence[Assignment]
+    digest: bytes
+    data: bytes
+
+
+class Record(NamedTuple):
+    """An executed assignment."""
+
+    cell: str
+    server: str
+    assignment: Assignment
+    result_digest: bytes
+
+
+def _columns(order: pb.Order) -> tuple[Sequence[int] | Sequence[bytes], ...]:
+    return order.task_ids, order.parts, order.attempts, order.bits, order.cycles, order.rounds, order.payload_digests
+
+
+def assignments_of(order: pb.Order) -> list[Assignment]:
+    return list(map(Assignment._make, zip(*_columns(order), strict=True)))
+
+
+def parse_order(genesis: Genesis, signed: pb.Signed) -> pb.Order:
+    """An order's body, if it is well formed. Its signature is not looked at."""
+    order = parse(pb.Order, signed.body)
+    require(signed.signer in genesis.cells, "order not from a cell")
+    require(order.server in genesis.servers or order.server == signed.signer, "order not for a server")
+    require(len(set(map(len, _columns(order)))) == 1 and order.task_ids, "malformed")
+    return order
+
+
+def parse_results(signed: pb.Signed, server: str, order_digest: bytes, assignments: int) -> list[bytes]:
+    """The result digests, if they answer this order. Their signature is not looked at."""
+    results = parse(pb.Results, signed.body)
+    digests = results.digests[:]
+    require(signed.signer == server and results.order_digest == order_digest, "results of another order")
+    require(len(digests) == assignments and max(map(len, digests)) <= MAX_DIGEST_BYTES, "malformed")
+    return digests
+
+
+def sign_order(cell: Signer, server: str, assignments: Sequence[Assignment]) -> Order:
+    """`server` may be the cell itself, for work done on a device."""
+    task_ids, parts, attempts, bits, cycles, rounds, payload_digests = zip(*assignments, strict=True)
+    body = pb.Order(
+        server=server,
+        task_ids=task_ids,
+        parts=parts,
+        attempts=attempts,
+        bits=bits,
+        cycles=cycles,
+        rounds=rounds,
+        payload_digests=payload_digests,
+    )
+    signed = cell.sign(pb.ORDER, body)
+    digest = cell.digest(pb.ORDER, cell.node, signed.body)
+    return Order(cell.node, server, assignments, digest, signed.SerializeToString())
+
+
+def check_order(verifier: Verifier, data: bytes) -> Order:
+    signed = parse(pb.Signed, data)
+    order = parse_order(verifier.genesis, signed)
+    return Order(signed.signer, order.server, assignments_of(order), verifier.check(pb.ORDER, signed), data)
+
+
+def sign_results(server: Signer, order: Order, digests: Sequence[bytes]) -> bytes:
+    """One digest for each assignment, `b""` for a rejected one."""
+    return server.sign(pb.RESULTS, pb.Results(order_digest=order.digest, digests=digests)).SerializeToString()
+
+
+def check_results(verifier: Verifier, order: Order, data: bytes) -> list[bytes]:
+    signed = parse(pb.Signed, data)
+    verifier.check(pb.RESULTS, signed)
+    return parse_results(signed, order.server, order.digest, len(order.assignments))
+
+
+def task_transaction(order: Order, results: bytes) -> bytes:
+    """The ledger takes it if at least one assignment was executed."""
+    task = pb.Transaction.Task(order=parse(pb.Signed, order.data), results=parse(pb.Signed, results))
+    return pb.Transaction(task=task).SerializeToString()
+
+
+def batch_transaction(author: Signer, sequence: int, records: Sequence[bytes]) -> bytes:
+    return pb.Transaction(batch=author.sign(pb.BATCH, pb.Batch(sequence=sequence, records=records))).SerializeToString()
+
+
+def sign_mismatch(server: Signer, record: Record, recomputed_digest: bytes) -> bytes:
+    """Accuse the server that executed a committed record."""
+    mismatch = pb.Mismatch(
+        cell=record.cell,
+        task_id=record.assignment.task_id,
+        part=record.assignment.part,
+        server=record.server,
+        claimed_digest=record.result_digest,
+        recomputed_digest=recomputed_digest,
+    )
+    return server.sign(pb.MISMATCH, mismatch).SerializeToString()
+
+
+def check_mismatch(verifier: Verifier, data: bytes) -> tuple[str, pb.Mismatch]:
+    """The accuser and its statement. Statements match when they compare equal."""
+    signed = parse(pb.Signed, data)
+    verifier.check(pb.MISMATCH, signed)
+    return signed.signer, parse(pb.Mismatch, signed.body)
+
+
+def conviction_transaction(mismatches: Sequence[bytes]) -> bytes:
+    """The ledger takes it with matching statements from `State.accusers_needed` other servers."""
+    statements = pb.Transaction.Statements(statements=[parse(pb.Signed, data) for data in mismatches])
+    return pb.Transaction(conviction=statements).SerializeToString()
+
+
+def change_message(controller: Signer, number: int, settings: Settings) -> bytes:
+    """For each edge server's `Replica.receive`. Numbers start at 1, and the highest wins."""
+    change = controller.sign(pb.CHANGE, pb.Change(number=number, settings=settings.to_wire()))
+    return pb.Message(change=change).SerializeToString()
