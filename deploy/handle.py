@@ -1,0 +1,61 @@
+"""A running testbed as its operator sees it, whichever engine started it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Literal
+
+from edgeledger.deploy.errors import failed_to_start
+from edgeledger.proto.identity import Identity
+from edgeledger.proto.transport import is_serving
+
+Engine = Literal["local", "docker", "swarm"]
+Endpoints = Mapping[str, tuple[str, str]]
+"""Each node's gRPC and metrics addresses, as the operator reaches them."""
+
+PATIENCE_S = 180.0
+"""How long nodes that are alive may take to start. One that has ended is reported at once."""
+
+
+@dataclass(frozen=True)
+class Testbed:
+    engine: Engine
+    identity: Identity
+    """The operator's."""
+    endpoints: Endpoints
+    plugins: Mapping[str, str]
+    """The digest of each plugin that the nodes were given, by file name."""
+    logs: Callable[[str], str]
+    """What a node has logged."""
+    ended: Callable[[], Mapping[str, str]]
+    """The nodes that are gone for good, each with how it went."""
+    prometheus_url: str | None = None
+    grafana_url: str | None = None
+
+    def address(self, node: str) -> str:
+        return self.endpoints[node][0]
+
+    def metrics_url(self, node: str) -> str:
+        return f"http://{self.endpoints[node][1]}/metrics"
+
+    def silent(self, nodes: Iterable[str], timeout_s: float) -> list[str]:
+        """Those of `nodes` that do not pass gRPC's health check in time."""
+
+        async def ask(names: list[str]) -> list[str]:
+            checks = (is_serving(self.identity, name, self.address(name), timeout_s) for name in names)
+            return [name for name, serving in zip(names, await asyncio.gather(*checks), strict=True) if not serving]
+
+        # In a thread of its own, because the caller's may be running a loop already, as a notebook's is.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, ask(list(nodes))).result()
+
+    def wait_until_healthy(self, patience_s: float = PATIENCE_S) -> None:
+        deadline = time.monotonic() + patience_s
+        waiting = list(self.endpoints)
+        while waiting := self.silent(waiting, timeout_s=1.0):
+            for node, how in self.ended().items():
+                raise failed_to_start(node, how, self.logs(node))
+            if time.monotonic() > deadline:
+                raise failed_to_start(waiting[0], f"no answer within {patience_s:.0f} s", self.logs(waiting[0]))

@@ -1,0 +1,39 @@
+"""What a testbed takes from a scenario: its nodes, and the users' code that they load. The rest travels with a run."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from edgeledger.proto.identity import CONTROLLER, Role
+from edgeledger.scenario.schema import Scenario
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    role: Role
+    host: str | None = None
+    """The swarm host that the scenario places it on."""
+
+    def arguments(self, keys: str, data: str, listen: str, metrics: str) -> list[str]:
+        """What the supervisor is given to run this node, on every engine."""
+        module = "edgeledger.controller.service" if self.role == "controller" else "edgeledger.node"
+        return [module, "--keys", keys, "--data", data, "--listen", listen, "--metrics", metrics]
+
+
+@dataclass(frozen=True)
+class Topology:
+    nodes: tuple[Node, ...]
+    plugins: Mapping[str, bytes] = field(default_factory=dict)
+    """The text of each plugin, by file name."""
+
+    @classmethod
+    def of(cls, scenario: Scenario) -> "Topology":
+        servers = [Node(server.node, server.tier, server.host) for server in scenario.servers]
+        cells = [Node(name, "cell") for name in scenario.cell_nodes]
+        plugins = {file.name: file.read_bytes() for file in scenario.plugin_files}
+        return cls((*servers, *cells, Node(CONTROLLER, "controller")), plugins)
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(text).hexdigest() for name, text in self.plugins.items()}
