@@ -25,4 +25,7 @@ ledger:
   consensus: pos
   validators: 4
   intervals: [0 s]
+  block_sizes: [2 Mbit]
+  record_size: 2 kbit
   header_size: 16 kbit
+  padding: false
