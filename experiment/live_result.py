@@ -25,7 +25,9 @@ class Snapshot:
     decision: Any
     """The latest decision, as a batch of one. None before the first."""
     reward: float
-    """Earned in the slot that just ended, as are the next two."""
+    """Earned in the slot that just ended, as are the next three."""
+    rewards: list[float]
+    """For `devices`, each device's reward for its tasks that settled. Otherwise empty."""
     latency_s: float
     """The mean over tasks that became final. NaN if none did."""
     throughput_per_s: float

@@ -38,7 +38,6 @@ class Clock:
     def start(self, origin: float) -> None:
         """Make `origin`, on this host's monotonic clock, time zero. Until then the time is zero and nothing runs."""
         self._origin = origin
-        self.excuse(self.now())
         self._arm()
 
     def stop(self) -> None:

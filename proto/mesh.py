@@ -61,15 +61,19 @@ class Mesh:
     ) -> None:
         self.run = run
         self.peers = frozenset(peers)
-        self.complete = asyncio.Event()
-        """Set once every peer has been connected."""
+        self.complete: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        """Done once every peer has been connected."""
         self._identity = identity
         self._receive = receive
         self._changed = changed
         self._outboxes: dict[str, _Outbox] = {}
         self._closed = asyncio.get_running_loop().create_future()
-        names = list(identity.members)
-        earlier = self.peers.intersection(names[: names.index(identity.name)])
+        self._dialers: list[asyncio.Task[None]] = []
+
+    def dial(self) -> None:
+        """Open this node's share of the streams, and open them again whenever they break."""
+        names = list(self._identity.members)
+        earlier = self.peers.intersection(names[: names.index(self._identity.name)])
         self._dialers = [asyncio.create_task(self._dial(peer)) for peer in earlier]
 
     def connected(self, peer: str) -> bool:
@@ -113,8 +117,8 @@ class Mesh:
 
         outbox = self._outboxes[peer] = _Outbox()
         halves = [asyncio.create_task(read()), asyncio.create_task(outbox.drain(write))]
-        if len(self._outboxes) == len(self.peers):
-            self.complete.set()
+        if len(self._outboxes) == len(self.peers) and not self.complete.done():
+            self.complete.set_result(None)
         self._changed(peer, True)
         try:
             await asyncio.wait([*halves, self._closed], return_when=asyncio.FIRST_COMPLETED)

@@ -22,21 +22,42 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from edgeledger.proto import ledger_pb2 as edgeledger_dot_proto_dot_ledger__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x65\x64geledger/proto/mesh.proto\x12\nedgeledger\"0\n\x05\x46rame\x12\'\n\tenvelopes\x18\x01 \x03(\x0b\x32\x14.edgeledger.Envelope\"\xc2\x01\n\x08\x45nvelope\x12\'\n\x04kind\x18\x01 \x01(\x0e\x32\x19.edgeledger.Envelope.Kind\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\r\n\x05\x64ue_s\x18\x03 \x01(\x01\"p\n\x04Kind\x12\n\n\x06LEDGER\x10\x00\x12\x08\n\x04WORK\x10\x01\x12\x08\n\x04\x44ONE\x10\x02\x12\t\n\x05PROBE\x10\x03\x12\x0b\n\x07MISSING\x10\x04\x12\n\n\x06REPORT\x10\x05\x12\x0c\n\x08\x44\x45\x43ISION\x10\x06\x12\t\n\x05\x43HECK\x10\x07\x12\x0b\n\x07VERDICT\x10\x08\x32\x38\n\x04Mesh\x12\x30\n\x04Link\x12\x11.edgeledger.Frame\x1a\x11.edgeledger.Frame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x65\x64geledger/proto/mesh.proto\x12\nedgeledger\x1a\x1d\x65\x64geledger/proto/ledger.proto\"0\n\x05\x46rame\x12\'\n\tenvelopes\x18\x01 \x03(\x0b\x32\x14.edgeledger.Envelope\"\xc2\x01\n\x08\x45nvelope\x12\'\n\x04kind\x18\x01 \x01(\x0e\x32\x19.edgeledger.Envelope.Kind\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\r\n\x05\x64ue_s\x18\x03 \x01(\x01\"p\n\x04Kind\x12\n\n\x06LEDGER\x10\x00\x12\x08\n\x04WORK\x10\x01\x12\x08\n\x04\x44ONE\x10\x02\x12\t\n\x05PROBE\x10\x03\x12\x0b\n\x07MISSING\x10\x04\x12\n\n\x06REPORT\x10\x05\x12\x0c\n\x08\x44\x45\x43ISION\x10\x06\x12\t\n\x05\x43HECK\x10\x07\x12\x0b\n\x07VERDICT\x10\x08\"\'\n\x04Work\x12\r\n\x05order\x18\x01 \x01(\x0c\x12\x10\n\x08payloads\x18\x02 \x03(\x0c\"v\n\x04\x44one\x12\x14\n\x0corder_digest\x18\x01 \x01(\x0c\x12\x0f\n\x07results\x18\x02 \x01(\x0c\x12\x11\n\tarrived_s\x18\x03 \x01(\x01\x12\x11\n\tstarted_s\x18\x04 \x01(\x01\x12\x12\n\nfinished_s\x18\x05 \x01(\x01\x12\r\n\x05\x63pu_s\x18\x06 \x03(\x01\"\x19\n\x06Orders\x12\x0f\n\x07\x64igests\x18\x01 \x03(\x0c\"r\n\x06Report\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12&\n\x04\x63\x65ll\x18\x02 \x01(\x0b\x32\x16.edgeledger.CellReportH\x00\x12*\n\x06server\x18\x03 \x01(\x0b\x32\x18.edgeledger.ServerReportH\x00\x42\x06\n\x04kind\"\xc1\x01\n\nCellReport\x12\x10\n\x08task_ids\x18\x01 \x03(\x04\x12\x0c\n\x04\x62its\x18\x02 \x03(\x01\x12\x0e\n\x06\x63ycles\x18\x03 \x03(\x01\x12\x11\n\tcreated_s\x18\x04 \x03(\x01\x12\x13\n\x0b\x64\x65\x61\x64lines_s\x18\x05 \x03(\x01\x12!\n\x06stages\x18\x06 \x03(\x0e\x32\x11.edgeledger.Stage\x12\x0f\n\x07servers\x18\x07 \x03(\x11\x12\x13\n\x0bpositions_m\x18\x08 \x03(\x01\x12\x12\n\nbacklogs_s\x18\t \x03(\x01\"\xee\x02\n\x0cServerReport\x12\x10\n\x08speed_hz\x18\x01 \x01(\x01\x12\x13\n\x0bqueue_tasks\x18\x02 \x01(\r\x12\x14\n\x0cqueue_cycles\x18\x03 \x01(\x01\x12\x13\n\x0bhead_cycles\x18\x04 \x01(\x01\x12\x10\n\x08link_bps\x18\x05 \x03(\x01\x12\x17\n\x0flink_backlogs_s\x18\x06 \x03(\x01\x12\x0e\n\x06height\x18\x07 \x01(\x04\x12-\n\x08settings\x18\x08 \x01(\x0b\x32\x1b.edgeledger.ledger.Settings\x12\x15\n\rchange_number\x18\t \x01(\x04\x12\x10\n\x08proposer\x18\n \x01(\t\x12\x17\n\x0flast_proposal_s\x18\x0b \x01(\x01\x12\x1e\n\x11in_flight_records\x18\x0c \x01(\rH\x00\x88\x01\x01\x12\x17\n\x0fmempool_records\x18\r \x01(\r\x12\x11\n\tconvicted\x18\x0e \x03(\tB\x14\n\x12_in_flight_records\"J\n\x08\x44\x65\x63ision\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x0e\n\x06server\x18\x02 \x01(\r\x12\x0e\n\x06shares\x18\x03 \x03(\x01\x12\x10\n\x08powers_w\x18\x04 \x03(\x01\"U\n\x05\x43heck\x12\x0e\n\x06height\x18\x01 \x01(\x04\x12\x0c\n\x04\x63\x65ll\x18\x02 \x01(\t\x12\x0f\n\x07task_id\x18\x03 \x01(\x04\x12\x0c\n\x04part\x18\x04 \x01(\r\x12\x0f\n\x07payload\x18\x05 \x01(\x0c\":\n\x07Verdict\x12\x0f\n\x07task_id\x18\x01 \x01(\x04\x12\x0c\n\x04part\x18\x02 \x01(\r\x12\x10\n\x08mismatch\x18\x03 \x01(\x0c*S\n\x05Stage\x12\x15\n\x11STAGE_UNSPECIFIED\x10\x00\x12\x07\n\x03NEW\x10\x01\x12\r\n\tUPLOADING\x10\x02\x12\r\n\tAT_SERVER\x10\x03\x12\x0c\n\x08\x45XECUTED\x10\x04\x32\x38\n\x04Mesh\x12\x30\n\x04Link\x12\x11.edgeledger.Frame\x1a\x11.edgeledger.Frame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'edgeledger.proto.mesh_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FRAME']._serialized_start=43
-  _globals['_FRAME']._serialized_end=91
-  _globals['_ENVELOPE']._serialized_start=94
-  _globals['_ENVELOPE']._serialized_end=288
-  _globals['_ENVELOPE_KIND']._serialized_start=176
-  _globals['_ENVELOPE_KIND']._serialized_end=288
-  _globals['_MESH']._serialized_start=290
-  _globals['_MESH']._serialized_end=346
+  _globals['_STAGE']._serialized_start=1413
+  _globals['_STAGE']._serialized_end=1496
+  _globals['_FRAME']._serialized_start=74
+  _globals['_FRAME']._serialized_end=122
+  _globals['_ENVELOPE']._serialized_start=125
+  _globals['_ENVELOPE']._serialized_end=319
+  _globals['_ENVELOPE_KIND']._serialized_start=207
+  _globals['_ENVELOPE_KIND']._serialized_end=319
+  _globals['_WORK']._serialized_start=321
+  _globals['_WORK']._serialized_end=360
+  _globals['_DONE']._serialized_start=362
+  _globals['_DONE']._serialized_end=480
+  _globals['_ORDERS']._serialized_start=482
+  _globals['_ORDERS']._serialized_end=507
+  _globals['_REPORT']._serialized_start=509
+  _globals['_REPORT']._serialized_end=623
+  _globals['_CELLREPORT']._serialized_start=626
+  _globals['_CELLREPORT']._serialized_end=819
+  _globals['_SERVERREPORT']._serialized_start=822
+  _globals['_SERVERREPORT']._serialized_end=1188
+  _globals['_DECISION']._serialized_start=1190
+  _globals['_DECISION']._serialized_end=1264
+  _globals['_CHECK']._serialized_start=1266
+  _globals['_CHECK']._serialized_end=1351
+  _globals['_VERDICT']._serialized_start=1353
+  _globals['_VERDICT']._serialized_end=1411
+  _globals['_MESH']._serialized_start=1498
+  _globals['_MESH']._serialized_end=1554
 # @@protoc_insertion_point(module_scope)

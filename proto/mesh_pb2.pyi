@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from edgeledger.proto import ledger_pb2 as _ledger_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
@@ -18,6 +19,27 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Stage:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    STAGE_UNSPECIFIED: _Stage.ValueType  # 0
+    NEW: _Stage.ValueType  # 1
+    UPLOADING: _Stage.ValueType  # 2
+    AT_SERVER: _Stage.ValueType  # 3
+    EXECUTED: _Stage.ValueType  # 4
+
+class Stage(_Stage, metaclass=_StageEnumTypeWrapper): ...
+
+STAGE_UNSPECIFIED: Stage.ValueType  # 0
+NEW: Stage.ValueType  # 1
+UPLOADING: Stage.ValueType  # 2
+AT_SERVER: Stage.ValueType  # 3
+EXECUTED: Stage.ValueType  # 4
+Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
 class Frame(_message.Message):
@@ -93,3 +115,332 @@ class Envelope(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Envelope: _TypeAlias = Envelope  # noqa: Y015
+
+@_typing.final
+class Work(_message.Message):
+    """---- The bodies. LEDGER's is in ledger.proto.
+
+    Cell to server.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ORDER_FIELD_NUMBER: _builtins.int
+    PAYLOADS_FIELD_NUMBER: _builtins.int
+    order: _builtins.bytes
+    @_builtins.property
+    def payloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        order: _builtins.bytes = ...,
+        payloads: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "payloads", b"payloads"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Work: _TypeAlias = Work  # noqa: Y015
+
+@_typing.final
+class Done(_message.Message):
+    """Server to cell. Only the results are signed; the times are measurements."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ORDER_DIGEST_FIELD_NUMBER: _builtins.int
+    RESULTS_FIELD_NUMBER: _builtins.int
+    ARRIVED_S_FIELD_NUMBER: _builtins.int
+    STARTED_S_FIELD_NUMBER: _builtins.int
+    FINISHED_S_FIELD_NUMBER: _builtins.int
+    CPU_S_FIELD_NUMBER: _builtins.int
+    order_digest: _builtins.bytes
+    results: _builtins.bytes
+    arrived_s: _builtins.float
+    started_s: _builtins.float
+    finished_s: _builtins.float
+    @_builtins.property
+    def cpu_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        order_digest: _builtins.bytes = ...,
+        results: _builtins.bytes = ...,
+        arrived_s: _builtins.float = ...,
+        started_s: _builtins.float = ...,
+        finished_s: _builtins.float = ...,
+        cpu_s: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrived_s", b"arrived_s", "cpu_s", b"cpu_s", "finished_s", b"finished_s", "order_digest", b"order_digest", "results", b"results", "started_s", b"started_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Done: _TypeAlias = Done  # noqa: Y015
+
+@_typing.final
+class Orders(_message.Message):
+    """PROBE asks a server whether it holds these orders, and MISSING answers with those that it does not."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGESTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        digests: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digests", b"digests"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Orders: _TypeAlias = Orders  # noqa: Y015
+
+@_typing.final
+class Report(_message.Message):
+    """To the controller, as a slot starts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SLOT_FIELD_NUMBER: _builtins.int
+    CELL_FIELD_NUMBER: _builtins.int
+    SERVER_FIELD_NUMBER: _builtins.int
+    slot: _builtins.int
+    @_builtins.property
+    def cell(self) -> Global___CellReport: ...
+    @_builtins.property
+    def server(self) -> Global___ServerReport: ...
+    def __init__(
+        self,
+        *,
+        slot: _builtins.int = ...,
+        cell: Global___CellReport | None = ...,
+        server: Global___ServerReport | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "server", b"server"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "server", b"server", "slot", b"slot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["cell", "server"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class CellReport(_message.Message):
+    """Columns with a row for each open task; for `devices`, for each new task."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_IDS_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    CYCLES_FIELD_NUMBER: _builtins.int
+    CREATED_S_FIELD_NUMBER: _builtins.int
+    DEADLINES_S_FIELD_NUMBER: _builtins.int
+    STAGES_FIELD_NUMBER: _builtins.int
+    SERVERS_FIELD_NUMBER: _builtins.int
+    POSITIONS_M_FIELD_NUMBER: _builtins.int
+    BACKLOGS_S_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def bits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def cycles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def created_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def deadlines_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def stages(self) -> _containers.RepeatedScalarFieldContainer[Global___Stage.ValueType]: ...
+    @_builtins.property
+    def servers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def positions_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def backlogs_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The cell's channel, or each device's CPU and links."""
+
+    def __init__(
+        self,
+        *,
+        task_ids: _abc.Iterable[_builtins.int] | None = ...,
+        bits: _abc.Iterable[_builtins.float] | None = ...,
+        cycles: _abc.Iterable[_builtins.float] | None = ...,
+        created_s: _abc.Iterable[_builtins.float] | None = ...,
+        deadlines_s: _abc.Iterable[_builtins.float] | None = ...,
+        stages: _abc.Iterable[Global___Stage.ValueType] | None = ...,
+        servers: _abc.Iterable[_builtins.int] | None = ...,
+        positions_m: _abc.Iterable[_builtins.float] | None = ...,
+        backlogs_s: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "positions_m", b"positions_m", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CellReport: _TypeAlias = CellReport  # noqa: Y015
+
+@_typing.final
+class ServerReport(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SPEED_HZ_FIELD_NUMBER: _builtins.int
+    QUEUE_TASKS_FIELD_NUMBER: _builtins.int
+    QUEUE_CYCLES_FIELD_NUMBER: _builtins.int
+    HEAD_CYCLES_FIELD_NUMBER: _builtins.int
+    LINK_BPS_FIELD_NUMBER: _builtins.int
+    LINK_BACKLOGS_S_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    CHANGE_NUMBER_FIELD_NUMBER: _builtins.int
+    PROPOSER_FIELD_NUMBER: _builtins.int
+    LAST_PROPOSAL_S_FIELD_NUMBER: _builtins.int
+    IN_FLIGHT_RECORDS_FIELD_NUMBER: _builtins.int
+    MEMPOOL_RECORDS_FIELD_NUMBER: _builtins.int
+    CONVICTED_FIELD_NUMBER: _builtins.int
+    speed_hz: _builtins.float
+    queue_tasks: _builtins.int
+    queue_cycles: _builtins.float
+    head_cycles: _builtins.float
+    height: _builtins.int
+    change_number: _builtins.int
+    proposer: _builtins.str
+    last_proposal_s: _builtins.float
+    in_flight_records: _builtins.int
+    mempool_records: _builtins.int
+    @_builtins.property
+    def link_bps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def link_backlogs_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def settings(self) -> _ledger_pb2.Settings: ...
+    @_builtins.property
+    def convicted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        speed_hz: _builtins.float = ...,
+        queue_tasks: _builtins.int = ...,
+        queue_cycles: _builtins.float = ...,
+        head_cycles: _builtins.float = ...,
+        link_bps: _abc.Iterable[_builtins.float] | None = ...,
+        link_backlogs_s: _abc.Iterable[_builtins.float] | None = ...,
+        height: _builtins.int = ...,
+        settings: _ledger_pb2.Settings | None = ...,
+        change_number: _builtins.int = ...,
+        proposer: _builtins.str = ...,
+        last_proposal_s: _builtins.float = ...,
+        in_flight_records: _builtins.int | None = ...,
+        mempool_records: _builtins.int = ...,
+        convicted: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "in_flight_records", b"in_flight_records", "settings", b"settings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "change_number", b"change_number", "convicted", b"convicted", "head_cycles", b"head_cycles", "height", b"height", "in_flight_records", b"in_flight_records", "last_proposal_s", b"last_proposal_s", "link_backlogs_s", b"link_backlogs_s", "link_bps", b"link_bps", "mempool_records", b"mempool_records", "proposer", b"proposer", "queue_cycles", b"queue_cycles", "queue_tasks", b"queue_tasks", "settings", b"settings", "speed_hz", b"speed_hz"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__in_flight_records: _TypeAlias = _typing.Literal["in_flight_records"]  # noqa: Y015
+    _WhichOneofArgType__in_flight_records: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__in_flight_records) -> _WhichOneofReturnType__in_flight_records | None: ...
+
+Global___ServerReport: _TypeAlias = ServerReport  # noqa: Y015
+
+@_typing.final
+class Decision(_message.Message):
+    """Controller to cell: a server for `cells`; for `devices`, the shares and powers of that cell's devices."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SLOT_FIELD_NUMBER: _builtins.int
+    SERVER_FIELD_NUMBER: _builtins.int
+    SHARES_FIELD_NUMBER: _builtins.int
+    POWERS_W_FIELD_NUMBER: _builtins.int
+    slot: _builtins.int
+    server: _builtins.int
+    @_builtins.property
+    def shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def powers_w(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        slot: _builtins.int = ...,
+        server: _builtins.int = ...,
+        shares: _abc.Iterable[_builtins.float] | None = ...,
+        powers_w: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["powers_w", b"powers_w", "server", b"server", "shares", b"shares", "slot", b"slot"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Decision: _TypeAlias = Decision  # noqa: Y015
+
+@_typing.final
+class Check(_message.Message):
+    """Asks a server to recompute a committed record."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    CELL_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
+    PAYLOAD_FIELD_NUMBER: _builtins.int
+    height: _builtins.int
+    cell: _builtins.str
+    task_id: _builtins.int
+    part: _builtins.int
+    payload: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        height: _builtins.int = ...,
+        cell: _builtins.str = ...,
+        task_id: _builtins.int = ...,
+        part: _builtins.int = ...,
+        payload: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "height", b"height", "part", b"part", "payload", b"payload", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Check: _TypeAlias = Check  # noqa: Y015
+
+@_typing.final
+class Verdict(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
+    MISMATCH_FIELD_NUMBER: _builtins.int
+    task_id: _builtins.int
+    part: _builtins.int
+    mismatch: _builtins.bytes
+    """Signed; empty if the result was right."""
+    def __init__(
+        self,
+        *,
+        task_id: _builtins.int = ...,
+        part: _builtins.int = ...,
+        mismatch: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mismatch", b"mismatch", "part", b"part", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Verdict: _TypeAlias = Verdict  # noqa: Y015

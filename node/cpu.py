@@ -1,0 +1,91 @@
+"""An emulated CPU. It only keeps time: a job takes its cycles over the speed, however fast the host is."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edgeledger.proto.clock import Clock, Timer
+
+
+@dataclass(slots=True, eq=False)
+class Job:
+    cycles_left: float
+    on_end: Callable[[float], None]
+    """Given the time at which the job was due to end."""
+    on_start: Callable[[float], None] | None = None
+    is_task: bool = True
+    """Verifying a block is not a task, and goes ahead of those that wait."""
+
+
+class Cpu:
+    """One job at a time in order of arrival or, given `cores`, all jobs at once, sharing them equally."""
+
+    def __init__(self, clock: Clock, speed_hz: float, cores: int | None = None) -> None:
+        self.speed_hz = speed_hz
+        self._clock = clock
+        self._cores = cores
+        self._running: list[Job] = []
+        self._urgent: deque[Job] = deque()
+        self._waiting: deque[Job] = deque()
+        self._at_s = 0.0
+        self._timer: Timer | None = None
+        self._calls: deque[tuple[Callable[[float], None], float]] = deque()
+
+    def submit(self, job: Job) -> None:
+        self._advance()
+        (self._waiting if job.is_task else self._urgent).append(job)
+        self._admit()
+        self._settle()
+
+    def set_speed(self, speed_hz: float) -> None:
+        self._advance()
+        self.speed_hz = speed_hz
+        self._settle()
+
+    def cycles_left(self) -> tuple[float, float]:
+        """Of all the tasks here, and of the one that has run longest."""
+        done = (self._clock.now() - self._at_s) * self._job_hz()
+        running = [max(job.cycles_left - done, 0.0) for job in self._running if job.is_task]
+        return sum(running) + sum(job.cycles_left for job in self._waiting), running[0] if running else 0.0
+
+    def _job_hz(self) -> float:
+        return self.speed_hz * min(1.0, (self._cores or 1) / max(len(self._running), 1))
+
+    def _next_end(self) -> tuple[float, Job]:
+        job = min(self._running, key=lambda job: job.cycles_left)
+        return self._at_s + max(job.cycles_left, 0.0) / self._job_hz(), job
+
+    def _admit(self) -> None:
+        while (self._cores or not self._running) and (queue := self._urgent or self._waiting):
+            self._running.append(job := queue.popleft())
+            if job.on_start:
+                self._calls.append((job.on_start, self._at_s))
+
+    def _advance(self) -> None:
+        """Bring the state up to now. A job starts when the last was due to end, so late timers do not add up."""
+        now_s = self._clock.now()
+        while self._running:
+            end_s, first = self._next_end()
+            done = (min(end_s, now_s) - self._at_s) * self._job_hz()
+            for job in self._running:
+                job.cycles_left -= done
+            if end_s > now_s:
+                break
+            self._at_s = end_s
+            self._running.remove(first)
+            self._calls.append((first.on_end, end_s))
+            self._admit()
+        self._at_s = now_s
+
+    def _settle(self) -> None:
+        """Set the timer, and only then tell the jobs' owners, who may submit more."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._clock.call_at(self._next_end()[0], self._wake) if self._running else None
+        while self._calls:
+            call, at_s = self._calls.popleft()
+            call(at_s)
+
+    def _wake(self) -> None:
+        self._advance()
+        self._settle()

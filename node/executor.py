@@ -1,0 +1,83 @@
+"""Does real work while an emulated CPU keeps its time. A result is ready when both are through."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+
+from edgeledger.ledger.statements import Assignment
+from edgeledger.node import metrics
+from edgeledger.node.cpu import Cpu, Job
+from edgeledger.node.work import TaskFunction, execute, hash_chain
+from edgeledger.proto.run import Run
+
+# Handing work to a thread costs more than this many rounds of the hash chain.
+_INLINE_ROUNDS = 1000
+# Work has overrun when it ends later than its emulated time by both of these.
+_OVERRUN_S, _OVERRUN_SHARE = 0.003, 0.05
+
+
+@dataclass(slots=True)
+class Execution:
+    on_done: Callable[["Execution"], None]
+    started_s: float = 0.0
+    due_s: float | None = None
+    finished_s: float = 0.0
+    results: list[tuple[bytes, float]] | None = field(default=None)
+    """Each assignment's digest and CPU seconds."""
+
+
+class Executor:
+    def __init__(self, run: Run, threads: int) -> None:
+        self._run = run
+        self._pool = ThreadPoolExecutor(threads)
+        self._closed = False
+
+    def submit(
+        self,
+        cpu: Cpu,
+        function: TaskFunction,
+        assignments: Sequence[Assignment],
+        payloads: Sequence[bytes],
+        on_done: Callable[[Execution], None],
+    ) -> None:
+        execution = Execution(on_done)
+
+        def work() -> list[tuple[bytes, float]]:
+            return [execute(function, data, each.rounds) for each, data in zip(assignments, payloads, strict=True)]
+
+        def start(at_s: float) -> None:
+            execution.started_s = at_s
+            if function is hash_chain and max(each.rounds for each in assignments) <= _INLINE_ROUNDS:
+                execution.results = work()
+            else:
+                future = asyncio.get_running_loop().run_in_executor(self._pool, work)
+                future.add_done_callback(partial(self._worked, execution))
+
+        def end(at_s: float) -> None:
+            execution.due_s = at_s
+            if execution.results is not None:
+                self._finish(execution)
+
+        cpu.submit(Job(sum(each.cycles for each in assignments), end, start))
+
+    def close(self) -> None:
+        self._closed = True
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _worked(self, execution: Execution, future: asyncio.Future[list[tuple[bytes, float]]]) -> None:
+        if self._closed:
+            return
+        execution.results = future.result()
+        if (due_s := execution.due_s) is not None:
+            allowed_s = max(_OVERRUN_S, _OVERRUN_SHARE * (due_s - execution.started_s))
+            if self._run.clock.now() > due_s + allowed_s and not self._run.clock.excused(execution.started_s):
+                self._run.counts["overruns"] += 1
+            self._finish(execution)
+
+    def _finish(self, execution: Execution) -> None:
+        execution.finished_s = self._run.clock.now()
+        self._run.counts["executions"] += 1
+        metrics.WORK_CPU.inc(sum(cpu_s for _, cpu_s in execution.results or ()))
+        execution.on_done(execution)

@@ -1,0 +1,45 @@
+"""The real work behind a task: its payload, and the function that a server runs over it."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from typing import cast
+
+from edgeledger.scenario.plugins import load_object
+
+TaskFunction = Callable[[bytes, int], bytes]
+
+
+def payload_of(seed: int, task_id: int, part: int, bits: int) -> bytes:
+    """Incompressible bytes that anyone can make again, so a cell can hand them to a checker at any time."""
+    return hashlib.shake_128(f"{seed} {task_id} {part}".encode()).digest(-(-bits // 8))
+
+
+def hash_chain(payload: bytes, rounds: int) -> bytes:
+    """Each round needs the one before, and the interpreter's lock is released throughout."""
+    return hashlib.pbkdf2_hmac("sha256", payload, b"edgeledger", rounds)
+
+
+def task_function(reference: object) -> TaskFunction:
+    return cast(TaskFunction, load_object(reference)) if reference else hash_chain
+
+
+def digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()
+
+
+def execute(function: TaskFunction, payload: bytes, rounds: int) -> tuple[bytes, float]:
+    """The result's digest, and the CPU seconds that it took."""
+    start = time.thread_time()
+    return digest(function(payload, rounds)), time.thread_time() - start
+
+
+def rounds_per_s(function: TaskFunction, payload_bytes: int) -> float:
+    """By CPU time, so that a busy host does not look like a slow one."""
+    payload, rounds = payload_of(0, 0, 0, 8 * payload_bytes), 1
+    execute(function, payload, rounds)
+    while (cpu_s := execute(function, payload, rounds)[1]) < 0.005:
+        if rounds > 1 << 30:
+            raise ValueError("its time does not grow with `rounds`")
+        rounds *= 4
+    return rounds / cpu_s

@@ -1,0 +1,105 @@
+"""Emulated links, in user space: delay, rate, loss and partitions.
+
+The sender works out when a message arrives and sends it as its transmission starts; the receiver holds it until then.
+The real transport's time is thereby hidden inside the emulated one.
+"""
+
+import random
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from google.protobuf.message import DecodeError
+from prometheus_client import Counter
+
+from edgeledger.proto.clock import Clock
+from edgeledger.proto.identity import Identity
+from edgeledger.proto.mesh import Mesh
+from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.testbed_pb2 import Plan
+
+Kind = Envelope.Kind.ValueType
+Handler = Callable[[str, bytes], None]
+
+DROPPED = Counter("edgeledger_dropped_messages", "Messages that were dropped", ["reason"])
+_LOST, _AWAY, _INVALID = (DROPPED.labels(reason) for reason in ("link", "away", "invalid"))
+MAX_HELD = 100_000
+
+
+class Invalid(Exception):
+    """Raised by a handler to have a peer's message dropped and counted."""
+
+
+class Channel:
+    """A medium that carries one thing at a time, in order."""
+
+    def __init__(self) -> None:
+        self.free_s = 0.0
+
+    def next_start_s(self, now_s: float) -> float:
+        return max(now_s, self.free_s)
+
+    def reserve(self, now_s: float, seconds: float) -> tuple[float, float]:
+        """When a transmission of that length starts and ends."""
+        start_s = self.next_start_s(now_s)
+        self.free_s = start_s + seconds
+        return start_s, self.free_s
+
+    def backlog_s(self, now_s: float) -> float:
+        return self.next_start_s(now_s) - now_s
+
+
+class Links:
+    def __init__(self, identity: Identity, plan: Plan, clock: Clock) -> None:
+        self.mesh = Mesh(identity, plan.run, plan.delays_s, self._hold, lambda peer, up: self.on_change(peer, up))
+        self.delays_s: Mapping[str, float] = dict(plan.delays_s)
+        self.handlers: dict[Kind, Handler] = {}
+        self.on_change: Callable[[str, bool], None] = lambda peer, up: None
+        self.invalid: tuple[type[Exception], ...] = (Invalid, DecodeError)
+        self._clock = clock
+        self._held = 0
+        self._chance = random.Random(f"{plan.seed} {identity.name}")
+        # Each peer's faults: a partition parts the two if it holds just one of them; the others name both ends.
+        ends = {"partition": 1, "lose": 2, "slow_link": 2}
+        self._faults = {
+            peer: [f for f in plan.faults if ends.get(f.kind) == len({identity.name, peer}.intersection(f.nodes))]
+            for peer in plan.delays_s
+        }
+
+    def slowdown(self, peer: str, at_s: float) -> float:
+        """What faults multiply the rate to `peer` by."""
+        factor = 1.0
+        for fault in self._faults[peer]:
+            if fault.kind == "slow_link" and fault.start_s <= at_s < fault.end_s:
+                factor *= fault.amount
+        return factor
+
+    def send(self, peer: str, kind: Kind, body: bytes, sent_s: float | None = None) -> None:
+        """Deliver one delay after `sent_s`, the end of its transmission. A small message takes no time to transmit."""
+        now_s = self._clock.now()
+        if peer not in self.delays_s:
+            _AWAY.inc()
+        elif self._lost(peer, now_s):
+            _LOST.inc()
+        elif not self.mesh.send(peer, Envelope(kind=kind, body=body, due_s=(sent_s or now_s) + self.delays_s[peer])):
+            _AWAY.inc()
+
+    def _lost(self, peer: str, at_s: float) -> bool:
+        return any(
+            fault.kind == "partition" or (fault.kind == "lose" and self._chance.random() < fault.amount)
+            for fault in self._faults[peer]
+            if fault.start_s <= at_s < fault.end_s
+        )
+
+    def _hold(self, peer: str, envelope: Envelope) -> None:
+        if self._held >= MAX_HELD or envelope.kind not in self.handlers or not envelope.due_s >= 0:
+            _INVALID.inc()
+            return
+        self._held += 1
+        self._clock.call_at(envelope.due_s, partial(self._deliver, peer, envelope.kind, envelope.body))
+
+    def _deliver(self, peer: str, kind: Kind, body: bytes) -> None:
+        self._held -= 1
+        try:
+            self.handlers[kind](peer, body)
+        except self.invalid:
+            _INVALID.inc()
