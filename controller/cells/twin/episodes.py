@@ -1,0 +1,60 @@
+"""The kernels that play whole episodes, a slot at a time, and report what the controller would see."""
+
+from typing import Any
+
+from edgeledger.controller.cells.twin.backend import compiled
+from edgeledger.controller.cells.twin.chain import chain_event, proposer_at
+from edgeledger.controller.cells.twin.events import fault_event, measure, play_slot
+from edgeledger.controller.cells.twin.queues import set_timer
+from edgeledger.controller.cells.twin.state import EXECUTED, NEW, NOBODY, NONE, Record, Setup, State, episode
+
+
+@compiled
+def begin(row: int, states: State, setup: Setup, tables: Any) -> None:
+    state = episode(states, row)
+    state.chain.proposer = proposer_at(state, setup, 0)
+    set_timer(state.timers, fault_event(state), setup.faults[0].at_s)
+    _report(state, setup, tables[row])
+
+
+@compiled
+def step(row: int, states: State, setup: Setup, tables: Any, decision: Any, until_s: float) -> None:
+    state = episode(states, row)
+    server, validators, interval, block_size = decision
+    for cell in range(len(state.cells)):
+        state.cells[cell].choice = server[row, cell]
+    play_slot(state, setup, validators[row], interval[row], block_size[row], until_s)
+    _report(state, setup, tables[row])
+
+
+@compiled
+def _report(state: State, setup: Setup, table: Any) -> None:
+    """Fill in the observation's fields for the coming slot."""
+    chain, now_s = state.chain, state.chain.slot * setup.slot_s
+    chain.since_proposal_s = now_s - max(chain.proposed_s, 0.0)
+    chain.mempool = state.queues[chain_event(state)].length - max(chain.in_flight, 0)
+    measure(state, setup)
+
+    listed, index = 0, chain.oldest_task
+    while index < len(state.tasks) and state.tasks[index].slot <= chain.slot:
+        task = state.tasks[index]
+        index += 1
+        in_play = task.stage == NEW or now_s - task.created_s <= max(task.deadline_s, setup.horizon_s)
+        if in_play and task.stage <= EXECUTED:
+            _list(table[listed], task, now_s)
+            listed += 1
+        elif not listed:
+            chain.oldest_task = index
+    for stale in range(listed, chain.listed_tasks):
+        row = table[stale]
+        row.task_stage, row.task_cell, row.task_server = NONE, 0, 0
+        row.task_bits, row.task_cycles, row.task_age_s, row.task_deadline_s = 0.0, 0.0, 0.0, 0.0
+    chain.listed_tasks = listed
+
+
+@compiled
+def _list(row: Record, task: Record, now_s: float) -> None:
+    row.task_stage, row.task_cell = task.stage, task.cell
+    row.task_server = NOBODY if task.stage == NEW else task.server
+    row.task_bits, row.task_cycles = task.bits, task.cycles
+    row.task_age_s, row.task_deadline_s = now_s - task.created_s, task.deadline_s

@@ -1,0 +1,139 @@
+"""A task's way: over its cell's radio, through a server's queue and CPU, and into the reward."""
+
+from typing import Any
+
+from edgeledger.controller.cells.twin.backend import compiled
+from edgeledger.controller.cells.twin.queues import pop, push, set_timer
+from edgeledger.controller.cells.twin.state import (
+    AT_SERVER,
+    EXECUTED,
+    FINAL,
+    NEVER,
+    NOBODY,
+    REJECTED,
+    UPLOADING,
+    Record,
+    Setup,
+    State,
+)
+
+
+@compiled
+def worth(setup: Setup, task: Record) -> Any:
+    """What a task pays: its score (paper B, Eq 16) over the slot's length."""
+    return task.bits * task.cycles / setup.reward_unit
+
+
+@compiled
+def credit(state: State, setup: Setup, at_s: float, amount: float) -> None:
+    slot = max(at_s / setup.slot_s, state.chain.slot)
+    state.rewards[int(min(slot, len(state.rewards) - 1))] += amount
+
+
+@compiled
+def charge_deadline(state: State, setup: Setup, task: Record, sign: float) -> None:
+    """A task is charged in advance in the slot of its deadline, and refunded if it settles before, so none is watched."""
+    credit(state, setup, task.created_s + task.deadline_s, -sign * setup.penalty * worth(setup, task))
+
+
+@compiled
+def finalize(state: State, setup: Setup, task: Record, at_s: float, limit_s: float) -> None:
+    """Paper B, Eq 20, as `scenario.reward.slot_rewards` applies it."""
+    task.stage, task.final_s = FINAL, at_s
+    if at_s - task.created_s <= task.deadline_s:
+        charge_deadline(state, setup, task, -1.0)
+    if at_s - task.created_s <= limit_s:
+        credit(state, setup, at_s, worth(setup, task))
+
+
+@compiled
+def send(state: State, setup: Setup, index: int, server: int, now_s: float) -> None:
+    """Put a task on its cell's channel. One meant for a dead server goes to the nearest live one, if there is any."""
+    task = state.tasks[index]
+    rates_bps = setup.uplink_bps[task.cell]
+    if not state.servers[server].alive:
+        server = NOBODY
+        for other in range(len(state.servers)):
+            if state.servers[other].alive and (server == NOBODY or rates_bps[other] > rates_bps[server]):
+                server = other
+    task.stage, task.server = UPLOADING, server
+    if server != NOBODY:
+        cell, uploads = state.cells[task.cell], state.queues[task.cell]
+        cell.free_s = max(cell.free_s, now_s) + task.bits / rates_bps[server]
+        push(state.tasks, uploads, index, cell.free_s + setup.delay_s[len(state.servers) + task.cell, server])
+        if uploads.head == index:
+            set_timer(state.timers, task.cell, task.due_s)
+
+
+@compiled
+def arrive(state: State, setup: Setup, cell: int, now_s: float) -> None:
+    uploads = state.queues[cell]
+    index = pop(state.tasks, uploads)
+    set_timer(state.timers, cell, state.tasks[uploads.head].due_s if uploads.length else NEVER)
+    task = state.tasks[index]
+    task.arrived_s = now_s
+    if not state.servers[task.server].alive:
+        send(state, setup, index, task.server, now_s)
+    elif state.queues[len(state.cells) + task.server].length < setup.buffers[task.server]:
+        admit(state, index, now_s)
+    else:
+        task.stage = REJECTED
+        if now_s - task.created_s < task.deadline_s:
+            charge_deadline(state, setup, task, -1.0)
+            credit(state, setup, now_s, -setup.penalty * worth(setup, task))
+
+
+@compiled
+def admit(state: State, index: int, now_s: float) -> None:
+    task = state.tasks[index]
+    queue = state.queues[len(state.cells) + task.server]
+    task.stage = AT_SERVER
+    push(state.tasks, queue, index, now_s)
+    state.servers[task.server].waiting_cycles += task.cycles
+    if queue.length == 1:
+        start_next(state, task.server, now_s)
+
+
+@compiled
+def start_next(state: State, server: int, now_s: float) -> None:
+    cpu, queue = state.servers[server], state.queues[len(state.cells) + server]
+    due_s = NEVER
+    if queue.length:
+        task = state.tasks[queue.head]
+        cpu.waiting_cycles = cpu.waiting_cycles - task.cycles if queue.length > 1 else 0.0
+        task.started_s = max(now_s, cpu.checking_s)
+        task.finished_s = due_s = task.started_s + task.cycles / cpu.speed_hz
+    set_timer(state.timers, len(state.cells) + server, due_s)
+
+
+@compiled
+def finish(state: State, setup: Setup, server: int, now_s: float) -> bool:
+    """The result goes back to its cell, which submits the record. True if that is now the mempool's first."""
+    index = pop(state.tasks, state.queues[len(state.cells) + server])
+    start_next(state, server, now_s)
+    task, mempool = state.tasks[index], state.queues[len(state.queues) - 1]
+    delays_s = setup.delay_s[len(state.servers) + task.cell]
+    if not setup.has_ledger:
+        finalize(state, setup, task, now_s + delays_s[server], setup.horizon_s)
+        return False
+    task.stage = EXECUTED
+    push(state.tasks, mempool, index, now_s + delays_s[server] + delays_s[state.chain.proposer])
+    return bool(mempool.head == index)
+
+
+@compiled
+def verify(state: State, server: int, cycles: float, now_s: float) -> Any:
+    """Check a block on a server's CPU, after the running task and ahead of the others. Returns when that ends."""
+    cpu, queue = state.servers[server], state.queues[len(state.cells) + server]
+    takes_s = cycles / cpu.speed_hz
+    cpu.checking_s = max(cpu.checking_s, now_s)
+    if queue.length:
+        task = state.tasks[queue.head]
+        if task.started_s <= now_s:
+            cpu.checking_s = max(cpu.checking_s, task.finished_s)
+        else:
+            task.started_s += takes_s
+            task.finished_s += takes_s
+            set_timer(state.timers, len(state.cells) + server, task.finished_s)
+    cpu.checking_s += takes_s
+    return cpu.checking_s
