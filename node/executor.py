@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
+from prometheus_client import Counter
+
 from edgeledger.ledger.statements import Assignment
-from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, Job
 from edgeledger.node.work import TaskFunction, execute, hash_chain
 from edgeledger.proto.run import Run
@@ -24,12 +25,13 @@ class Execution:
     started_s: float = 0.0
     due_s: float | None = None
     finished_s: float = 0.0
-    results: list[tuple[bytes, float]] | None = field(default=None)
+    results: list[tuple[bytes, float]] | None = None
     """Each assignment's digest and CPU seconds."""
 
 
 class Executor:
-    def __init__(self, run: Run, threads: int) -> None:
+    def __init__(self, run: Run, threads: int, work_cpu: Counter) -> None:
+        self._work_cpu = work_cpu
         self._run = run
         self._pool = ThreadPoolExecutor(threads)
         self._closed = False
@@ -79,5 +81,5 @@ class Executor:
     def _finish(self, execution: Execution) -> None:
         execution.finished_s = self._run.clock.now()
         self._run.counts["executions"] += 1
-        metrics.WORK_CPU.inc(sum(cpu_s for _, cpu_s in execution.results or ()))
+        self._work_cpu.inc(sum(cpu_s for _, cpu_s in execution.results or ()))
         execution.on_done(execution)

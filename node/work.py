@@ -1,6 +1,7 @@
 """The real work behind a task: its payload, and the function that a server runs over it."""
 
 import hashlib
+import os
 import time
 from collections.abc import Callable
 from typing import cast
@@ -43,3 +44,8 @@ def rounds_per_s(function: TaskFunction, payload_bytes: int) -> float:
             raise ValueError("its time does not grow with `rounds`")
         rounds *= 4
     return rounds / cpu_s
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, where the system tells; otherwise all."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

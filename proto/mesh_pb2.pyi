@@ -388,32 +388,29 @@ Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
 @_typing.final
 class Check(_message.Message):
-    """Asks a server to recompute a committed record."""
+    """Cell to server: recompute one assignment of a committed order."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    HEIGHT_FIELD_NUMBER: _builtins.int
-    CELL_FIELD_NUMBER: _builtins.int
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    PART_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
+    RESULTS_FIELD_NUMBER: _builtins.int
+    INDEX_FIELD_NUMBER: _builtins.int
     PAYLOAD_FIELD_NUMBER: _builtins.int
-    height: _builtins.int
-    cell: _builtins.str
-    task_id: _builtins.int
-    part: _builtins.int
+    order: _builtins.bytes
+    results: _builtins.bytes
+    index: _builtins.int
     payload: _builtins.bytes
     def __init__(
         self,
         *,
-        height: _builtins.int = ...,
-        cell: _builtins.str = ...,
-        task_id: _builtins.int = ...,
-        part: _builtins.int = ...,
+        order: _builtins.bytes = ...,
+        results: _builtins.bytes = ...,
+        index: _builtins.int = ...,
         payload: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "height", b"height", "part", b"part", "payload", b"payload", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index", "order", b"order", "payload", b"payload", "results", b"results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

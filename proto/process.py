@@ -35,15 +35,13 @@ async def admit_run(context: Context, run: str) -> None:
 
 
 class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only some nodes have.
-    def __init__(self, identity: Identity, data: Path) -> None:
+    def __init__(self, identity: Identity, data: Path, role_for: Callable[[Run], Role]) -> None:
+        self.role_for = role_for
         self.identity = identity
         self.data = data
         self.mesh_service = MeshService(identity)
         self.busy = asyncio.Lock()
         self._role: Role | None = None
-
-    def role_for(self, run: Run) -> Role:
-        raise NotImplementedError
 
     def services(self) -> dict[str, Callable[[grpc.aio.Server], None]]:
         return {
@@ -145,11 +143,12 @@ def main(service_for: Callable[[Identity, Path], NodeService]) -> None:
         loop = asyncio.get_running_loop()
         loop.set_exception_handler(_on_error)
         loop.add_reader(sys.stdin.fileno(), os._exit, 0)  # The supervisor never writes, so this is its end.
+        service = service_for(Identity.load(options.keys), options.data)
+        server = await serve(service.identity, options.listen, service.services())
+        # Containers take an open metrics port for health, so it opens last.
         disable_created_metrics()  # type: ignore[no-untyped-call]
         host, _, port = options.metrics.rpartition(":")
         start_http_server(int(port), host)
-        service = service_for(Identity.load(options.keys), options.data)
-        server = await serve(service.identity, options.listen, service.services())
         log.info("%s listens on %s", service.identity.name, options.listen)
         await server.wait_for_termination()
 

@@ -1,0 +1,52 @@
+"""The process of an edge server, a cloud server or a cell."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+from pathlib import Path
+
+import grpc
+
+from edgeledger.ledger.store import SqliteStore
+from edgeledger.node import metrics, work
+from edgeledger.node.cell import Cell
+from edgeledger.node.member import ledger_file
+from edgeledger.node.server import Server
+from edgeledger.proto import testbed_pb2 as pb
+from edgeledger.proto.identity import OPERATOR, Identity
+from edgeledger.proto.process import Context, NodeService, admit_run, main
+from edgeledger.proto.run import Role, Run
+from edgeledger.proto.transport import admit
+
+_CHUNK_BYTES = 1 << 20
+
+
+class Service(NodeService):
+    def __init__(self, identity: Identity, data: Path) -> None:
+        is_cell = identity.members[identity.name].role == "cell"
+        role: Callable[[Run], Role]
+        role = partial(Cell, figures=metrics.Cell()) if is_cell else partial(Server, figures=metrics.Server())
+        super().__init__(identity, data, role)
+
+    async def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.Calibration:
+        await admit(context, [OPERATOR])
+        try:
+            function = work.task_function(request.function)
+            rounds_per_s = await asyncio.to_thread(work.rounds_per_s, function, request.payload_bytes)
+        except Exception as error:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"workload.function: {request.function}: {error}")
+        return pb.Calibration(rounds_per_s=rounds_per_s, cores=work.usable_cores())
+
+    async def FetchLedger(self, request: pb.FetchLedgerRequest, context: Context) -> AsyncIterator[pb.Chunk]:
+        await admit(context, [OPERATOR])
+        await admit_run(context, request.run)
+        file = ledger_file(self.data, request.run)
+        if not file.exists():
+            await context.abort(grpc.StatusCode.NOT_FOUND, f"this node has no ledger of run {request.run}")
+        copy = await asyncio.to_thread(SqliteStore.snapshot, file)
+        for start in range(0, len(copy), _CHUNK_BYTES):
+            yield pb.Chunk(data=copy[start : start + _CHUNK_BYTES])
+
+
+if __name__ == "__main__":
+    main(Service)

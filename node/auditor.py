@@ -1,0 +1,99 @@
+"""Has a sample of a cell's results recomputed by other servers, and brings a confirmed mismatch to the chain."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from edgeledger.ledger.replica import Replica
+from edgeledger.ledger.statements import check_mismatch, conviction_transaction
+from edgeledger.node.courier import Courier
+from edgeledger.node.member import Member
+from edgeledger.node.placement import Placement
+from edgeledger.node.task import LOCAL, Part
+from edgeledger.node.work import payload_of
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto.links import Invalid
+from edgeledger.proto.mesh_pb2 import Envelope
+
+_PATIENCE_S = 30.0
+
+
+@dataclass
+class _Case:
+    part: Part
+    server: int
+    check: wire.Check
+    asked: set[int] = field(default_factory=set)
+    accusations: dict[bytes, dict[str, bytes]] = field(default_factory=lambda: defaultdict(dict))
+    """Signed mismatches, by what the accuser computed and then by accuser."""
+
+
+class Auditor:
+    def __init__(
+        self, cell: Member, replica: Replica, courier: Courier, placement: Placement, submit: Callable[[bytes], None]
+    ) -> None:
+        self._cell, self._replica, self._courier, self._placement = cell, replica, courier, placement
+        self._submit = submit
+        self._cases: dict[tuple[int, int], _Case] = {}
+        self.unchecked: dict[int, dict[Part, None]] = defaultdict(dict)
+        """For each server, in order, the final parts that no one has confirmed."""
+        cell.links.handlers[Envelope.VERDICT] = self._judged
+
+    def consider(self, part: Part, block_hash: bytes) -> None:
+        """The block decides what is checked and by whom, so a server cannot know when it signs."""
+        parcel, server = part.parcel, part.route.server
+        if server == LOCAL or not (parcel and parcel.order and parcel.done):
+            return
+        self.unchecked[server][part] = None
+        key = part.task.id, part.index
+        draw = hashlib.sha256(block_hash + repr(key).encode()).digest()
+        others = self._others(server)
+        if int.from_bytes(draw[:8]) < self._cell.scenario.ledger.audit_share * 2**64 and others:
+            check = wire.Check(
+                order=parcel.order.data,
+                results=parcel.done.results,
+                index=parcel.parts.index(part),
+                payload=payload_of(self._cell.run.plan.seed, *key, round(part.bits)),
+            )
+            self._cases[key] = case = _Case(part, server, check)
+            self._ask(case, others[int.from_bytes(draw[8:16]) % len(others)])
+            self._cell.clock.call_at(self._cell.clock.now() + _PATIENCE_S, partial(self._cases.pop, key, None))
+
+    def _others(self, server: int) -> list[int]:
+        return [other for other in self._courier.usable() if other != server]
+
+    def _ask(self, case: _Case, checker: int) -> None:
+        cell = self._cell
+        case.asked.add(checker)
+        cell.run.counts["checks"] += 1
+        route = self._placement.reroute(case.part, [checker])
+        start_s, end_s = self._courier.transmit(route, case.part.bits, cell.clock.now())
+        body = case.check.SerializeToString()
+        cell.clock.call_at(start_s, partial(cell.links.send, cell.servers[checker], Envelope.CHECK, body, end_s))
+
+    def _judged(self, peer: str, body: bytes) -> None:
+        verdict, servers = wire.Verdict.FromString(body), self._cell.servers
+        key = verdict.task_id, verdict.part
+        case = self._cases.get(key)
+        if not case or peer not in (servers[checker] for checker in case.asked):
+            return
+        if not verdict.mismatch:
+            if not case.accusations:
+                self.unchecked[case.server].pop(case.part, None)
+                del self._cases[key]
+            return
+        accuser, mismatch = check_mismatch(self._cell.signer, verdict.mismatch)
+        if accuser != peer:
+            raise Invalid
+        agreeing = case.accusations[mismatch.SerializeToString()]
+        agreeing[accuser] = verdict.mismatch
+        if len(agreeing) >= self._replica.state.accusers_needed(servers[case.server]):
+            del self._cases[key]
+            self._submit(conviction_transaction(list(agreeing.values())))
+        # One open case against a server is enough, and each costs the radio a payload for every other server.
+        elif not any(other.server == case.server and len(other.asked) > 1 for other in self._cases.values()):
+            for checker in self._others(case.server):
+                if checker not in case.asked:
+                    self._ask(case, checker)

@@ -1,0 +1,218 @@
+"""A cell: it creates tasks, sends them where the controller says, and follows each to its one outcome."""
+
+from collections import deque
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from edgeledger.ledger.errors import Rejected
+from edgeledger.ledger.state import Committed
+from edgeledger.ledger.statements import task_transaction
+from edgeledger.node import metrics
+from edgeledger.node.auditor import Auditor
+from edgeledger.node.courier import Courier
+from edgeledger.node.member import Member
+from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
+from edgeledger.node.task import LOCAL, Parcel, Part, Task
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto.identity import CONTROLLER
+from edgeledger.proto.links import Invalid
+from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.run import Run
+from edgeledger.scenario.timeouts import decision_wait_s
+from edgeledger.scenario.world import OUTCOMES, draw_world
+
+ON_TIME, LATE, REJECTED, FAILED = map(OUTCOMES.index, ("on_time", "late", "rejected", "failed"))
+
+
+class Cell(Member):
+    def __init__(self, run: Run, figures: metrics.Cell) -> None:
+        super().__init__(run, figures)
+        scenario = self.scenario
+        index, world = scenario.cell_nodes.index(self.name), draw_world(scenario, run.plan.seed)
+        ids = np.flatnonzero(world.cell == index)
+        self._columns = [ids, world.bits[ids], world.cycles[ids], world.created_s[ids], world.deadline_s[ids]]
+        self._first_rows = np.searchsorted(world.slot[ids], np.arange(scenario.slots + 1))
+        self._splits = scenario.problem == "devices"
+        self._placement: Placement = SplitTasks(scenario, index, world) if self._splits else WholeTasks(scenario, index)
+        self._courier = Courier(self, self._placement, figures, self._executed, self._abandon)
+        self._metrics = figures
+        self._open: dict[int, Task] = {}
+        self._undecided: list[Task] = []
+        self._unsubmitted: deque[bytes] = deque()
+        self._auditor = None
+        function = scenario.workload.function
+        if self.replica and scenario.ledger.audit_share and (not function or function.exact):
+            self._auditor = Auditor(self, self.replica, self._courier, self._placement, self._submit)
+        for node, offence in self.replica.state.convicted.items() if self.replica else ():
+            self._convicted(node, offence)
+        self.links.handlers[Envelope.DECISION] = self._decided
+
+    # From creation to dispatch
+
+    def begin_slot(self) -> None:
+        self._dispatch(self._undecided)
+        if self.slot < self.scenario.slots:
+            self._create_tasks()
+            report = self._placement.report(self._undecided, self._open.values(), self.clock.now())
+            self.links.send(CONTROLLER, Envelope.REPORT, wire.Report(slot=self.slot, cell=report).SerializeToString())
+            wait_s = decision_wait_s(self.slot_s, self.links.delays_s[CONTROLLER])
+            wait_s *= self.links.mesh.connected(CONTROLLER)
+            self.clock.call_at(self.slot * self.slot_s + wait_s, partial(self._dispatch, self._undecided))
+            for server, rate_bps in zip(self.servers, self._placement.rates_bps(self.slot), strict=True):
+                self._metrics.link_rate.labels(server).set(rate_bps * self.links.slowdown(server, self.clock.now()) / 8)
+        self._metrics.open_tasks.set(len(self._open))
+        super().begin_slot()
+
+    def _create_tasks(self) -> None:
+        rows = slice(*self._first_rows[self.slot : self.slot + 2])
+        tasks = list(map(Task, *(column[rows].tolist() for column in self._columns)))
+        room = len(tasks) if self._splits else max(0, self.scenario.cells.buffer - len(self._open))
+        self._metrics.offered.inc(len(tasks))
+        self._open.update((task.id, task) for task in tasks)
+        self._undecided = tasks[:room]
+        for task in tasks[room:]:
+            self._settle(task, REJECTED, [self.slot * self.slot_s] * 2)
+
+    def _decided(self, peer: str, body: bytes) -> None:
+        if peer != CONTROLLER:
+            raise Invalid
+        decision = wire.Decision.FromString(body)
+        self._placement.accept(decision)
+        if decision.slot == self.slot:
+            self._dispatch(self._undecided, on_time=True)
+
+    def _dispatch(self, tasks: list[Task], on_time: bool = False) -> None:
+        """Send a slot's tasks, if they still wait, under whichever decision is the latest."""
+        if not tasks or tasks is not self._undecided:
+            return
+        self._undecided = []
+        self.run.counts["late_decisions"] += not on_time
+        self._placement.split(tasks)
+        now_s = self.clock.now()
+        for task in tasks:
+            task.dispatched_s = now_s
+            if not task.parts:
+                self._settle(task, FAILED, [now_s])
+        self._courier.send(part for task in tasks for part in task.parts)
+
+    # From results to outcomes
+
+    def _executed(self, parcel: Parcel, digests: list[bytes]) -> None:
+        assert parcel.order and parcel.done
+        for part, cpu_s in zip(parcel.parts, parcel.done.cpu_s, strict=False):
+            part.cpu_s = cpu_s
+        for part, digest in zip(parcel.parts, digests, strict=True):
+            if not digest:
+                self._settle(part.task, REJECTED, _moments(part)[:2], part)
+            elif not self.replica:
+                self._finalize(part, -1)
+        if any(digests) and not self.halted:
+            self._submit(task_transaction(parcel.order, parcel.done.results))
+
+    def _submit(self, *transactions: bytes) -> None:
+        """Those that the replica has no room for wait until the next block."""
+        if not self.replica:
+            return
+        self._unsubmitted.extend(transactions)
+        while self._unsubmitted:
+            # Refused for good when its server has been convicted meanwhile, and then its parts are being redone.
+            with suppress(Rejected):
+                if not self.replica.submit(self._unsubmitted[0]):
+                    return
+            self._unsubmitted.popleft()
+
+    def on_block(self, block: Committed) -> None:
+        super().on_block(block)
+        for record in block.records(self.name):
+            assignment = record.assignment
+            task = self._open.get(assignment.task_id)
+            for part in task.parts if task else ():
+                if (part.index, part.attempt) == (assignment.part, assignment.attempt):
+                    self._finalize(part, block.height)
+                    if self._auditor:
+                        self._auditor.consider(part, block.hash)
+        for node, offence in block.convicted.items():
+            self._convicted(node, offence)
+        if self._unsubmitted:
+            self.clock.call_at(self.clock.now(), self._submit)
+
+    def _convicted(self, node: str, offence: str) -> None:
+        """Give a cheat no more work, and redo whatever it did that no one has confirmed."""
+        if offence != "cheating" or self.halted:
+            return
+        server = self.servers.index(node)
+        parts = [part for task in self._open.values() for part in task.parts if not part.final]
+        parts = [part for part in parts if part.route.server == server and part.parcel and part.parcel.done]
+        parts += self._auditor.unchecked.pop(server, ()) if self._auditor else ()
+        self.run.counts["redone"] += len(parts)
+        for part in parts:
+            if all(each.final for each in part.task.parts):
+                part.task.settled = False
+                self._open[part.task.id] = part.task
+        for part in parts:
+            part.final, part.block = False, -1
+        self._courier.exclude(server)
+        self._courier.retry(parts)
+
+    def _finalize(self, part: Part, height: int) -> None:
+        part.final, part.block = True, height
+        task = part.task
+        if all(each.final for each in task.parts):
+            now_s = self.clock.now()
+            outcome = ON_TIME if now_s - task.created_s <= task.deadline_s else LATE
+            self._settle(task, outcome, [*_moments(part), now_s], part)
+
+    def _abandon(self, part: Part) -> None:
+        self._settle(part.task, FAILED, _moments(part), part)
+
+    def _settle(self, task: Task, outcome: int, moments_s: list[float], last: Part | None = None) -> None:
+        """`moments_s` are the ends of the stages that the task got through, and `last` the part that settles it."""
+        if task.settled:
+            return
+        task.settled = True
+        del self._open[task.id]
+        stages_s = [end - start for start, end in zip([task.created_s, *moments_s], moments_s, strict=False)]
+        remote = [part for part in task.parts if part.route.server != LOCAL]
+        row = self.run.tick.tasks.add(
+            task_id=task.id,
+            outcome=outcome,
+            server=max(remote, key=lambda part: part.bits).route.server if remote else -1,
+            block=last.block if last else -1,
+            stages_s=stages_s,
+            cpu_s=sum(part.cpu_s for part in task.parts),
+        )
+        if task.shares:
+            final = {part.index: part for part in task.parts if part.final}
+            row.shares.extend(task.shares)
+            row.powers_w.extend(task.powers_w)
+            row.part_servers.extend(final[at].route.server if at in final else -1 for at in range(len(task.shares)))
+            row.part_blocks.extend(final[at].block if at in final else -1 for at in range(len(task.shares)))
+        self._metrics.outcomes[outcome].inc()
+        if outcome <= LATE:
+            self._metrics.latency.observe(moments_s[-1] - task.created_s)
+            for stage, seconds in zip(self._metrics.stages, stages_s, strict=True):
+                stage.observe(seconds)
+        if not self._open and self.slot >= self.scenario.slots - 1:
+            self.run.send_tick(self.slot)  # The run may be waiting only for this.
+
+    def halt(self) -> None:
+        super().halt()
+        self._undecided = []
+        for task in list(self._open.values()):
+            last = next((part for part in task.parts if not part.final), None)
+            self._settle(task, FAILED, _moments(last) if last else [], last)
+        self._metrics.open_tasks.set(0)
+
+    def close(self) -> None:
+        self._courier.close()
+        super().close()
+
+
+def _moments(part: Part) -> list[float]:
+    """When a part was dispatched, arrived, started and finished, as far as its cell knows."""
+    moments_s = [part.task.dispatched_s or 0.0]
+    if part.parcel and (done := part.parcel.done):
+        moments_s += [done.arrived_s, done.started_s, done.finished_s]
+    return moments_s

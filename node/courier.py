@@ -1,0 +1,217 @@
+"""Takes a cell's parts to their servers and brings back signed results, trying elsewhere when a server is lost."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from edgeledger.ledger.statements import Assignment, Order, check_results, sign_order, sign_results
+from edgeledger.node import metrics
+from edgeledger.node.cpu import Cpu
+from edgeledger.node.executor import Execution, Executor
+from edgeledger.node.member import Member
+from edgeledger.node.placement import Placement
+from edgeledger.node.task import LOCAL, Parcel, Part, Route
+from edgeledger.node.work import digest, payload_of
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto.links import Channel, Invalid
+from edgeledger.proto.mesh_pb2 import Envelope
+
+MAX_ATTEMPTS = 4
+MAX_PARCEL_PARTS = 500
+# Parts share a parcel only while all of them together take this long to send and execute, which bounds the error.
+_PARCEL_S = 0.002
+_PROBE_S = 0.5
+_PROBES_UNANSWERED = 3
+
+
+class Courier:
+    def __init__(
+        self,
+        cell: Member,
+        placement: Placement,
+        figures: metrics.Cell,
+        on_results: Callable[[Parcel, list[bytes]], None],
+        on_failure: Callable[[Part], None],
+    ) -> None:
+        self._cell, self._placement, self._metrics = cell, placement, figures
+        self._on_results, self._on_failure = on_results, on_failure
+        scenario = cell.scenario
+        self._speeds_hz = [*(server.speed for server in scenario.servers), scenario.devices.speed]
+        smallest_block = scenario.ledger.capacity(min(scenario.ledger.block_sizes))
+        buffer_share = min(server.buffer for server in scenario.servers) // scenario.cells.count
+        self._parcel_parts = min(MAX_PARCEL_PARTS, smallest_block, buffer_share)
+        self._devices: dict[Channel, Cpu] = defaultdict(lambda: Cpu(cell.clock, scenario.devices.speed))
+        self._executor = Executor(cell.run, -(-scenario.devices.count // scenario.cells.count), figures.work_cpu)
+        self._away: list[dict[bytes, Parcel]] = [{} for _ in cell.servers]
+        self._unanswered: Counter[int] = Counter()
+        self._convicted: set[int] = set()
+        self._probe_s = max(_PROBE_S, 4 * max(cell.links.delays_s.values()))
+        self._probing = False
+        cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
+        cell.links.on_change = self._link_changed
+
+    def usable(self) -> list[int]:
+        return [server for server in range(len(self._away)) if self._can_use(server)]
+
+    def _can_use(self, server: int) -> bool:
+        return server == LOCAL or (
+            server not in self._convicted
+            and self._unanswered[server] < _PROBES_UNANSWERED
+            and self._cell.links.mesh.connected(self._cell.servers[server])
+        )
+
+    def send(self, parts: Iterable[Part]) -> None:
+        parcels: list[Parcel] = []
+        parcel_s = 0.0
+        for part in parts:
+            route = part.route
+            part_s = part.bits / route.rate_bps + part.cycles / self._speeds_hz[route.server]
+            parcel_s += part_s
+            last = parcels[-1] if parcels else None
+            if last and last.route is route and parcel_s <= _PARCEL_S and len(last.parts) < self._parcel_parts:
+                last.parts.append(part)
+            else:
+                parcels.append(Parcel(route, [part]))
+                parcel_s = part_s
+        now_s = self._cell.clock.now()
+        for parcel in parcels:
+            if self._can_use(parcel.route.server):
+                self._schedule(parcel, now_s)
+            else:
+                self._divert(parcel.parts)
+
+    def retry(self, parts: Iterable[Part]) -> None:
+        """Try again with the nearest server that is left."""
+        again = []
+        for part in parts:
+            part.attempt += 1
+            if part.attempt >= MAX_ATTEMPTS:
+                self._on_failure(part)
+            elif not part.task.settled:
+                again.append(part)
+        self._metrics.retries.inc(len(again))
+        self._cell.run.counts["retries"] += len(again)
+        self._divert(again)
+
+    def exclude(self, server: int) -> None:
+        self._convicted.add(server)
+        self._give_up(server)
+
+    def transmit(self, route: Route, bits: float, now_s: float) -> tuple[float, float]:
+        """Take the air for that many bits, and return when they start and end."""
+        peer = self._cell.servers[route.server]
+        seconds = bits / (route.rate_bps * self._cell.links.slowdown(peer, route.channel.next_start_s(now_s)))
+        self._metrics.radio_energy.inc(route.power_w * seconds)
+        return route.channel.reserve(now_s, seconds)
+
+    def close(self) -> None:
+        self._executor.close()
+
+    def _divert(self, parts: list[Part]) -> None:
+        if servers := self.usable():
+            for part in parts:
+                part.route = self._placement.reroute(part, servers)
+            self.send(parts)
+        elif parts:
+            self._cell.clock.call_at(self._cell.clock.now() + 2 * self._probe_s, partial(self.retry, parts))
+
+    def _schedule(self, parcel: Parcel, now_s: float) -> None:
+        route, cell = parcel.route, self._cell
+        for part in parcel.parts:
+            part.parcel = parcel
+        if route.server == LOCAL:
+            parcel.arrives_s = now_s
+            route.channel.reserve(now_s, sum(part.cycles for part in parcel.parts) / self._speeds_hz[LOCAL])
+            order, payloads = self._sign(parcel, cell.name)
+            done = partial(self._done_here, parcel, order)
+            self._executor.submit(self._devices[route.channel], cell.function, order.assignments, payloads, done)
+        else:
+            start_s, end_s = self.transmit(route, sum(part.bits for part in parcel.parts), now_s)
+            parcel.arrives_s = end_s + cell.links.delays_s[cell.servers[route.server]]
+            cell.clock.call_at(start_s, partial(self._launch, parcel, end_s))
+
+    def _sign(self, parcel: Parcel, executor: str) -> tuple[Order, list[bytes]]:
+        plan = self._cell.run.plan
+        seed, rounds_per_cycle = plan.seed, plan.rounds_per_cycle
+        assignments, payloads = [], []
+        for part in parcel.parts:
+            bits, rounds = round(part.bits), max(1, round(part.cycles * rounds_per_cycle))
+            payloads.append(payload := payload_of(seed, part.task.id, part.index, bits))
+            assignments.append(
+                Assignment(part.task.id, part.index, part.attempt, bits, round(part.cycles), rounds, digest(payload))
+            )
+        parcel.order = sign_order(self._cell.signer, executor, assignments)
+        return parcel.order, payloads
+
+    def _launch(self, parcel: Parcel, end_s: float) -> None:
+        server = parcel.route.server
+        if not self._can_use(server):
+            self._divert(parcel.parts)
+            return
+        order, payloads = self._sign(parcel, self._cell.servers[server])
+        self._away[server][order.digest] = parcel
+        work = wire.Work(order=order.data, payloads=payloads)
+        self._cell.links.send(order.server, Envelope.WORK, work.SerializeToString(), end_s)
+        self._keep_probing()
+
+    def _done_here(self, parcel: Parcel, order: Order, execution: Execution) -> None:
+        digests, cpu_s = zip(*execution.results or (), strict=True)
+        parcel.done = wire.Done(
+            results=sign_results(self._cell.signer, order, digests),
+            arrived_s=parcel.arrives_s,
+            started_s=execution.started_s,
+            finished_s=execution.finished_s,
+            cpu_s=cpu_s,
+        )
+        self._on_results(parcel, list(digests))
+
+    def _heard_from(self, peer: str) -> dict[bytes, Parcel]:
+        if peer not in self._cell.servers:
+            raise Invalid
+        server = self._cell.servers.index(peer)
+        self._unanswered[server] = 0
+        return self._away[server]
+
+    def _received(self, peer: str, body: bytes) -> None:
+        done, away = wire.Done.FromString(body), self._heard_from(peer)
+        # A server that was given up may still answer. Its parts are someone else's by now.
+        if (parcel := away.get(done.order_digest)) and parcel.order:
+            digests = check_results(self._cell.signer, parcel.order, done.results)
+            del away[done.order_digest]
+            parcel.done = done
+            self._on_results(parcel, digests)
+
+    # A long queue and a lost order look alike from here, so the server is asked.
+
+    def _keep_probing(self) -> None:
+        if not self._probing:
+            self._probing = True
+            self._cell.clock.call_at(self._cell.clock.now() + self._probe_s, self._probe)
+
+    def _probe(self) -> None:
+        self._probing = False
+        overdue_s = self._cell.clock.now() - self._probe_s
+        for server, away in enumerate(self._away):
+            overdue = [key for key, parcel in away.items() if parcel.arrives_s < overdue_s]
+            if overdue or self._unanswered[server]:
+                if self._unanswered[server] >= _PROBES_UNANSWERED:
+                    self._give_up(server)
+                self._unanswered[server] += 1
+                probe = wire.Orders(digests=overdue).SerializeToString()
+                self._cell.links.send(self._cell.servers[server], Envelope.PROBE, probe)
+            if away or self._unanswered[server]:
+                self._keep_probing()
+
+    def _missing(self, peer: str, body: bytes) -> None:
+        digests, away = set(wire.Orders.FromString(body).digests), self._heard_from(peer)
+        self.retry([part for key in list(away) if key in digests for part in away.pop(key).parts])
+
+    def _link_changed(self, peer: str, up: bool) -> None:
+        if peer in self._cell.servers:
+            self._heard_from(peer)
+            if not up:
+                self._give_up(self._cell.servers.index(peer))
+
+    def _give_up(self, server: int) -> None:
+        parcels, self._away[server] = self._away[server].values(), {}
+        self.retry([part for parcel in parcels for part in parcel.parts])

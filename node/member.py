@@ -1,0 +1,103 @@
+"""What servers and cells have in common: the scenario, a signing key and a replica of the ledger."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from edgeledger.ledger.errors import Rejected
+from edgeledger.ledger.genesis import MICROTOKENS, Genesis
+from edgeledger.ledger.keys import Signer
+from edgeledger.ledger.replica import Replica
+from edgeledger.ledger.state import BlockFacts, Committed
+from edgeledger.ledger.store import SqliteStore
+from edgeledger.node import metrics
+from edgeledger.node.work import task_function
+from edgeledger.proto import testbed_pb2 as pb
+from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.process import stop
+from edgeledger.proto.run import Role, Run
+from edgeledger.scenario.plugins import load_object
+from edgeledger.scenario.schema import Scenario
+
+
+def ledger_file(data: Path, run: str) -> Path:
+    return data / f"{run}.sqlite"
+
+
+class Member(Role):
+    def __init__(self, run: Run, figures: metrics.Replica) -> None:
+        self.scenario = scenario = Scenario.model_validate_json(run.plan.scenario_json)
+        super().__init__(run, scenario.slot)
+        self.name = run.identity.name
+        self.clock, self.links = run.clock, run.links
+        self.servers = [server.node for server in scenario.servers]
+        self.function = task_function(scenario.workload.function)
+        genesis = Genesis(run.plan.genesis)
+        self.signer = Signer(genesis, self.name, run.identity.signing_seed)
+        self.links.invalid += (Rejected,)
+        self._figures = figures
+        self._view_changes = self._dropped = 0
+        self.replica: Replica | None = None
+        if scenario.ledger.consensus != "none":
+            self.replica = Replica(
+                self.signer,
+                SqliteStore(ledger_file(run.data, run.plan.run), genesis),
+                self.clock,
+                send=self.send_ledger,
+                on_block=self.on_block,
+                verify=self.verify,
+                rule=load_object(scenario.ledger.rule)() if scenario.ledger.rule else None,
+                on_failure=lambda error: stop(f"the ledger cannot be stored: {error}"),
+            )
+            self.links.handlers[Envelope.LEDGER] = self.replica.receive
+
+    def start(self, origin: float) -> None:
+        super().start(origin)
+        if self.replica:
+            self.replica.start()
+
+    def send_ledger(self, peers: Sequence[str], data: bytes, charge_bits: float) -> None:
+        for peer in peers:
+            self.links.send(peer, Envelope.LEDGER, data)
+
+    def verify(self, facts: BlockFacts, as_proposer: bool, done: Callable[[], None]) -> None:
+        done()
+
+    def on_block(self, block: Committed) -> None:
+        now_s = self.clock.now()
+        self._figures.finality.observe(now_s - block.proposed_s)
+        self._figures.height.set(block.height)
+        self.run.tick.blocks.add(
+            height=block.height,
+            proposer=block.proposer,
+            proposed_s=block.proposed_s,
+            committed_s=now_s,
+            records=block.facts.records,
+            view=block.view,
+            settings=block.settings.to_wire(),
+            next=block.next_settings.to_wire(),
+            convicted=block.convicted,
+        )
+
+    def begin_slot(self) -> None:
+        if not self.replica:
+            return
+        state, status, figures = self.replica.state, self.replica.status(), self._figures
+        figures.height.set(state.height)
+        figures.mempool.set(status.mempool_records)
+        figures.validator.set(self.name in state.settings.validators)
+        figures.stake.set(state.balances.get(self.name, 0) / MICROTOKENS)
+        figures.interval.set(state.settings.interval_s)
+        figures.block_size.set(state.settings.block_bits / 8)
+        dropped = sum(status.dropped.values())
+        figures.view_changes.inc(status.view_changes - self._view_changes)
+        figures.dropped.inc(dropped - self._dropped)
+        self._view_changes, self._dropped = status.view_changes, dropped
+
+    def describe(self, status: pb.NodeStatus) -> None:
+        if self.replica:
+            status.height = self.replica.state.height
+            status.block_in_flight = self.replica.status().in_flight_records is not None
+
+    def close(self) -> None:
+        if self.replica:
+            self.replica.close()

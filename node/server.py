@@ -1,0 +1,191 @@
+"""An edge or cloud server: it executes orders, checks others' results, and validates when it is seated."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from edgeledger.ledger.state import BlockFacts
+from edgeledger.ledger.statements import Order, Record, check_order, check_results, sign_mismatch, sign_results
+from edgeledger.node import metrics
+from edgeledger.node.cpu import Cpu, Job
+from edgeledger.node.executor import Execution, Executor
+from edgeledger.node.member import Member
+from edgeledger.node.work import digest
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto.identity import CONTROLLER
+from edgeledger.proto.links import Channel, Invalid
+from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.run import Run
+from edgeledger.scenario.verification import verification_cycles
+from edgeledger.scenario.world import draw_world
+
+# A `devices` server has no buffer in the model, but what peers can fill needs a bound.
+_MAX_SHARED_JOBS = 10_000
+
+
+def _guess(payload: bytes, rounds: int) -> bytes:
+    """What a cheat returns in place of the work."""
+    return os.urandom(32)
+
+
+class Server(Member):
+    def __init__(self, run: Run, figures: metrics.Server) -> None:
+        super().__init__(run, figures)
+        scenario = self.scenario
+        index = self.servers.index(self.name)
+        self._server = server = scenario.servers[index]
+        self._metrics = figures
+        self._shares_cores = scenario.problem == "devices"
+        self._buffer = _MAX_SHARED_JOBS if self._shares_cores else server.buffer
+        self._cpu = Cpu(self.clock, server.speed, server.cores if self._shares_cores else None)
+        self._executor = Executor(run, server.cores if self._shares_cores else 1, figures.work_cpu)
+        self._link_bps = draw_world(scenario, run.plan.seed).link_bps[:, index].copy()
+        self._wires = {peer: Channel() for peer in self.servers}
+        self._tasks = 0
+        self._held: set[bytes] = set()
+        self.links.handlers |= {Envelope.WORK: self._take, Envelope.PROBE: self._probed, Envelope.CHECK: self._check}
+        run.on_fault_edges("slow", self._set_speed)
+        run.on_fault_edges("byzantine", self._set_behaviour)
+
+    # Tasks
+
+    def _take(self, cell: str, body: bytes) -> None:
+        work = wire.Work.FromString(body)
+        order, payloads = check_order(self.signer, work.order), work.payloads[:]
+        if (order.cell, order.server) != (cell, self.name) or order.digest in self._held:
+            raise Invalid
+        if list(map(digest, payloads)) != [each.payload_digest for each in order.assignments]:
+            raise Invalid
+        arrived_s = self.clock.now()
+        admitted = max(0, min(len(payloads), self._buffer - self._tasks))
+        self._tasks += admitted
+        self._held.add(order.digest)
+        answer = partial(self._answer, order, arrived_s)
+        if admitted:
+            function = _guess if self.run.suffering("cheat") else self.function
+            self._executor.submit(self._cpu, function, order.assignments[:admitted], payloads[:admitted], answer)
+        else:
+            answer(Execution(answer))
+
+    def _answer(self, order: Order, arrived_s: float, execution: Execution) -> None:
+        results = execution.results or []
+        self._tasks -= len(results)
+        self._held.remove(order.digest)
+        digests = [result for result, _ in results] + [b""] * (len(order.assignments) - len(results))
+        done = wire.Done(
+            order_digest=order.digest,
+            results=sign_results(self.signer, order, digests),
+            arrived_s=arrived_s,
+            started_s=max(execution.started_s, arrived_s),
+            finished_s=execution.finished_s,
+            cpu_s=[cpu_s for _, cpu_s in results],
+        )
+        self.links.send(order.cell, Envelope.DONE, done.SerializeToString())
+
+    def _probed(self, cell: str, body: bytes) -> None:
+        missing = set(wire.Orders.FromString(body).digests) - self._held
+        self.links.send(cell, Envelope.MISSING, wire.Orders(digests=missing).SerializeToString())
+
+    def _check(self, cell: str, body: bytes) -> None:
+        """Recompute what another server signed for. It takes this server's CPU like any task."""
+        check = wire.Check.FromString(body)
+        order = check_order(self.signer, check.order)
+        claims = check_results(self.signer, order, check.results)
+        if order.cell != cell or check.index >= len(claims) or not claims[check.index]:
+            raise Invalid
+        record = Record(cell, order.server, order.assignments[check.index], claims[check.index])
+        if digest(check.payload) != record.assignment.payload_digest:
+            raise Invalid
+
+        def judge(execution: Execution) -> None:
+            self._tasks -= 1
+            ((result, _),) = execution.results or ()
+            verdict = wire.Verdict(task_id=record.assignment.task_id, part=record.assignment.part)
+            if result != record.result_digest:
+                verdict.mismatch = sign_mismatch(self.signer, record, result)
+            self.links.send(cell, Envelope.VERDICT, verdict.SerializeToString())
+
+        if self._tasks < self._buffer:
+            self._tasks += 1
+            function = _guess if self.run.suffering("accuse") else self.function
+            self._executor.submit(self._cpu, function, [record.assignment], [check.payload], judge)
+
+    # The ledger
+
+    def send_ledger(self, peers: Sequence[str], data: bytes, charge_bits: float) -> None:
+        if not charge_bits:
+            super().send_ledger(peers, data, 0)
+            return
+        now_s = self.clock.now()
+        for peer in peers:
+            link = self._wires[peer]
+            start_s, end_s = link.reserve(now_s, charge_bits / self._rate_bps(peer, link.next_start_s(now_s)))
+            self.clock.call_at(start_s, partial(self.links.send, peer, Envelope.LEDGER, data, end_s))
+
+    def verify(self, facts: BlockFacts, as_proposer: bool, done: Callable[[], None]) -> None:
+        if as_proposer and self.halted:
+            return
+        ledger = self.scenario.ledger
+        if self._shares_cores:
+            cycles = 0.0 if as_proposer else facts.charged_bits * self.scenario.devices.verify_cycles_per_bit
+        else:
+            cycles = verification_cycles(
+                facts.records, ledger.validators, ledger.signature_cycles, ledger.mac_cycles, as_proposer
+            )
+        if cycles:
+            self._cpu.submit(Job(cycles, lambda _: done(), is_task=False))
+        else:
+            done()
+
+    def _rate_bps(self, peer: str, at_s: float) -> float:
+        slot = min(int(at_s / self.slot_s + 1e-9), len(self._link_bps) - 1)
+        return float(self._link_bps[slot, self.servers.index(peer)]) * self.links.slowdown(peer, at_s)
+
+    # Faults and reports
+
+    def _set_speed(self) -> None:
+        self._cpu.set_speed(self._server.speed * math.prod(fault.amount for fault in self.run.suffering("slow")))
+
+    def _set_behaviour(self) -> None:
+        if self.replica:
+            self.replica.misbehave(next((fault.behaviour for fault in self.run.suffering("byzantine")), None))
+
+    def begin_slot(self) -> None:
+        now_s = self.clock.now()
+        queue_cycles, head_cycles = self._cpu.cycles_left()
+        rates_bps = {peer: self._rate_bps(peer, now_s) for peer in self.servers if peer != self.name}
+        report = wire.ServerReport(
+            speed_hz=self._cpu.speed_hz,
+            queue_tasks=self._tasks,
+            queue_cycles=queue_cycles,
+            head_cycles=head_cycles,
+            link_bps=[rates_bps.get(peer, math.inf) for peer in self.servers],
+            link_backlogs_s=[link.backlog_s(now_s) for link in self._wires.values()],
+        )
+        if self.replica:
+            state, status = self.replica.state, self.replica.status()
+            report.MergeFrom(
+                wire.ServerReport(
+                    height=state.height,
+                    settings=state.settings.to_wire(),
+                    change_number=state.change_number,
+                    proposer=state.proposers[status.view % len(state.proposers)],
+                    last_proposal_s=max(status.last_proposal_s, 0.0),
+                    in_flight_records=status.in_flight_records,
+                    mempool_records=status.mempool_records,
+                    convicted=[node for node, offence in state.convicted.items() if offence == "cheating"],
+                )
+            )
+        if self.slot < self.scenario.slots:
+            self.links.send(CONTROLLER, Envelope.REPORT, wire.Report(slot=self.slot, server=report).SerializeToString())
+        super().begin_slot()
+        self.run.tick.queue_tasks = self._tasks
+        self._metrics.queue_tasks.set(self._tasks)
+        self._metrics.queue_cycles.set(queue_cycles)
+        for peer, rate_bps in rates_bps.items():
+            self._metrics.link_rate.labels(peer).set(rate_bps / 8)
+
+    def close(self) -> None:
+        self._executor.close()
+        super().close()

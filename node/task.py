@@ -1,0 +1,60 @@
+"""A cell's view of its open tasks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from edgeledger.ledger.statements import Order
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto.links import Channel
+
+LOCAL = -1
+"""In place of a server's index: the device does this part itself."""
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    id: int
+    bits: float
+    cycles: float
+    created_s: float
+    deadline_s: float
+    dispatched_s: float | None = None
+    parts: list["Part"] = field(default_factory=list)
+    shares: Sequence[float] = ()
+    powers_w: Sequence[float] = ()
+    settled: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Route:
+    server: int
+    channel: Channel
+    rate_bps: float
+    power_w: float
+
+
+@dataclass(slots=True, eq=False)
+class Part:
+    """What one record is about: a whole task in `cells`, a share of one in `devices`."""
+
+    task: Task
+    index: int
+    bits: float
+    cycles: float
+    route: Route
+    attempt: int = 0
+    parcel: "Parcel | None" = None
+    cpu_s: float = 0.0
+    final: bool = False
+    block: int = -1
+
+
+@dataclass(slots=True, eq=False)
+class Parcel:
+    """Parts that travel under one order. Usually there is one; tiny ones share the cost of a signature."""
+
+    route: Route
+    parts: list[Part]
+    arrives_s: float = 0.0
+    order: Order | None = None
+    done: wire.Done | None = None
