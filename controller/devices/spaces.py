@@ -20,6 +20,8 @@ TOLERANCE = 1e-5
 class Observation:
     """The start of a slot. The `paper` engine has no backlogs and no faults."""
 
+    slot: NDArray[np.int64]
+    """[B]"""
     positions_m: NDArray[np.float64]
     """[B, D, 2]"""
     bits: NDArray[np.float64]
