@@ -194,8 +194,6 @@ class Cell(Member):
             self._metrics.latency.observe(moments_s[-1] - task.created_s)
             for stage, seconds in zip(self._metrics.stages, stages_s, strict=True):
                 stage.observe(seconds)
-        if not self._open and self.slot >= self.scenario.slots - 1:
-            self.run.send_tick(self.slot)  # The run may be waiting only for this.
 
     def halt(self) -> None:
         super().halt()

@@ -1,0 +1,121 @@
+"""The live controller's eyes and hands for `cells`."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from edgeledger.controller.cells.spaces import Decision, Observation, Stage
+from edgeledger.controller.service import metrics
+from edgeledger.controller.service.reports import Reports
+from edgeledger.ledger.genesis import Genesis, Settings
+from edgeledger.ledger.keys import Signer
+from edgeledger.ledger.statements import change_message
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.run import Run
+from edgeledger.scenario.reward import horizon_s
+from edgeledger.scenario.schema import Scenario
+
+
+class Cells:
+    def __init__(self, run: Run, scenario: Scenario) -> None:
+        self._run, self._scenario = run, scenario
+        self._genesis = Genesis(run.plan.genesis)
+        self._signer = Signer(self._genesis, run.identity.name, run.identity.signing_seed)
+        self._servers = servers = [server.node for server in scenario.servers]
+        self._block_sizes = [round(bits) for bits in scenario.ledger.block_sizes]
+        # The last word from each server stands while it is silent.
+        self._speed_hz = np.array([server.speed for server in scenario.servers])
+        self._link_bps = np.full((len(servers), len(servers)), min(scenario.links.rates))
+        self._chain = wire.ServerReport(settings=self._genesis.settings.to_wire(), proposer=self._genesis.edges[0])
+        self._asked: deque[tuple[float, Settings]] = deque(maxlen=64)
+        """When each recent change reached the servers."""
+        self._number = 0
+
+    def observe(self, reports: Reports) -> Observation:
+        scenario, servers = self._scenario, len(self._servers)
+        now_s = reports.slot * scenario.slot
+        if scenario.ledger.consensus != "none":
+            self._chain = max(reports.servers.values(), key=_freshness, default=self._chain)
+        chain, in_flight = self._chain, self._chain.HasField("in_flight_records")
+        in_force = Settings.from_wire(chain.settings)
+        proposed = [settings for at_s, settings in self._asked if in_flight and at_s <= chain.last_proposal_s]
+        self._speed_hz = reports.of_servers("speed_hz", self._speed_hz)
+        self._link_bps = reports.of_servers("link_bps", self._link_bps)
+        backlog_s = np.zeros(scenario.cells.count)
+        backlog_s[list(reports.cells)] = reports.tasks("backlogs_s")
+        return Observation.from_facts(
+            slot=reports.slot,
+            **self._task_table(reports, now_s),
+            channel_backlog_s=backlog_s,
+            alive=reports.alive(self._servers),
+            speed_hz=self._speed_hz,
+            queue_tasks=reports.of_servers("queue_tasks", np.zeros(servers, int)),
+            queue_cycles=reports.of_servers("queue_cycles", np.zeros(servers)),
+            head_cycles=reports.of_servers("head_cycles", np.zeros(servers)),
+            link_bps=self._link_bps,
+            link_backlog_s=reports.of_servers("link_backlogs_s", np.zeros((servers, servers))),
+            height=chain.height,
+            proposer=self._servers.index(chain.proposer),
+            since_proposal_s=max(now_s - chain.last_proposal_s, 0.0),
+            in_flight=chain.in_flight_records if in_flight else -1,
+            mempool=chain.mempool_records,
+            **self._as_indices("", in_force),
+            **self._as_indices("next_", proposed[-1] if proposed else in_force),
+            **self._as_indices("pending_", self._asked[-1][1] if self._asked else in_force),
+        )
+
+    def act(self, slot: int, observation: Observation, decision: Decision) -> None:
+        for node, server, tasks in zip(
+            self._scenario.cell_nodes, decision.server[0], observation.new_tasks[0], strict=True
+        ):
+            self._run.links.send(node, Envelope.DECISION, wire.Decision(slot=slot, server=server).SerializeToString())
+            metrics.ASSIGNED.labels(self._servers[server]).inc(tasks)
+        if self._scenario.ledger.consensus != "none":
+            seats = tuple(node for node, seated in zip(self._servers, decision.validators[0], strict=True) if seated)
+            interval_s = self._scenario.ledger.intervals[decision.interval[0]]
+            self._ask(Settings(seats, interval_s, self._block_sizes[decision.block_size[0]]))
+
+    def _ask(self, settings: Settings) -> None:
+        """Submit a change, and again each slot until the chain has it."""
+        run = self._run
+        if settings != (self._asked[-1][1] if self._asked else Settings.from_wire(self._chain.settings)):
+            # The time numbers it, so that a restarted controller's changes outrank those it has forgotten.
+            self._number = max(self._number + 1, int(run.clock.now() * 1000))
+            self._asked.append((run.clock.now() + self._scenario.links.delay, settings))
+        if self._number > self._chain.change_number:
+            message = change_message(self._signer, self._number, settings)
+            for edge in self._genesis.edges:
+                run.links.send(edge, Envelope.LEDGER, message)
+        metrics.ASKED_INTERVAL.set(settings.interval_s)
+        metrics.ASKED_BLOCK_SIZE.set(settings.block_bits / 8)
+        for edge in self._genesis.edges:
+            metrics.ASKED_VALIDATOR.labels(edge).set(edge in settings.validators)
+
+    def _task_table(self, reports: Reports, now_s: float) -> dict[str, Any]:
+        table = {
+            "task_stage": reports.tasks("stages", int),
+            "task_cell": np.repeat(list(reports.cells), [len(report.task_ids) for report in reports.cells.values()]),
+            "task_server": reports.tasks("servers", int),
+            "task_bits": reports.tasks("bits"),
+            "task_cycles": reports.tasks("cycles"),
+            "task_age_s": now_s - reports.tasks("created_s"),
+            "task_deadline_s": reports.tasks("deadlines_s"),
+        }
+        in_play = table["task_age_s"] <= np.maximum(table["task_deadline_s"], horizon_s(self._scenario))
+        order = np.argsort(reports.tasks("task_ids", int))
+        order = order[(in_play | (table["task_stage"] == Stage.NEW))[order]]
+        # One row of padding, so that the table is never empty.
+        return {name: np.append(column[order], 0) for name, column in table.items()}
+
+    def _as_indices(self, prefix: str, settings: Settings) -> dict[str, Any]:
+        return {
+            f"{prefix}validators": [node in settings.validators for node in self._servers],
+            f"{prefix}interval": self._scenario.ledger.intervals.index(settings.interval_s),
+            f"{prefix}block_size": self._block_sizes.index(settings.block_bits),
+        }
+
+
+def _freshness(report: wire.ServerReport) -> tuple[int, bool, float, int]:
+    return report.height, report.HasField("in_flight_records"), report.last_proposal_s, report.mempool_records

@@ -1,0 +1,33 @@
+"""What the nodes told the controller about one slot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.proto.mesh_pb2 import CellReport, ServerReport
+
+
+@dataclass
+class Reports:
+    slot: int
+    cells: dict[int, CellReport] = field(default_factory=dict)
+    servers: dict[int, ServerReport] = field(default_factory=dict)
+
+    def tasks(self, name: str, dtype: type = float) -> NDArray[Any]:
+        """One column of every cell's table, end to end."""
+        return np.array([value for report in self.cells.values() for value in getattr(report, name)[:]], dtype=dtype)
+
+    def of_servers(self, name: str, if_silent: NDArray[Any]) -> NDArray[Any]:
+        """One field of each server's report, in a copy of what stands for those that sent none."""
+        values = if_silent.copy()
+        for server, report in self.servers.items():
+            values[server] = getattr(report, name)
+        return values
+
+    def alive(self, servers: Sequence[str]) -> NDArray[np.bool_]:
+        """Those that reported and are not convicted of cheating."""
+        convicted = {node for report in self.servers.values() for node in report.convicted}
+        return np.array([index in self.servers and node not in convicted for index, node in enumerate(servers)])

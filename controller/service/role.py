@@ -1,0 +1,151 @@
+"""The controller in a run: it gathers each slot's reports, has a policy decide, and tells the nodes."""
+
+import asyncio
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeledger.controller.problem import Policy, problem_of
+from edgeledger.controller.service import metrics, relay
+from edgeledger.controller.service.cells import Cells
+from edgeledger.controller.service.devices import Devices
+from edgeledger.controller.service.reports import Reports
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto import testbed_pb2 as pb
+from edgeledger.proto.links import Invalid
+from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.run import Role, Run
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema import Scenario
+
+# The share of a slot for which a missing report is awaited. Cells wait twice as long for the decision.
+_REPORT_WAIT = 0.25
+_SLOTS_KEPT = 8
+
+
+class Controller(Role):
+    def __init__(self, run: Run) -> None:
+        self._scenario = scenario = Scenario.model_validate_json(run.plan.scenario_json)
+        super().__init__(run, scenario.slot)
+        self._view: Any = (Cells if scenario.problem == "cells" else Devices)(run, scenario)
+        self._index = {node: index for index, node in enumerate(scenario.nodes)}
+        self._policy: Policy | None = None
+        self._reports = Reports(-1)
+        self._awaited: set[str] = set()
+        self._heard = set(run.plan.delays_s)
+        self._observations: dict[int, Any] = {}
+        self._decisions: dict[int, Any] = {}
+        self._learner = ThreadPoolExecutor(1)
+        self._lesson: asyncio.Future[None] | None = None
+        run.links.handlers[Envelope.REPORT] = self._reported
+
+    async def prepare(self) -> None:
+        self._policy = await asyncio.to_thread(self._load_policy)
+
+    def _load_policy(self) -> Policy | None:
+        plan, scenario = self.run.plan, self._scenario
+        problem = problem_of(scenario)
+        if plan.HasField("rule"):
+            policy = problem.rule(plan.rule, scenario, "twin", [plan.seed])
+        elif plan.HasField("policy_file"):
+            with tempfile.TemporaryDirectory() as folder:
+                file = Path(folder, "policy.safetensors")
+                file.write_bytes(plan.policy_file)
+                policy = problem.load(file, scenario)
+        else:
+            return None
+        if plan.learn and not hasattr(policy, "learn"):
+            raise BadInput("--learn: this policy cannot go on learning; give a learner of the cells problem")
+        # The first decision compiles and allocates. `random` needs neither, and must keep its first draw.
+        if plan.rule != "random":
+            policy.decide(problem.environment(scenario, "twin", [plan.seed]).observe())
+        return policy
+
+    def begin_slot(self) -> None:
+        if self.slot >= self._scenario.slots:
+            return
+        links = self.run.links
+        self._reports = reports = Reports(self.slot)
+        self._awaited, self._heard = set(filter(links.mesh.connected, self._heard)), set()
+        due_s = (self.slot + _REPORT_WAIT) * self.slot_s + max(links.delays_s.values())
+        self.run.clock.call_at(due_s, partial(self._observe, reports))
+
+    def _reported(self, peer: str, body: bytes) -> None:
+        report, reports = wire.Report.FromString(body), self._reports
+        cell = self._index[peer] - len(self._scenario.servers)
+        if report.WhichOneof("kind") != ("cell" if cell >= 0 else "server"):
+            raise Invalid
+        self._heard.add(peer)
+        if report.slot != reports.slot:
+            return
+        if cell >= 0:
+            reports.cells[cell] = report.cell
+        else:
+            reports.servers[self._index[peer]] = report.server
+        if self._awaited <= self._heard:
+            self.run.clock.call_at(self.run.clock.now(), partial(self._observe, reports))
+
+    def _observe(self, reports: Reports) -> None:
+        slot = reports.slot
+        if slot in self._observations or not reports.servers or self.halted:
+            return
+        self._observations[slot] = observation = self._view.observe(reports)
+        self._observations.pop(slot - _SLOTS_KEPT, None)
+        self._decisions.pop(slot - _SLOTS_KEPT, None)
+        if not self._policy:
+            self.run.emit(pb.Event(observation=relay.pack(slot, observation)))
+            return
+        started = time.perf_counter()
+        decision = self._policy.decide(observation)
+        took_s = time.perf_counter() - started
+        self._act(slot, decision)
+        metrics.DECISION_TIME.observe(took_s)
+        self.run.counts.update({"decisions": 1, "decision_wall_s": took_s})
+
+    def _act(self, slot: int, decision: Any) -> None:
+        self._view.act(slot, self._observations[slot], decision)
+        self._decisions[slot] = decision
+        self.run.emit(pb.Event(decision=relay.pack(slot, decision)))
+        metrics.DECISIONS.inc()
+
+    def obey(self, command: pb.Command) -> None:
+        if command.HasField("feedback"):
+            self._take_feedback(command.feedback)
+        elif command.decision.slot in self._observations and not self.halted:
+            self._act(command.decision.slot, relay.unpack(command.decision, "Decision", self._scenario))
+
+    def _take_feedback(self, feedback: pb.Feedback) -> None:
+        metrics.REWARD.set(feedback.reward)
+        metrics.ENERGY.inc(feedback.energy_j)
+        metrics.TOKENS.inc(feedback.tokens)
+        metrics.PRIVACY.set(feedback.privacy)
+        if self.run.plan.learn:
+            # By then the next slot has been decided, so the lesson takes nothing from that decision.
+            self.run.clock.call_at((feedback.slot + 1 + _REPORT_WAIT) * self.slot_s, partial(self._learn, feedback))
+
+    def _learn(self, feedback: pb.Feedback) -> None:
+        slot, policy = feedback.slot, self._policy
+        if slot not in self._decisions or slot + 1 not in self._observations:
+            return
+        if self._lesson and not self._lesson.done():
+            return
+        step = (
+            self._observations[slot],
+            self._decisions[slot],
+            np.array([feedback.reward]),
+            self._observations[slot + 1],
+        )
+        self.run.counts["lessons"] += 1
+        self._lesson = asyncio.get_running_loop().run_in_executor(
+            self._learner,
+            lambda: metrics.note_training(policy.learn(*step)),  # type: ignore[union-attr]
+        )
+        self._lesson.add_done_callback(lambda lesson: lesson.result())
+
+    def close(self) -> None:
+        self._learner.shutdown(wait=False)

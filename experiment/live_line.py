@@ -1,0 +1,124 @@
+"""The operator's line to one node."""
+
+import asyncio
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import grpc
+
+from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.handle import Testbed
+from edgeledger.proto import testbed_pb2 as pb
+from edgeledger.proto import testbed_pb2_grpc as rpc
+from edgeledger.proto.transport import open_channel
+from edgeledger.scenario.errors import BadInput
+
+CALL_S = 20.0
+_PINGS = 3
+_RETRY_S = 0.1
+# A node lets go of a run a moment after its stream ends, so "busy" is believed only when it lasts.
+_BUSY_S = 1.0
+
+
+def explain(node: str, error: grpc.aio.AioRpcError) -> Exception:
+    if error.code() == grpc.StatusCode.INVALID_ARGUMENT:
+        return BadInput(error.details())
+    if error.code() == grpc.StatusCode.ALREADY_EXISTS:
+        return DeployError(error.details())
+    return DeployError(f"{node} failed: {error.details()}")
+
+
+class Line:
+    def __init__(self, testbed: Testbed, node: str) -> None:
+        self.node = node
+        self.channel = open_channel(testbed.identity, node, testbed.address(node))
+        self.stub = rpc.NodeStub(self.channel)
+        self.reached: dict[pb.Event.Step.ValueType, asyncio.Event] = defaultdict(asyncio.Event)
+        self.up = False
+        self.restarts = 0
+        self._testbed = testbed
+        self._script: list[pb.Command] = []
+        self._outbox: asyncio.Queue[pb.Command] = asyncio.Queue()
+        self._offset_s = 0.0
+
+    async def status(self, timeout_s: float = CALL_S) -> pb.NodeStatus:
+        status: pb.NodeStatus = await self.stub.Status(pb.StatusRequest(), timeout=timeout_s, wait_for_ready=True)
+        return status
+
+    async def synchronize(self) -> None:
+        """Bound the node's clock against ours. If the bounds allow that they are the same clock, they are."""
+        low, high = -math.inf, math.inf
+        for _ in range(_PINGS):
+            before = time.monotonic()
+            theirs = (await self.status()).monotonic_s
+            low, high = max(low, theirs - time.monotonic()), min(high, theirs - before)
+        self._offset_s = 0.0 if low <= 0 <= high else (low + high) / 2
+
+    def start(self, origin: float) -> None:
+        self.tell(pb.Command(start=origin + self._offset_s))
+
+    def tell(self, command: pb.Command) -> None:
+        """Send a command that a restarted node must hear again."""
+        self._script.append(command)
+        self._outbox.put_nowait(command)
+
+    def mention(self, command: pb.Command) -> None:
+        """Send a command that matters only now."""
+        if self.up:
+            self._outbox.put_nowait(command)
+
+    async def hold(self, on_event: Callable[[str, pb.Event], None]) -> None:
+        """Keep the run's stream open until cancelled, through the node's restarts."""
+        began = time.monotonic()
+        while True:
+            try:
+                await self._converse(on_event)
+            except grpc.aio.AioRpcError as error:
+                busy = error.code() == grpc.StatusCode.ALREADY_EXISTS
+                patient = self.restarts or time.monotonic() < began + _BUSY_S
+                if not (busy and patient) and error.code() != grpc.StatusCode.UNAVAILABLE:
+                    raise explain(self.node, error) from None
+            self.restarts += self.up
+            self.up = False
+            while not await self._is_back():
+                if how := (await asyncio.to_thread(self._testbed.ended)).get(self.node):
+                    log = (await asyncio.to_thread(self._testbed.logs, self.node)).splitlines()[-15:]
+                    raise DeployError("\n  ".join([f"{self.node} stopped: {how}. Its last log lines:", *log]))
+
+    async def _is_back(self) -> bool:
+        await asyncio.sleep(_RETRY_S)
+        try:
+            await self.status(timeout_s=2.0)
+        except grpc.aio.AioRpcError:
+            return False
+        return True
+
+    async def _converse(self, on_event: Callable[[str, pb.Event], None]) -> None:
+        call = self.stub.Run()
+        self._outbox = outbox = asyncio.Queue()
+        for command in self._script:
+            outbox.put_nowait(command)
+
+        async def write() -> None:
+            while True:
+                await call.write(await outbox.get())
+
+        writer = asyncio.create_task(write())
+        try:
+            while isinstance(event := await call.read(), pb.Event):
+                self.up = True
+                if event.step:
+                    self.reached[event.step].set()
+                else:
+                    on_event(self.node, event)
+        finally:
+            writer.cancel()
+            call.cancel()
+            await asyncio.gather(writer, return_exceptions=True)
+
+    async def fetch_ledger(self, run: str, file: Path) -> None:
+        chunks = [chunk.data async for chunk in self.stub.FetchLedger(pb.FetchLedgerRequest(run=run), timeout=600)]
+        file.write_bytes(b"".join(chunks))

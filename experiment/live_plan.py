@@ -1,0 +1,143 @@
+"""What the operator works out before a live run: its scales, its genesis and each node's plan."""
+
+import math
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeledger.ledger.genesis import MICROTOKENS
+from edgeledger.ledger.wire import FORMAT
+from edgeledger.proto import ledger_pb2
+from edgeledger.proto import testbed_pb2 as pb
+from edgeledger.proto.identity import CONTROLLER, Identity
+from edgeledger.scenario.device_model import DeviceModel
+from edgeledger.scenario.radio import delays_s
+from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
+
+REFERENCE_HZ = 3e9
+"""A real cycle is this much of one of the host's cores, whatever its clock really is."""
+# With every server busy, their work takes at most these shares of all cores, and of one core.
+_WORK_SHARE, _SERVER_SHARE = 0.45, 0.5
+# The testbed's own CPU seconds for a task, for each validator that checks it, and for a node's slot or block.
+_TASK_S, _CHECK_S, _NODE_S = 0.0012, 0.0004, 0.001
+_OVERHEAD_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Scales:
+    work: float
+    time: float
+    rounds_per_cycle: float
+
+
+def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
+    """`auto` takes the cautious view that all nodes share one host."""
+    shared = scenario.problem == "devices"
+    speeds_hz = [server.speed * (server.cores if shared else 1) for server in scenario.servers]
+    total_hz = sum(speeds_hz) + shared * scenario.devices.count * scenario.devices.speed
+    work_in_real_time = REFERENCE_HZ * min(_WORK_SHARE * host.cores / total_hz, _SERVER_SHARE / max(speeds_hz))
+    time_scale = scenario.time_scale
+    if time_scale == "auto":
+        needed = _overhead_cores(scenario) / (_OVERHEAD_SHARE * host.cores)
+        if scenario.work_scale != "auto":
+            needed = max(needed, scenario.work_scale / work_in_real_time)
+        time_scale = max(1.0, math.ceil(2 * needed) / 2)
+    work_scale = min(1.0, work_in_real_time * time_scale) if scenario.work_scale == "auto" else scenario.work_scale
+    return Scales(work_scale, time_scale, work_scale * host.rounds_per_s / REFERENCE_HZ)
+
+
+def _overhead_cores(scenario: Scenario) -> float:
+    ledger, nodes = scenario.ledger, len(scenario.nodes)
+    if scenario.problem == "devices":
+        records_per_s = 2 * scenario.devices.count / scenario.slot
+    else:
+        records_per_s = scenario.workload.mean_rate * scenario.cells.count
+    cores = records_per_s * _TASK_S + nodes * _NODE_S / scenario.slot
+    if ledger.consensus == "none":
+        return cores
+    blocks_per_s = min(records_per_s, 1 / max(min(ledger.intervals), 8 * scenario.links.delay, 0.02))
+    return (
+        cores + records_per_s * ledger.validators * _CHECK_S + blocks_per_s * (nodes + ledger.validators**2) * _NODE_S
+    )
+
+
+def genesis_of(scenario: Scenario, identity: Identity) -> bytes:
+    ledger, devices = scenario.ledger, scenario.problem == "devices"
+    members = [
+        ledger_pb2.Member(
+            node=node,
+            name=name,
+            role=identity.members[node].role.upper(),
+            public_key=bytes.fromhex(identity.members[node].public_key),
+        )
+        for node, name in zip(scenario.nodes, scenario.node_index, strict=True)
+    ]
+    tokens_per_cycle = DeviceModel.of(scenario).tokens_per_cycle() if devices else [0.0] * len(scenario.servers)
+    for member, server, rate in zip(members, scenario.servers, tokens_per_cycle, strict=False):
+        member.stake_microtokens = round(server.stake * MICROTOKENS)
+        member.microtokens_per_gcycle = round(rate * 1e9 * MICROTOKENS)
+    return ledger_pb2.Genesis(
+        format=FORMAT,
+        nonce=secrets.token_bytes(16),
+        members=members,
+        settings=ledger_pb2.Settings(
+            validators=[scenario.servers[edge].node for edge in scenario.edges[: ledger.validators]],
+            interval_s=ledger.intervals[0],
+            block_bits=round(ledger.block_sizes[0]),
+        ),
+        rule=ledger.rule.name if ledger.rule else "pos" if ledger.consensus == "pos" else "pbft",
+        seats_by_stake=devices and ledger.consensus == "pos",
+        poisson_lambda=round(scenario.devices.poisson_lambda),
+        header_bits=round(ledger.header_size),
+        record_bits=round(ledger.record_size),
+        padding=ledger.padding,
+        record_ratio_ppm=round(scenario.devices.record_ratio * 1e6) if devices else 0,
+        verify_cycles_per_bit=round(scenario.devices.verify_cycles_per_bit) if devices else 0,
+        slowest_link_bps=slowest_link_bps(scenario),
+        delay_s=delays_s(scenario).max(),
+        slack_s=view_slack_s(scenario),
+    ).SerializeToString()
+
+
+def fault_windows(scenario: Scenario) -> list[pb.Fault]:
+    """Every fault ends with the last slot at the latest, so that open tasks drain on a whole testbed."""
+    nodes, index = scenario.nodes, scenario.node_index
+    return [
+        pb.Fault(
+            kind=fault.kind,
+            nodes=[nodes[index[name]] for name in fault.targets],
+            start_s=fault.at,
+            end_s=min(fault.at + (fault.for_ or math.inf), scenario.duration),
+            amount=fault.share or fault.factor or 0.0,
+            behaviour=fault.behaviour or "",
+        )
+        for fault in scenario.faults
+    ]
+
+
+def plans_for(
+    scenario: Scenario, identity: Identity, seed: int, scales: Scales, policy: object, learn: bool
+) -> dict[str, pb.Plan]:
+    """Each node's plan. Cells have no links to each other."""
+    common = pb.Plan(
+        run=f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}",
+        scenario_json=scenario.model_dump_json(),
+        seed=seed,
+        time_scale=scales.time,
+        rounds_per_cycle=scales.rounds_per_cycle,
+        genesis=genesis_of(scenario, identity),
+        faults=fault_windows(scenario),
+    )
+    plans, nodes, cells = {}, scenario.nodes, set(scenario.cell_nodes)
+    for node, delays in zip(nodes, delays_s(scenario), strict=True):
+        peers = {peer: delay for peer, delay in zip(nodes, delays, strict=True) if not {node, peer} <= cells}
+        plans[node] = pb.Plan(delays_s={peer: delay for peer, delay in peers.items() if peer != node})
+        plans[node].MergeFrom(common)
+    if isinstance(policy, str):
+        plans[CONTROLLER].rule = policy
+    elif isinstance(policy, Path):
+        plans[CONTROLLER].policy_file = policy.read_bytes()
+    plans[CONTROLLER].learn = learn
+    return plans
