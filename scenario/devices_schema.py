@@ -9,7 +9,6 @@ from edgeledger.scenario.units import (
     Count,
     CyclesPerBit,
     Duration,
-    Flag,
     Hertz,
     Metres,
     MetresPerSecond,
@@ -78,7 +77,7 @@ class Devices(Section):
     """v in Eq 9, on the `paper` engine. Elsewhere all of `ledger.validators` but the proposer verify."""
     poisson_lambda: Positive = 10.0
     """λ in Eq 2, which ranks those verifiers."""
-    scale_stakes: Flag = True
+    scale_stakes: bool = True
     """Whether Eq 2 takes stakes scaled so that the largest is λ. As printed, it punishes stakes above λ."""
     tokens_per_joule: Factor = 0.1
     """β in Eq 23."""

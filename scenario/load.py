@@ -1,60 +1,108 @@
-"""Load and save scenario files."""
+"""Load and save scenarios."""
 
-import re
-from collections.abc import Sequence
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
+from edgeledger.scenario.checks import mistakes
+from edgeledger.scenario.document import Origin, Tree, read_yaml, scalar
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.layers import apply_override, expand_counts, read_layers
+from edgeledger.scenario.messages import from_validation, located
 from edgeledger.scenario.quantities import parse
 from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.unused import keys_of_the_other_problem
 
-BUILTIN = Path(__file__).parent / "builtin"
-_REPLACED = {"size", "cycles", "deadline"}
-
-
-class _Loader(yaml.SafeLoader):
-    pass
+_MISTAKES_SHOWN = 5
+_CODE_KEYS = ("function", "rule")
 
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), list("-+.0123456789"))
-
-
-def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        both = isinstance(value, dict) and isinstance(base.get(key), dict) and key not in _REPLACED
-        merged[key] = _merge(base[key], value) if both else value
-    return merged
-
-
-def _read(source: str | Path) -> dict[str, Any]:
-    file = BUILTIN / f"{source}.yaml" if (BUILTIN / f"{source}.yaml").is_file() else Path(source)
-    tree = {"name": file.stem, **yaml.load(file.read_bytes(), _Loader)}
-    return _merge(_read(tree.pop("extends")), tree) if "extends" in tree else tree
-
-
-def load_scenario(source: str | Path = "factory", overrides: Sequence[str] = ()) -> Scenario:
-    """Read a built-in scenario or a file, with `KEY=VALUE` overrides on top."""
-    tree = _read(source)
+def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence[str] = ()) -> Scenario:
+    """A built-in scenario, a file or a loaded scenario, with `KEY=VALUE` overrides on top. Raises `BadInput`."""
+    if isinstance(source, Scenario):
+        tree, label = read_yaml(scenario_text(source).encode(), Origin(source.name, Path())), source.name
+    else:
+        tree, label = read_layers(source), str(Path(source))
     for override in overrides:
-        key, _, text = override.partition("=")
-        value = yaml.load(text, _Loader)
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        tree = _merge(tree, value)
+        apply_override(tree, override, label)
+    if isinstance(tree.get("servers"), list):
+        expand_counts(tree["servers"])
+    _find_files(tree)
     try:
-        return Scenario.model_validate(tree, context={"parse": parse})
+        scenario = Scenario.model_validate(tree, context={"parse": parse})
     except ValidationError as error:
-        raise BadInput(f"{source}: {error}") from None
+        first = islice(from_validation(error), _MISTAKES_SHOWN)
+        raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
+    # Each check may rely on those before it, so only the first mistake is sound.
+    if mistake := next(mistakes(scenario), None):
+        raise BadInput(located(mistake, tree, label))
+    return scenario
 
 
 def save_scenario(scenario: Scenario, folder: Path) -> Path:
-    """Write a resolved `scenario.yaml` that runs again as it is."""
-    tree = scenario.model_dump(mode="json", exclude_none=True, context={"units": True})
-    file = folder / "scenario.yaml"
-    file.write_text(yaml.safe_dump(tree, sort_keys=False, default_flow_style=None, allow_unicode=True), "utf-8")
-    return file
+    """Write a resolved `scenario.yaml` that runs again as it is, with copies of the files that it names."""
+    tree = _as_written(scenario)
+    copies: dict[Path, Path] = {}
+    for _, section, key in _file_keys(tree):
+        file = Path(section[key])
+        if file not in copies:
+            copy = Path("inputs", file.name)
+            copies[file] = copy.with_stem(f"{copy.stem}-{len(copies)}") if copy in copies.values() else copy
+        section[key] = copies[file].as_posix()
+    for file, copy in copies.items():
+        (folder / copy).parent.mkdir(exist_ok=True)
+        if file != (folder / copy).resolve():
+            shutil.copyfile(file, folder / copy)
+    saved = folder / "scenario.yaml"
+    saved.write_text(_to_yaml(tree), "utf-8")
+    return saved
+
+
+def scenario_text(scenario: Scenario) -> str:
+    """The resolved scenario as YAML."""
+    return _to_yaml(_as_written(scenario))
+
+
+def _as_written(scenario: Scenario) -> dict[str, Any]:
+    other = keys_of_the_other_problem(scenario)
+    return scenario.model_dump(mode="json", exclude_none=True, exclude=other, context={"units": True})
+
+
+class _Dumper(yaml.SafeDumper):
+    def text(self, text: str) -> yaml.ScalarNode:
+        """Quotes what our reader would take for a number and PyYAML would not, such as `1e9`."""
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if scalar(text) == text else "'")
+
+
+_Dumper.add_representer(str, _Dumper.text)
+
+
+def _to_yaml(tree: dict[str, Any]) -> str:
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+
+
+def _file_keys(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+    """Each key that names a file: its dotted name, its section and its own name."""
+    for key, value in section.items():
+        if isinstance(value, dict) and key != "learner":
+            yield from _file_keys(value, f"{prefix}{key}.")
+        elif isinstance(value, str) and (key == "file" or (key in _CODE_KEYS and ":" in value)):
+            yield prefix + key, section, key
+
+
+def _find_files(tree: Tree) -> None:
+    """Make each path absolute, starting from the folder of the scenario file that gave it."""
+    for dotted, section, key in _file_keys(tree):
+        origin = section.origins[key]
+        path, colon, name = section[key].rpartition(":") if key in _CODE_KEYS else (section[key], "", "")
+        file = origin.folder / os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+        if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+            start = "the scenario file's folder" if origin.line else "the working folder"
+            raise BadInput(f"{origin}: {dotted}: there is no file {file}; a relative path starts from {start}")
+        section[key] = f"{file.parent.resolve() / file.name}{colon}{name}"

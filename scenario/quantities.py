@@ -1,11 +1,12 @@
 """Read text such as `20 Mbit/s` as an SI number."""
 
 import re
-from decimal import Decimal
+from decimal import Decimal, Overflow, localcontext
 from functools import cache
 
 import pint
 
+from edgeledger.scenario import limits
 from edgeledger.scenario.units import Unit
 
 # Pint's own registry takes 0.4 s to load, its cycle is an angle, and its bit has no dimension.
@@ -68,8 +69,14 @@ def parse(value: object, unit: Unit) -> float:
     if not match:
         raise ValueError(f"expected a finite number and a unit, like {unit.example}")
     number, symbol = match.groups()
+    if re.match(r",\d", symbol):
+        raise ValueError(f"write the number with a decimal point and no commas, like {unit.example}")
     if not symbol:
         raise ValueError(f"a unit is needed, like {unit.example}")
-    if symbol == "dBm" and unit.symbol == "W":
-        return float(10 ** (Decimal(number) / 10 - 3))
-    return float(Decimal(number) * factor(symbol, unit))
+    with localcontext() as context:
+        context.traps[Overflow] = False
+        in_decibels = symbol == "dBm" and unit.symbol == "W"
+        exact = 10 ** (Decimal(number) / 10 - 3) if in_decibels else Decimal(number) * factor(symbol, unit)
+    if abs(exact) > limits.QUANTITY:
+        raise ValueError(f"must be finite, and the limit is {limits.QUANTITY:g} {unit.symbol}")
+    return float(exact)

@@ -4,14 +4,25 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, field_validator
+from pydantic import Field, JsonValue, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
+from edgeledger.scenario import limits
 from edgeledger.scenario.devices_schema import Devices
 from edgeledger.scenario.faults import Fault
-from edgeledger.scenario.sections import Cells, Ledger, Links, Name, Radio, Reward, Server, Workload
+from edgeledger.scenario.sections import Cells, Code, Ledger, Links, Name, Radio, Reward, Server, Workload
 from edgeledger.scenario.units import Duration, Positive, Seconds, Section
 
 CONTROLLER = "controller"
+
+
+def _one_message(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise ValueError("must be auto, or a number above 0") from None
+
+
+Scale = Annotated[Literal["auto"] | Positive, WrapValidator(_one_message)]
 
 
 class Scenario(Section):
@@ -24,9 +35,9 @@ class Scenario(Section):
     """The start of the run that is left out of the results."""
     drain: Seconds = 10.0
     """The longest wait for open tasks after the last slot."""
-    work_scale: Literal["auto"] | Positive = "auto"
+    work_scale: Scale = "auto"
     """Real cycles for each scenario cycle."""
-    time_scale: Literal["auto"] | Positive = "auto"
+    time_scale: Scale = "auto"
     """Wall seconds for each scenario second."""
     servers: Annotated[tuple[Server, ...], Field(min_length=1)]
     cells: Cells = Cells()
@@ -38,16 +49,7 @@ class Scenario(Section):
     reward: Reward = Reward()
     learner: dict[str, JsonValue] = Field(default_factory=dict)
     """Settings of the learner, which checks them."""
-    faults: tuple[Fault, ...] = ()
-
-    @field_validator("servers")
-    @classmethod
-    def _expand_counts(cls, entries: tuple[Server, ...]) -> tuple[Server, ...]:
-        servers: list[Server] = []
-        for entry in entries:
-            names = [f"{entry.name}-{number + 1}" for number in range(entry.count)] if entry.count else [entry.name]
-            servers += (entry.model_copy(update={"name": name, "count": None}) for name in names)
-        return tuple(servers)
+    faults: Annotated[tuple[Fault, ...], Field(max_length=limits.FAULTS)] = ()
 
     @property
     def slots(self) -> int:
@@ -56,6 +58,12 @@ class Scenario(Section):
     @property
     def drain_slots(self) -> int:
         return math.ceil(round(self.drain / self.slot, 9))
+
+    @property
+    def expected_tasks(self) -> float:
+        if self.problem == "devices":
+            return self.devices.count * self.slots
+        return self.workload.mean_rate * self.cells.count * self.duration
 
     @property
     def edges(self) -> list[int]:
@@ -78,6 +86,10 @@ class Scenario(Section):
         return {name: index for index, name in enumerate(names)}
 
     @property
+    def plugins(self) -> list[Code]:
+        """The user's functions and classes that the scenario names."""
+        return [code for code in (self.workload.function, self.ledger.rule, self.reward.function) if code]
+
+    @property
     def plugin_files(self) -> list[Path]:
-        """The user's Python files that the scenario names."""
-        return [code.file for code in (self.workload.function, self.ledger.rule, self.reward.function) if code]
+        return list(dict.fromkeys(code.file for code in self.plugins))

@@ -1,12 +1,14 @@
 """The sections of a scenario file. Defaults are paper B's."""
 
 import re
+import unicodedata
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from edgeledger.scenario import limits
 from edgeledger.scenario.distribution import RandomBits, RandomCycles, RandomDuration
 from edgeledger.scenario.units import (
     BitRate,
@@ -15,7 +17,6 @@ from edgeledger.scenario.units import (
     Cycles,
     CyclesPerBit,
     Duration,
-    Flag,
     Hertz,
     Metres,
     Number,
@@ -27,8 +28,17 @@ from edgeledger.scenario.units import (
     Watts,
 )
 
-Name = Annotated[str, Field(min_length=1, max_length=200)]
+
+def _plain_text(value: object) -> object:
+    if isinstance(value, str) and any(unicodedata.category(letter) == "Cc" for letter in value):
+        raise ValueError("remove the line break or control character from this name")
+    return str(value) if type(value) is int else value
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_plain_text)]
 Position = tuple[Metres, Metres]
+Interval = Annotated[Seconds, Field(le=limits.INTERVAL_S)]
+_CHOICES = Field(min_length=1, max_length=limits.CHOICES)
 _TAKEN_IDS = re.compile(r"controller|operator|cell-\d+|keys|cli|prometheus|grafana|gateway|localhost")
 
 
@@ -52,7 +62,7 @@ class Code(Section):
 
 
 class TaskFunction(Code):
-    exact: Flag = True
+    exact: bool = True
     """Whether the same payload always gives the same bytes, so that an audit can compare them."""
 
 
@@ -67,8 +77,8 @@ class Server(Section):
     stake: Positive = 1.0
     host: Name | None = None
     """The swarm host that runs it."""
-    count: Count | None = Field(None, le=1000, exclude=True)
-    """Stands for this many servers, named NAME-1, NAME-2 and so on."""
+    count: Count | None = Field(None, le=limits.SERVERS, exclude=True)
+    """Stands for this many servers, named NAME-1, NAME-2 and so on. The loader writes them out."""
 
     @property
     def node(self) -> str:
@@ -81,8 +91,10 @@ class Server(Section):
 
 
 class Cells(Section):
-    count: Count = 5
+    count: Annotated[Count, Field(le=limits.CELLS)] = 5
     server_choice: Literal["per_cell", "batch"] = "per_cell"
+    buffer: Count = 1000
+    """Open tasks that a cell holds at once. It rejects any more, which bounds its radio queue and the mempool."""
 
 
 class Burst(Section):
@@ -103,7 +115,7 @@ class Workload(Section):
     deadline: RandomDuration = RandomDuration(choice=(3.0, 4.0, 6.0, 8.0))
     deadline_per: Literal["task", "slot"] = "task"
     trace: None = None
-    function: Annotated[TaskFunction, BeforeValidator(_split_reference)] | None = None
+    function: Annotated[TaskFunction, BeforeValidator(_split_reference, str | TaskFunction)] | None = None
 
     @property
     def mean_rate(self) -> float:
@@ -151,7 +163,7 @@ class Pair(Section):
 
 
 class Links(Section):
-    rates: Annotated[tuple[BitRate, ...], Field(min_length=1)] = (10e6, 20e6, 50e6)
+    rates: Annotated[tuple[BitRate, ...], _CHOICES] = (10e6, 20e6, 50e6)
     """The rates that a link between two servers moves among."""
     keep: Share = 0.8
     """The chance that such a link keeps its rate from one slot to the next."""
@@ -162,16 +174,22 @@ class Links(Section):
 class Ledger(Section):
     consensus: Literal["pbft", "pos", "none"] = "pbft"
     validators: Count = 4
-    intervals: Annotated[tuple[Seconds, ...], Field(min_length=1)] = (0.4, 0.6, 0.8, 1.2)
-    block_sizes: Annotated[tuple[Bits, ...], Field(min_length=1)] = (2e6, 4e6, 8e6, 12e6, 16e6)
+    intervals: Annotated[tuple[Interval, ...], _CHOICES] = (0.4, 0.6, 0.8, 1.2)
+    block_sizes: Annotated[tuple[Bits, ...], _CHOICES] = (
+        2e6,
+        4e6,
+        8e6,
+        12e6,
+        16e6,
+    )
     record_size: Annotated[Bits, Field(ge=1)] = 240e3
     header_size: Bits = 8e3
-    padding: Flag = True
+    padding: bool = True
     """Whether a proposal crosses its links at the full block size, however few records it holds."""
     signature_cycles: Cycles = 2e6
     mac_cycles: Cycles = 1e6
     timeout: Duration = 2.0
-    rule: Annotated[Code, BeforeValidator(_split_reference)] | None = None
+    rule: Annotated[Code, BeforeValidator(_split_reference, str | Code)] | None = None
     audit_share: Share = 0.0
 
     def capacity(self, block_bits: float) -> int:
@@ -184,4 +202,4 @@ class Reward(Section):
     """A task must be final within this many block intervals: ω in paper B, Eq 13."""
     penalty: Annotated[Number, Field(ge=0)] = 2.0
     """μ in paper B, Eq 20."""
-    function: Annotated[Code, BeforeValidator(_split_reference)] | None = None
+    function: Annotated[Code, BeforeValidator(_split_reference, str | Code)] | None = None

@@ -10,7 +10,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    model_validator,
+)
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
@@ -30,6 +38,14 @@ class Section(BaseModel):
         ser_json_bytes="base64",
         val_json_bytes="base64",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_the_default(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        known = {field.alias or name for name, field in cls.model_fields.items()}
+        return {key: value for key, value in given.items() if value is not None or key not in known}
 
 
 @dataclass(frozen=True)
@@ -65,24 +81,30 @@ class Unit:
 
 
 _NO_PREFIX = range(1)
-_TIME = Unit("s", "400 ms", range(-6, 1, 3))
+TIME = Unit("s", "400 ms", range(-6, 1, 3))
+BITS = Unit("bit", "500 kbit", range(0, 13, 3))
+CYCLES = Unit("cycle", "0.6 Gcycle", range(0, 13, 3))
 
-Seconds = Annotated[float, Field(ge=0), _TIME]
-Duration = Annotated[float, Field(gt=0), _TIME]
+Seconds = Annotated[float, Field(ge=0), TIME]
+Duration = Annotated[float, Field(gt=0), TIME]
 PerSecond = Annotated[float, Field(ge=0), Unit("1/s", "10/s", _NO_PREFIX)]
 Hertz = Annotated[float, Field(ge=1), Unit("Hz", "15 GHz")]
-Bits = Annotated[float, Field(ge=0), Unit("bit", "500 kbit")]
+Bits = Annotated[float, Field(ge=0), BITS]
 BitRate = Annotated[float, Field(ge=1), Unit("bit/s", "20 Mbit/s")]
-Cycles = Annotated[float, Field(ge=0), Unit("cycle", "0.6 Gcycle")]
+Cycles = Annotated[float, Field(ge=0), CYCLES]
 CyclesPerBit = Annotated[float, Field(ge=0), Unit("cycle/bit", "500 cycle/bit", _NO_PREFIX)]
 Watts = Annotated[float, Field(ge=0), Unit("W", "100 mW")]
-Joules = Annotated[float, Field(ge=0), Unit("J", "0.5 J")]
 Metres = Annotated[float, Unit("m", "250 m", _NO_PREFIX)]
 MetresPerSecond = Annotated[float, Field(ge=0), Unit("m/s", "10 m/s", _NO_PREFIX)]
 
-Number = Annotated[float, Field(strict=True)]
-"""Strict, so that YAML's `yes` is not taken for 1."""
-Positive = Annotated[Number, Field(gt=0)]
-Share = Annotated[Number, Field(ge=0, le=1)]
-Count = Annotated[int, Field(strict=True, ge=1)]
-Flag = Annotated[bool, Field(strict=True)]
+
+def _not_a_truth_value(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("must be a number")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_not_a_truth_value)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_truth_value)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_truth_value)]
+Count = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(_not_a_truth_value)]

@@ -49,7 +49,8 @@ def draw_world(scenario: Scenario, seed: int) -> World:
     if scenario.problem == "devices":
         slot, device = np.divmod(np.arange(scenario.slots * scenario.devices.count), scenario.devices.count)
         cell = device % scenario.cells.count
-        positions = positions_m(scenario.devices, np.arange(scenario.slots) * scenario.slot, _Stream.MOVEMENT.of(seed))
+        starts_s = (np.arange(scenario.slots) * scenario.slot).astype(np.float64)
+        positions = positions_m(scenario.devices, starts_s, _Stream.MOVEMENT.of(seed))
     else:
         arrivals = _Stream.ARRIVALS.of(seed).poisson(_arrival_rates(scenario, seed) * scenario.slot)
         slot, cell = np.divmod(np.repeat(np.arange(arrivals.size), arrivals.ravel()), scenario.cells.count)

@@ -1,0 +1,58 @@
+"""`edgeledger scenario ...`: look at scenarios without running them."""
+
+import json
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="List, show and check scenarios.", no_args_is_help=True)
+
+Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A built-in name or a file.")]
+Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one key.")]
+
+
+@app.command("list")
+def list_builtins() -> None:
+    """List the built-in scenarios."""
+    from edgeledger.scenario.layers import BUILTINS
+
+    for name, file in BUILTINS.items():
+        first_comment = file.read_text("utf-8").partition("\n")[0].removeprefix("# ")
+        typer.echo(f"{name:<9}{first_comment}")
+
+
+@app.command()
+def show(source: Source = "factory", overrides: Overrides = None) -> None:
+    """Print a scenario with everything that it inherits, as a file that runs as it is."""
+    from edgeledger.scenario.load import load_scenario, scenario_text
+
+    typer.echo(scenario_text(load_scenario(source, overrides or ())), nl=False)
+
+
+@app.command()
+def check(
+    source: Source = "factory",
+    overrides: Overrides = None,
+    engine: Annotated[str, typer.Option("--on", metavar="ENGINE", help="The engine to check it for.")] = "local",
+) -> None:
+    """Check a scenario and the files that it names, and describe its load."""
+    from edgeledger.scenario.load import load_scenario
+    from edgeledger.scenario.overview import overview
+    from edgeledger.scenario.plugins import load_object
+    from edgeledger.scenario.unused import unused_keys
+
+    scenario = load_scenario(source, overrides or ())
+    unused = unused_keys(scenario, engine)
+    for code in scenario.plugins:
+        load_object(code)
+    typer.echo("\n".join([f"{source} is valid.", *overview(scenario)]))
+    if unused:
+        typer.echo(f"Unused on {engine}: {', '.join(unused)}")
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of scenario files, for editors."""
+    from edgeledger.scenario.keys import json_schema
+
+    typer.echo(json.dumps(json_schema(), indent=2))

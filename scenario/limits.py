@@ -1,0 +1,25 @@
+"""The most that a scenario may ask for. docs/limits.md lists these."""
+
+SCENARIO_BYTES = 4_000_000
+YAML_DEPTH = 32
+YAML_VALUES = 200_000
+"""An alias counts as all the values that it repeats."""
+EXTENDS_DEPTH = 16
+
+SERVERS = 256
+CELLS = 1_000
+SLOTS = 1_000_000
+TASKS = 10_000_000
+CELL_SLOTS = 20_000_000
+LINK_STATES = 50_000_000
+"""Slots times servers squared."""
+CHOICES = 64
+"""Of block intervals, of block sizes, and of link rates."""
+FAULTS = 10_000
+
+PAYLOAD_BITS = 8 * 64e6
+TASK_CYCLES = 1e15
+BLOCK_BITS = 8 * 1e9
+INTERVAL_S = 86_400
+QUANTITY = 1e18
+"""Of any quantity in SI units, so that products of several stay finite."""

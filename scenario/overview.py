@@ -1,0 +1,23 @@
+"""A scenario in a few lines: enough to see a wrong unit or an impossible load before running it."""
+
+from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.units import BITS, CYCLES, TIME
+
+
+def overview(scenario: Scenario) -> list[str]:
+    workload, ledger = scenario.workload, scenario.ledger
+    tasks_per_s = scenario.expected_tasks / scenario.duration
+    cores = [server.cores if scenario.problem == "devices" else 1 for server in scenario.servers]
+    cycles_per_s = sum(server.speed * count for server, count in zip(scenario.servers, cores, strict=True))
+    devices = f", {scenario.devices.count} devices" if scenario.problem == "devices" else ""
+    bits, cycles = (float(f"{mean:.3g}") for mean in (workload.mean_bits, workload.mean_cycles))
+    lines = [
+        f"Nodes:  {len(scenario.servers)} servers ({len(scenario.edges)} edge), {scenario.cells.count} cells{devices}",
+        f"Time:   {scenario.slots:,} slots of {TIME.format(scenario.slot)}",
+        f"Tasks:  {tasks_per_s:,.4g} a second, of {BITS.format(bits)} and {CYCLES.format(cycles)} on average",
+        f"Load:   {tasks_per_s * workload.mean_cycles / cycles_per_s:.0%} of the servers' cycles",
+    ]
+    if ledger.consensus != "none":
+        tolerated = (ledger.validators - 1) // 3
+        lines.append(f"Ledger: {ledger.consensus}, {ledger.validators} validators, of which {tolerated} may fail")
+    return lines

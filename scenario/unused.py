@@ -1,0 +1,125 @@
+"""Which keys of a scenario have no effect on a given engine, so that none is ignored in silence."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.keys import nearest
+from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.units import Section
+
+ENGINES = ("paper", "twin", "local", "docker", "swarm")
+
+_ONLY_FOR_PROBLEM = {
+    "cells": (
+        *("servers.buffer", "cells.server_choice", "cells.buffer", "workload.rate", "workload.burst", "workload.trace"),
+        *("radio.gain", "radio.interference", "reward.omega", "reward.penalty"),
+        *("ledger.timeout", "ledger.signature_cycles", "ledger.mac_cycles"),
+    ),
+    "devices": ("devices", "servers.cores"),
+}
+_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "ledger.rule", "ledger.audit_share")
+_ONLY_ON_PAPER = ("ledger.timeout", "devices.verifiers", "devices.poisson_lambda", "devices.scale_stakes")
+_NOT_ON_PAPER = {
+    "cells": ("drain", "links.delay", "links.pairs.delay", "ledger.padding", "cells.buffer"),
+    "devices": (
+        *("drain", "links.delay", "links.pairs.delay", "ledger.padding"),
+        *("ledger.validators", "ledger.intervals", "ledger.block_sizes", "ledger.record_size"),
+    ),
+}
+_ONLY_WITH_A_LEDGER = (
+    *("ledger.record_size", "ledger.header_size", "ledger.block_sizes", "ledger.padding", "ledger.timeout"),
+    *("ledger.signature_cycles", "ledger.mac_cycles", "ledger.rule", "ledger.audit_share"),
+)
+_TWIN_FAULTS = ("kill", "slow")
+
+
+def unused_keys(scenario: Scenario, engine: str) -> list[str]:
+    """The keys that the scenario sets and `engine` cannot honour. Raises `BadInput` where it cannot run at all."""
+    if engine not in ENGINES:
+        raise BadInput(f"--on: there is no engine called {engine}; {nearest(engine, ENGINES)}")
+    if engine == "paper":
+        _refuse_on_paper(scenario)
+    unused = [key for key in _other_problem(scenario) if _is_given(scenario, key)]
+    unused += (key for key in _idle_keys(scenario, engine) if _is_changed(scenario, key))
+    unused += _idle_items(scenario, engine)
+    return list(dict.fromkeys(unused))
+
+
+def keys_of_the_other_problem(scenario: Scenario) -> dict[str, Any]:
+    """Those that nobody gave, in the form of pydantic's `exclude`. A saved scenario leaves them out."""
+    exclude: dict[str, Any] = {}
+    for key in _other_problem(scenario):
+        if not _is_given(scenario, key):
+            section, _, name = key.partition(".")
+            if not name:
+                exclude[section] = True
+            elif section == "servers":
+                exclude.setdefault(section, {"__all__": set()})["__all__"].add(name)
+            else:
+                exclude.setdefault(section, set()).add(name)
+    return exclude
+
+
+def _refuse_on_paper(scenario: Scenario) -> None:
+    if scenario.faults:
+        fix = "run with --on twin or --on local, or add --set faults=[]"
+        raise BadInput(f"{scenario.name}: faults: the paper engine has no faults; {fix}")
+    if scenario.problem == "cells" and not min(scenario.ledger.intervals):
+        raise BadInput(f"{scenario.name}: ledger.intervals: the paper engine divides by them; make each above 0 s")
+
+
+def _other_problem(scenario: Scenario) -> tuple[str, ...]:
+    return _ONLY_FOR_PROBLEM["devices" if scenario.problem == "cells" else "cells"]
+
+
+def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
+    """Keys that are unused when they differ from their defaults. A resolved scenario gives them all."""
+    if engine != "swarm":
+        yield "servers.host"
+    if engine in ("paper", "twin"):
+        yield from _ONLY_LIVE
+    yield from _NOT_ON_PAPER[scenario.problem] if engine == "paper" else _ONLY_ON_PAPER
+    if scenario.ledger.consensus == "none":
+        yield from _ONLY_WITH_A_LEDGER
+    if scenario.ledger.consensus != "pos" and not scenario.ledger.rule:
+        yield "servers.stake"
+    if scenario.problem == "cells":
+        yield "servers.position"
+        if engine == "paper" and scenario.ledger.consensus == "pos":
+            yield from ("ledger.consensus", "servers.stake")
+
+
+def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
+    nodes, servers = scenario.node_index, len(scenario.servers)
+    for index, fault in enumerate(scenario.faults):
+        modelled = fault.kind in _TWIN_FAULTS and nodes[fault.targets[0]] < servers
+        if fault.at >= scenario.duration or (engine == "twin" and not modelled):
+            yield f"faults.{index}.{fault.kind}"
+    for index, pair in enumerate(scenario.links.pairs):
+        low, high = sorted(nodes[name] for name in pair.between)
+        uplink = scenario.problem == "cells" and low < servers and high < len(nodes) - 1
+        if pair.rate and not (high < servers or uplink):
+            yield f"links.pairs.{index}.rate"
+        if pair.delay is not None and low >= servers and high < len(nodes) - 1:
+            yield f"links.pairs.{index}.delay"
+
+
+def _holders(scenario: Scenario, key: str) -> tuple[list[Section], str]:
+    """The sections that hold a dotted key, one for each item of a list on the way, and the key's last step."""
+    *steps, name = key.split(".")
+    sections: list[Any] = [scenario]
+    for step in steps:
+        values = [getattr(section, step) for section in sections]
+        sections = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
+    return sections, name
+
+
+def _is_given(scenario: Scenario, key: str) -> bool:
+    sections, name = _holders(scenario, key)
+    return any(name in section.model_fields_set for section in sections)
+
+
+def _is_changed(scenario: Scenario, key: str) -> bool:
+    sections, name = _holders(scenario, key)
+    return any(getattr(section, name) != type(section).model_fields[name].default for section in sections)
