@@ -33,8 +33,8 @@ def distortion(episode: Episode, counts: Counter[str], scales: Scales, slot_s: f
     if host["mean_lag_s"] > allowed_s:
         slower = math.ceil(scales.time * min(1.5 * host["mean_lag_s"] / allowed_s, 20))
         return (
-            f"Nodes ran {host['mean_lag_s'] * 1e3:.1f} ms behind schedule on average, where {allowed_s * 1e3:.1f} ms is "
-            f"the limit for these latencies. Free the host's CPUs, or slow the run with --set time_scale={slower}."
+            f"Nodes ran {host['mean_lag_s'] * 1e3:.1f} ms behind schedule on average, where {allowed_s * 1e3:.1f} ms "
+            f"is the limit for these latencies. Free the host's CPUs, or slow the run with --set time_scale={slower}."
         )
     if host["overrun_share"] > _OVERRUN_SHARE:
         return (

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -27,9 +28,7 @@ class Service(NodeService, rpc.TrainerServicer):
                 metrics.ASSIGNED.labels(member.name)
 
     def services(self) -> dict[str, Callable[[grpc.aio.Server], None]]:
-        return super().services() | {
-            "edgeledger.Trainer": lambda server: rpc.add_TrainerServicer_to_server(self, server)
-        }
+        return super().services() | {"edgeledger.Trainer": partial(rpc.add_TrainerServicer_to_server, self)}
 
     async def Train(self, request: pb.TrainRequest, context: Context) -> AsyncIterator[pb.TrainEvent]:
         loop, abandoned = asyncio.get_running_loop(), Event()

@@ -39,7 +39,7 @@ class Devices:
             column[devices] = reports.tasks(_REPORTED_AS[name]).reshape(-1, *column.shape[1:])
         server_hz = reports.of_servers("speed_hz", np.zeros(len(self._servers))) * reports.alive(self._servers)
         seen = {name: column[None].copy() for name, column in self._devices.items()}
-        return Observation(**seen, server_hz=server_hz[None])
+        return Observation(slot=np.array([reports.slot]), **seen, server_hz=server_hz[None])
 
     def act(self, slot: int, observation: Observation, decision: Decision) -> None:
         for cell, node in enumerate(self._cells):

@@ -1,0 +1,31 @@
+"""Short runs on real node processes."""
+
+import numpy as np
+
+from edgeledger.deploy.testbed import start
+from edgeledger.experiment.live import run_live
+from edgeledger.ledger.genesis import Genesis
+from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.world import OUTCOMES
+
+SEED = 3
+
+
+def factory(*overrides):
+    return load_scenario("factory", list(overrides))
+
+
+def light(*overrides):
+    """`factory` at a load that any policy carries, with small blocks and short timeouts."""
+    easy = ["workload.rate=3/s", "workload.burst=null", "workload.deadline=8 s", "workload.cycles=0.3 Gcycle"]
+    ledger = ["ledger.intervals=[0.2 s]", "ledger.block_sizes=[1 Mbit]", "ledger.record_size=2 kbit"]
+    return factory(*easy, *ledger, "drain=30 s", *overrides)
+
+
+def play(scenario, policy, folder, **options):
+    with start(scenario, "local") as testbed:
+        return run_live(scenario, testbed, SEED, policy, folder, **options)
+
+
+def ended(result, *outcomes):
+    return np.isin(result.episode.tasks["outcome"], [OUTCOMES.index(outcome) for outcome in outcomes])
