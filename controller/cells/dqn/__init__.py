@@ -1,0 +1,1 @@
+"""Paper B's deep Q-network."""

@@ -1,0 +1,59 @@
+"""Training and loading `cells` policies. Only these calls import torch, so the rules run without it."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edgeledger.controller.learning.files import read_policy
+from edgeledger.controller.learning.settings import read_settings
+from edgeledger.controller.problem import Model, Progress
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema import Scenario
+
+if TYPE_CHECKING:
+    from edgeledger.controller.cells.agent import Agent, Trained
+
+_AGENTS = {"dqn": ("dqn.agent", "Dqn")}
+LEARNERS = tuple(_AGENTS)
+DEFAULT_LEARNER = "dqn"
+
+
+def train(
+    algorithm: str, scenario: Scenario, model: Model, outputs: Mapping[int, Path], device: str, progress: Progress
+) -> None:
+    from edgeledger.controller.learning.device import choose_device
+    from edgeledger.controller.learning.training import train_learner
+
+    kind, where = _agent(algorithm, "--algo"), choose_device(device)
+    settings = kind.complete(read_settings(kind.SETTINGS, algorithm, scenario), scenario, model)
+    agent = kind(scenario, model, settings, list(outputs), where)
+    train_learner(agent, algorithm, scenario, model, _fits(scenario), outputs, where, progress)
+
+
+def load(file: Path, scenario: Scenario) -> "Trained":
+    stored = read_policy(file, _fits(scenario))
+    from edgeledger.controller.cells.agent import Trained
+
+    return Trained(_agent(stored.algorithm, str(file)), stored, scenario)
+
+
+def _agent(algorithm: str, source: str) -> "type[Agent]":
+    if algorithm not in _AGENTS:
+        raise BadInput(f"{source}: {algorithm!r} is not a learner for cells; use {' or '.join(LEARNERS)}")
+    module, name = _AGENTS[algorithm]
+    kind: type[Agent] = getattr(import_module(f"{__package__}.{module}"), name)
+    return kind
+
+
+def _fits(scenario: Scenario) -> dict[str, Any]:
+    """The shape of a decision. Speeds, rates and loads may differ from those of training."""
+    return {
+        "problem": scenario.problem,
+        "servers": [server.tier for server in scenario.servers],
+        "cells.count": scenario.cells.count,
+        "cells.server_choice": scenario.cells.server_choice,
+        "ledger.validators": scenario.ledger.validators,
+        "number of ledger.intervals": len(scenario.ledger.intervals),
+        "number of ledger.block_sizes": len(scenario.ledger.block_sizes),
+    }
