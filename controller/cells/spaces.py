@@ -203,11 +203,15 @@ def _subsets(edges: tuple[int, ...], seats: int, servers: int) -> NDArray[np.boo
     return masks
 
 
+def choosers(scenario: Scenario) -> int:
+    """How many servers a decision chooses: one for each cell, or one for the batch."""
+    return scenario.cells.count if scenario.cells.server_choice == "per_cell" else 1
+
+
 def action_sizes(scenario: Scenario) -> list[int]:
     """The choices in each entry of a flat action: the server (one, or one per cell), validator set, interval, size."""
-    choosers = scenario.cells.count if scenario.cells.server_choice == "per_cell" else 1
     ledger = [len(validator_sets(scenario)), len(scenario.ledger.intervals), len(scenario.ledger.block_sizes)]
-    return [len(scenario.servers)] * choosers + ledger
+    return [len(scenario.servers)] * choosers(scenario) + ledger
 
 
 def unflatten_action(actions: Array, scenario: Scenario) -> Decision:
@@ -220,9 +224,8 @@ def unflatten_action(actions: Array, scenario: Scenario) -> Decision:
 
 def flatten_action(decision: Decision, scenario: Scenario) -> NDArray[np.int64]:
     """The inverse of `unflatten_action`, for a batch."""
-    choosers = len(action_sizes(scenario)) - 3
     chosen_set = (decision.validators[:, None] == validator_sets(scenario)).all(axis=2).argmax(axis=1)
-    return np.column_stack([decision.server[:, :choosers], chosen_set, decision.interval, decision.block_size])
+    return np.column_stack([decision.server[:, : choosers(scenario)], chosen_set, decision.interval, decision.block_size])
 
 
 def flatten_observation(observation: Observation, scenario: Scenario) -> Array:

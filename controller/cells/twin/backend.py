@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
+from inspect import getfile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -107,7 +108,7 @@ def _on_cpu(kernel: Kernel) -> Kernel:
             kernel(row, *arguments)
 
     # Numba's cache watches only this file, so the name that it stores under carries a digest of all the source.
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(verification.__file__)]
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), Path(verification.__file__), Path(getfile(kernel))]
     digest = sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()[:12]
     each_row.__qualname__ = f"{kernel.__name__}_{digest}"
     return cast(Kernel, numba.njit(cache=True, nogil=True, **_OPTIONS)(each_row))

@@ -35,6 +35,12 @@ from edgeledger.scenario.world import World, draw_world
 _OBSERVED = {field.name for field in fields(Observation)}
 
 
+def draw_worlds(scenario: Scenario, seeds: Sequence[int]) -> list[World]:
+    """A search gives the same seeds to all its candidates, so each is drawn once."""
+    drawn = {seed: draw_world(scenario, seed) for seed in set(seeds)}
+    return [drawn[seed] for seed in seeds]
+
+
 def observed_fields(backend: Cpu, *records: Any) -> dict[str, Array]:
     """Views of the fields that these records share with an observation."""
     return {name: backend.view(array, name) for array in records for name in array.dtype.names if name in _OBSERVED}
@@ -73,7 +79,7 @@ class Twin:
 
     def reset(self, seeds: Sequence[int]) -> None:
         """Start new episodes."""
-        backend, worlds = self._backend, [draw_world(self.scenario, seed) for seed in seeds]
+        backend, worlds = self._backend, draw_worlds(self.scenario, seeds)
         self.slot, self._counts = 0, [len(world.slot) for world in worlds]
         self._history: list[Columns] = []
         self._state = state = State._make(backend.place(array) for array in self._first_state(worlds, seeds))

@@ -7,6 +7,7 @@ from edgeledger.controller.cells.twin.chain import chain_event, proposer_at
 from edgeledger.controller.cells.twin.events import fault_event, measure, play_slot
 from edgeledger.controller.cells.twin.queues import set_timer
 from edgeledger.controller.cells.twin.state import EXECUTED, NEW, NOBODY, NONE, Record, Setup, State, episode
+from edgeledger.controller.cells.twin.tasks import charge_deadline, reject
 
 
 @compiled
@@ -33,6 +34,7 @@ def _report(state: State, setup: Setup, table: Any) -> None:
     chain, now_s = state.chain, state.chain.slot * setup.slot_s
     chain.since_proposal_s = now_s - max(chain.proposed_s, 0.0)
     chain.mempool = state.queues[chain_event(state)].length - max(chain.in_flight, 0)
+    _offer(state, setup, now_s)
     measure(state, setup)
 
     listed, index = 0, chain.oldest_task
@@ -50,6 +52,20 @@ def _report(state: State, setup: Setup, table: Any) -> None:
         row.task_stage, row.task_cell, row.task_server = NONE, 0, 0
         row.task_bits, row.task_cycles, row.task_age_s, row.task_deadline_s = 0.0, 0.0, 0.0, 0.0
     chain.listed_tasks = listed
+
+
+@compiled
+def _offer(state: State, setup: Setup, now_s: float) -> None:
+    """A cell with too many open tasks rejects a new one before the controller hears of it."""
+    index = state.chain.next_task
+    while index < len(state.tasks) and state.tasks[index].slot <= state.chain.slot:
+        task = state.tasks[index]
+        index += 1
+        state.cells[task.cell].open_tasks += 1
+        if state.cells[task.cell].open_tasks > setup.cell_buffer:
+            task.server, task.sent_s, task.arrived_s = NOBODY, now_s, now_s
+            charge_deadline(state, setup, task, 1.0)
+            reject(state, setup, task, now_s)
 
 
 @compiled

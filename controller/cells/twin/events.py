@@ -63,7 +63,7 @@ def play_slot(state: State, setup: Setup, validators: Any, interval: int, block_
 
 @compiled
 def advance(state: State, setup: Setup, now_s: float, until_s: float) -> None:
-    """Handle every event before `until_s`. One that touches the chain is followed by a new look at the chain's timer."""
+    """Handle every event before `until_s`. After one that touches the chain, its timer is set anew."""
     cells, servers, chain = len(state.cells), len(state.servers), state.chain
     chain_touched = True
     while True:

@@ -40,7 +40,7 @@ TASK = layout(
 LISTED = layout("task_bits task_cycles task_age_s task_deadline_s", "task_stage task_cell task_server")
 QUEUE = layout(small="head tail length")
 TIMER = layout("due_s", "event")
-CELL = layout("new_bits new_cycles new_deadline_s channel_backlog_s free_s", "new_tasks choice")
+CELL = layout("new_bits new_cycles new_deadline_s channel_backlog_s free_s", "new_tasks open_tasks choice")
 SERVER = layout(
     # `checking_s` ends its latest verification; the votes are for the block in flight.
     floats="speed_hz queue_cycles head_cycles waiting_cycles unchecked_cycles checking_s prepare_s commit_s scratch",
@@ -99,6 +99,7 @@ class Setup(NamedTuple):
     per_cell: bool
     has_ledger: bool
     by_stake: bool
+    cell_buffer: int
     seats: int
     padding: bool
     header_bits: float
@@ -106,6 +107,7 @@ class Setup(NamedTuple):
     signature_cycles: float
     mac_cycles: float
     slowest_link_bps: float
+    phase_timeout_s: float
 
 
 # Inlined before typing, since Numba cannot return a record in a tuple.
@@ -173,6 +175,7 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
             scenario.cells.server_choice == "per_cell",
             ledger.consensus != "none",
             ledger.consensus == "pos",
+            scenario.cells.buffer,
             ledger.validators,
             ledger.padding,
             ledger.header_size,
@@ -180,17 +183,18 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
             ledger.signature_cycles,
             ledger.mac_cycles,
             min(scenario.links.rates),
+            ledger.timeout,
         )
     )
 
 
 def _fault_schedule(scenario: Scenario) -> NDArray[Any]:
-    """Each server's speed and life from every moment at which they change, and an end marker."""
+    """Each server's speed and life from every moment at which they change, and an end marker. The drain has no faults."""
     changes = []
     for index, server in enumerate(scenario.servers):
         own = [fault for fault in scenario.faults if server.name in (fault.kill, fault.slow)]
-        spans = [(fault.at, fault.at + (fault.for_ or NEVER), fault) for fault in own]
-        for at_s in {moment for start_s, end_s, _ in spans for moment in (start_s, end_s)} - {NEVER}:
+        spans = [(fault.at, min(fault.at + (fault.for_ or NEVER), scenario.duration), fault) for fault in own]
+        for at_s in {moment for start_s, end_s, _ in spans for moment in (start_s, end_s)}:
             active = [fault for start_s, end_s, fault in spans if start_s <= at_s < end_s]
             speed_hz = server.speed * math.prod(fault.factor or 1.0 for fault in active)
             changes.append((at_s, speed_hz, index, not any(fault.kill for fault in active)))

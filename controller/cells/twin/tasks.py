@@ -32,7 +32,7 @@ def credit(state: State, setup: Setup, at_s: float, amount: float) -> None:
 
 @compiled
 def charge_deadline(state: State, setup: Setup, task: Record, sign: float) -> None:
-    """A task is charged in advance in the slot of its deadline, and refunded if it settles before, so none is watched."""
+    """A task is charged in advance in its deadline's slot, and refunded if it settles before: none needs a timer."""
     credit(state, setup, task.created_s + task.deadline_s, -sign * setup.penalty * worth(setup, task))
 
 
@@ -40,6 +40,7 @@ def charge_deadline(state: State, setup: Setup, task: Record, sign: float) -> No
 def finalize(state: State, setup: Setup, task: Record, at_s: float, limit_s: float) -> None:
     """Paper B, Eq 20, as `scenario.reward.slot_rewards` applies it."""
     task.stage, task.final_s = FINAL, at_s
+    state.cells[task.cell].open_tasks -= 1
     if at_s - task.created_s <= task.deadline_s:
         charge_deadline(state, setup, task, -1.0)
     if at_s - task.created_s <= limit_s:
@@ -77,10 +78,16 @@ def arrive(state: State, setup: Setup, cell: int, now_s: float) -> None:
     elif state.queues[len(state.cells) + task.server].length < setup.buffers[task.server]:
         admit(state, index, now_s)
     else:
-        task.stage = REJECTED
-        if now_s - task.created_s < task.deadline_s:
-            charge_deadline(state, setup, task, -1.0)
-            credit(state, setup, now_s, -setup.penalty * worth(setup, task))
+        reject(state, setup, task, now_s)
+
+
+@compiled
+def reject(state: State, setup: Setup, task: Record, now_s: float) -> None:
+    task.stage = REJECTED
+    state.cells[task.cell].open_tasks -= 1
+    if now_s - task.created_s < task.deadline_s:
+        charge_deadline(state, setup, task, -1.0)
+        credit(state, setup, now_s, -setup.penalty * worth(setup, task))
 
 
 @compiled

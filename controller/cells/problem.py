@@ -1,0 +1,35 @@
+"""The `cells` problem of paper B, as `edgeledger.controller.problem.Problem` describes it."""
+
+from collections.abc import Callable, Sequence
+
+from edgeledger.controller.cells import rules
+from edgeledger.controller.cells.greedy import Greedy, PaperGreedy
+from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, load, train
+from edgeledger.controller.cells.paper import Paper
+from edgeledger.controller.cells.spaces import check
+from edgeledger.controller.cells.static import Static
+from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.problem import Environment, Model, Policy
+from edgeledger.scenario.schema import Scenario
+
+__all__ = ["BASELINES", "DEFAULT_LEARNER", "LEARNERS", "RULES", "check", "environment", "load", "rule", "train"]
+
+_ENGINES: dict[Model, type[Paper] | type[Twin]] = {"paper": Paper, "twin": Twin}
+_RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
+    "random": lambda scenario, _model, seeds: rules.Random(scenario, seeds),
+    "static": lambda scenario, model, _seeds: Static(scenario, _ENGINES[model]),
+    "round-robin": lambda scenario, _model, _seeds: rules.RoundRobin(scenario),
+    "shortest-queue": lambda scenario, _model, _seeds: rules.ShortestQueue(scenario),
+    "earliest-finish": lambda scenario, _model, _seeds: rules.EarliestFinish(scenario),
+    "greedy": lambda scenario, model, _seeds: PaperGreedy(scenario) if model == "paper" else Greedy(scenario),
+}
+RULES = tuple(_RULES)
+BASELINES = ("random", "static", "earliest-finish", "greedy")
+
+
+def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> Environment:
+    return _ENGINES[model](scenario, seeds)
+
+
+def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
+    return _RULES[name](scenario, model, seeds)

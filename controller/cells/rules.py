@@ -1,0 +1,82 @@
+"""The rules that choose servers without playing decisions forward. None chooses a dead server while another lives."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.controller.cells.ledger_rule import LedgerRule
+from edgeledger.controller.cells.search import seat
+from edgeledger.controller.cells.spaces import Decision, Observation, choosers
+from edgeledger.controller.cells.twin.rollouts import Rollouts
+from edgeledger.scenario.schema import Scenario
+
+_POLICY_STREAM = 1000
+"""Keeps the random policy's draws apart from the world's, which come from the same seed."""
+
+
+def _nth_alive(seen: Observation, turns: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Count round the live servers."""
+    living_first = np.argsort(~seen.alive, axis=1, kind="stable")
+    return np.take_along_axis(living_first, turns % seen.alive.sum(axis=1, keepdims=True).clip(min=1), axis=1)
+
+
+def _per_cell(scenario: Scenario, server: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.repeat(server, scenario.cells.count // server.shape[1], axis=1)
+
+
+class Random:
+    def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
+        self._scenario = scenario
+        self._generators = [np.random.default_rng((seed, _POLICY_STREAM)) for seed in seeds]
+
+    def decide(self, observation: Observation) -> Decision:
+        scenario, ledger, servers = self._scenario, self._scenario.ledger, len(self._scenario.servers)
+        draws = np.array([generator.random(2 + servers + choosers(scenario)) for generator in self._generators])
+        interval, size, preference, choice = np.split(draws, [1, 2, 2 + servers], axis=1)
+        turns = (choice * observation.alive.sum(axis=1, keepdims=True)).astype(np.int64)
+        return Decision(
+            _per_cell(scenario, _nth_alive(observation, turns)),
+            seat(scenario, observation.alive, preference),
+            (interval[:, 0] * len(ledger.intervals)).astype(np.int64),
+            (size[:, 0] * len(ledger.block_sizes)).astype(np.int64),
+        )
+
+
+class RoundRobin:
+    """Cells, or whole batches, take the live servers in turn."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario, self._ledger = scenario, LedgerRule(scenario)
+
+    def decide(self, observation: Observation) -> Decision:
+        turns = observation.slot[:, None] + np.arange(choosers(self._scenario))
+        return self._ledger.complete(observation, _per_cell(self._scenario, _nth_alive(observation, turns)))
+
+
+class ShortestQueue:
+    """Each cell in turn takes the live server with the fewest tasks, those of the cells before it included."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario, self._ledger = scenario, LedgerRule(scenario)
+
+    def decide(self, observation: Observation) -> Decision:
+        rows = np.arange(len(observation.slot))
+        slowness = 0.5 * (1 - observation.speed_hz / observation.speed_hz.max(axis=1, keepdims=True))
+        queues = np.where(observation.alive, observation.queue_tasks + slowness, np.inf)  # The faster wins a tie.
+        server = np.empty((len(rows), choosers(self._scenario)), np.int64)
+        for cell in range(server.shape[1]):
+            server[:, cell] = queues.argmin(axis=1)
+            queues[rows, server[:, cell]] += observation.new_tasks[:, cell]
+        return self._ledger.complete(observation, _per_cell(self._scenario, server))
+
+
+class EarliestFinish:
+    """Each cell takes the server that would finish its tasks first, given its radio and all the work bound there."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.rollouts, self.ledger = Rollouts(scenario), LedgerRule(scenario)
+
+    def decide(self, observation: Observation) -> Decision:
+        self.rollouts.restore(observation)
+        return self.ledger.complete(observation, self.rollouts.earliest_finish())

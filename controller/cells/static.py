@@ -1,0 +1,60 @@
+"""The best fixed decision, found by playing whole episodes on training seeds."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.controller.cells.paper import Paper
+from edgeledger.controller.cells.rules import EarliestFinish
+from edgeledger.controller.cells.search import Search, seat
+from edgeledger.controller.cells.spaces import Decision, Observation
+from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.world import TRAINING_SEEDS, uplink_bps
+
+TRIAL_TASKS = 40_000
+"""About how many tasks a candidate is judged on, which keeps the search to a few seconds."""
+TRIAL_SLOTS = (20, 200)
+MOST_SEEDS = 16
+BATCH_TASKS = 400_000
+ROUNDS = 3
+
+
+class Static:
+    """While one of its servers is dead, the nearest live one stands in."""
+
+    def __init__(self, scenario: Scenario, engine: type[Paper] | type[Twin]) -> None:
+        self._scenario, self._uplink_bps = scenario, uplink_bps(scenario)
+        if scenario.cells.server_choice == "batch":
+            self._uplink_bps = np.broadcast_to(self._uplink_bps.mean(axis=0), self._uplink_bps.shape)
+        self.decision = _best_fixed(scenario, engine)
+
+    def decide(self, observation: Observation) -> Decision:
+        alive, fixed = observation.alive, self.decision[np.zeros(len(observation.slot), int)]
+        nearest = (self._uplink_bps * alive[:, None]).argmax(axis=2)
+        server = np.where(np.take_along_axis(alive, fixed.server, axis=1), fixed.server, nearest)
+        return Decision(server, seat(self._scenario, alive, fixed.validators), fixed.interval, fixed.block_size)
+
+
+def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin]) -> Decision:
+    slot_tasks = max(scenario.workload.mean_rate * scenario.cells.count * scenario.slot, 1.0)
+    slots = min(scenario.slots, int(np.clip(TRIAL_TASKS / slot_tasks, *TRIAL_SLOTS)))
+    seeds = TRAINING_SEEDS + np.arange(int(np.clip(TRIAL_TASKS / (slots * slot_tasks), 1, MOST_SEEDS)))
+    trial = scenario.model_copy(update={"duration": slots * scenario.slot})
+    environment = engine(trial, seeds[:1].tolist(), record=False)
+    seen = environment.observe()
+
+    def mean_rewards(candidates: Decision) -> NDArray[np.float64]:
+        at_once = max(int(BATCH_TASKS / (len(seeds) * slots * slot_tasks)), 1)
+        totals = []
+        for first in range(0, candidates.interval.shape[1], at_once):
+            some = candidates[0][first : first + at_once]
+            choice, seed = np.divmod(np.arange(len(some.interval) * len(seeds)), len(seeds))
+            environment.reset(seeds[seed].tolist())
+            decision = some[choice]
+            totals.append(np.bincount(choice, sum(environment.step(decision) for _ in range(slots))))
+        return np.concatenate(totals)[None] / (len(seeds) * slots)
+
+    return Search(mean_rewards, EarliestFinish(trial).decide(seen)).climb(trial, seen, ROUNDS, joint=0)
