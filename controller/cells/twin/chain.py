@@ -54,7 +54,7 @@ def _uniform(number: int) -> float:
 @compiled
 def timeout_s(state: State, setup: Setup, view: int) -> Any:
     """How long validators wait for a view's proposer."""
-    return (1.0 + setup.block_bits[state.chain.block_size] / setup.slowest_link_bps) * 2.0 ** min(view, 4)
+    return setup.timeouts_s[state.chain.block_size] * 2.0 ** min(view, 4)
 
 
 @compiled

@@ -14,6 +14,7 @@ from edgeledger.controller.cells.spaces import Stage
 from edgeledger.controller.cells.twin.backend import Cpu
 from edgeledger.scenario.reward import horizon_s
 from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.scenario.world import delays_s, score_unit, uplink_bps
 
 Record = Any
@@ -88,6 +89,8 @@ class Setup(NamedTuple):
     intervals_s: Any
     block_bits: Any
     capacities: Any
+    timeouts_s: Any
+    """For each block size, the time that a proposer has in view 0."""
     faults: Any
     slot_s: float
     reports_s: float
@@ -106,7 +109,6 @@ class Setup(NamedTuple):
     record_bits: float
     signature_cycles: float
     mac_cycles: float
-    slowest_link_bps: float
     phase_timeout_s: float
 
 
@@ -161,6 +163,7 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
         np.array(ledger.intervals),
         np.array(ledger.block_sizes),
         np.array([ledger.capacity(bits) for bits in ledger.block_sizes]),
+        view_slack_s(scenario) + np.array(ledger.block_sizes) / slowest_link_bps(scenario) + 4 * delays.max(),
         _fault_schedule(scenario)[0 if faults else -1 :],
     )
     return Setup._make(
@@ -182,7 +185,6 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
             ledger.record_size,
             ledger.signature_cycles,
             ledger.mac_cycles,
-            min(scenario.links.rates),
             ledger.timeout,
         )
     )
