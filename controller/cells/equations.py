@@ -55,7 +55,9 @@ def evaluate(row: int, setup: Setup, facts: Facts, candidates: Any, servers: Any
 
 
 @compiled
-def _finality(setup: Setup, servers: Any, seated: Any, link_bps: Any, interval_s: float, size: int, slot: Record) -> None:
+def _finality(
+    setup: Setup, servers: Any, seated: Any, link_bps: Any, interval_s: float, size: int, slot: Record
+) -> None:
     """Eq 6 to 10, for each server that executes. The fastest validator is the primary."""
     primary = NOBODY
     for index in range(len(servers)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.paper import Equations
+from edgeledger.controller.cells.ledger_rule import PaperLedgerRule
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.search import Search, block_moves, count, crossed, server_moves, validator_moves
 from edgeledger.controller.cells.spaces import Decision, Observation, choosers
@@ -28,7 +28,7 @@ class Tuning:
 class Greedy:
     """Starts from `earliest-finish`, and plays each move forward in the twin until the open tasks settle."""
 
-    def __init__(self, scenario: Scenario, tuning: Tuning = Tuning()) -> None:  # noqa: B008, as it is frozen
+    def __init__(self, scenario: Scenario, tuning: Tuning = Tuning()) -> None:
         self._scenario, self._tuning, self._start = scenario, tuning, EarliestFinish(scenario)
 
     def decide(self, observation: Observation) -> Decision:
@@ -49,11 +49,11 @@ class PaperGreedy:
     ROUNDS = 3
 
     def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._equations, self._start = scenario, Equations(scenario), EarliestFinish(scenario)
+        self._scenario, self._ledger, self._start = scenario, PaperLedgerRule(scenario), EarliestFinish(scenario)
 
     def decide(self, observation: Observation) -> Decision:
         scenario, start = self._scenario, self._start.decide(observation)
-        search = Search(lambda candidates: self._equations.evaluate(observation, candidates).slots["reward"], start)
+        search = Search(self._ledger.judge(observation), start)
         ledger = crossed(validator_moves(scenario, observation), block_moves(scenario))
         if choosers(scenario) > 1 or count(ledger) * len(scenario.servers) > self.MOST_ACTIONS:
             return search.climb(scenario, observation, self.ROUNDS, self.MOST_ACTIONS)

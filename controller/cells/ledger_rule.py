@@ -1,4 +1,4 @@
-"""An adaptive rule for the ledger's settings, which the rules that only choose servers share."""
+"""Adaptive rules for the ledger's settings, which the rules that only choose servers share."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,58 +6,89 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.search import block_moves, validator_moves
+from edgeledger.controller.cells.paper import Equations
+from edgeledger.controller.cells.search import Judge, Search, block_moves, crossed, validator_moves
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage
 from edgeledger.scenario.schema import Scenario
 
 
 @dataclass(frozen=True)
 class LedgerRule:
-    """Seat the best-linked validators, then take the interval and size that would clear the waiting records soonest.
+    """Seat the validators whose next proposers are best linked, then size the blocks for the records on their way.
 
     The defaults were tuned on training seeds of `factory`.
     """
 
     scenario: Scenario
-    slowest_weight: float = 0.3
-    """How much a set's slowest link counts beside its mean block time: one slow proposer holds up all that follow."""
-    demand: float = 1.0
-    """Slots of mean arrivals that are added to the waiting records."""
-    margin: float = 1.0
+    turn_decay: float = 0.18
+    """What each later proposer counts beside the one before: by its turn, the set may have changed again."""
+    ahead_slots: float = 3.0
+    """For how long arrivals and blocks are set against each other."""
+    arrival_weight: float = 0.33
+    """What a task that has yet to come counts beside one that is open."""
+    base_slots: float = 2.4
+    """The latency to allow for radio, queue and CPU."""
+    margin: float = 1.2
     """How many times the expected latency ω intervals should be."""
-    shortfall_weight: float = 1.0
+    shortfall_weight: float = 5.2
     """What a second of missing margin costs, in seconds of latency."""
+    pace_weight: float = 0.33
+    """The share of the time between blocks that a record waits."""
 
     def complete(self, seen: Observation, server: NDArray[np.int64]) -> Decision:
         """Add ledger settings to a choice of servers."""
-        scenario, ledger, rows = self.scenario, self.scenario.ledger, np.arange(len(server))
-        sets = validator_moves(scenario, seen)["validators"]
-        bit_s = self._bit_s(seen, sets)
-        chosen = (bit_s.mean(axis=2) + self.slowest_weight * bit_s.max(axis=2)).argmin(axis=1)
+        rows, sets = np.arange(len(server)), validator_moves(self.scenario, seen)["validators"]
+        bit_s = self.bit_s(seen, sets)
+        chosen, options = bit_s.argmin(axis=1), block_moves(self.scenario)
+        best = self.cost_s(seen, bit_s[rows, chosen, None], **options).argmin(axis=1)
+        return Decision(server, sets[rows, chosen], options["interval"][0, best], options["block_size"][0, best])
 
-        options = {name: value[0] for name, value in block_moves(scenario).items()}
-        interval_s = np.take(ledger.intervals, options["interval"])
-        bits = np.take(ledger.block_sizes, options["block_size"])
-        capacity = np.take([ledger.capacity(size) for size in ledger.block_sizes], options["block_size"])
+    def bit_s(self, seen: Observation, sets: NDArray[np.bool_]) -> NDArray[Any]:
+        """[B,sets]: the seconds that a bit of a proposal takes to reach both a quorum and the next proposer."""
+        ledger = self.scenario.ledger
+        seats, turn = ledger.validators, np.arange(ledger.validators)
+        members = np.nonzero(sets)[2].reshape(*sets.shape[:2], seats)
+        bit_s = 1 / seen.link_bps[np.arange(len(sets))[:, None, None, None], members[..., None], members[..., None, :]]
+        bit_s[..., turn, turn] = 0.0
+        by_proposer = np.maximum(np.sort(bit_s)[..., -(-2 * seats // 3) - 1], bit_s[..., turn, (turn + 1) % seats])
+        # The next proposal carries the change, so the new set first proposes the block after that.
+        first = seen.height + 2 + (seen.in_flight >= 0)
+        weights = (self.turn_decay if ledger.consensus == "pbft" else 1.0) ** ((turn - first[:, None]) % seats)
+        return np.einsum("bks,bs->bk", by_proposer, weights / weights.sum(axis=1, keepdims=True))
+
+    def cost_s(
+        self, seen: Observation, bit_s: NDArray[Any], interval: NDArray[Any], block_size: NDArray[Any]
+    ) -> NDArray[Any]:
+        """[B,K]: the latency that coming tasks would have, and more if ω intervals would not cover it."""
+        scenario, ledger = self.scenario, self.scenario.ledger
+        interval_s, bits = np.take(ledger.intervals, interval), np.take(ledger.block_sizes, block_size)
+        capacity = np.take([ledger.capacity(size) for size in ledger.block_sizes], block_size)
+        ahead_s = self.ahead_slots * scenario.slot
         unexecuted = ((seen.task_stage != Stage.NONE) & (seen.task_stage != Stage.EXECUTED)).sum(axis=1)
-        arrivals = scenario.workload.mean_rate * scenario.cells.count * scenario.slot
-        records = (seen.mempool + unexecuted + self.demand * arrivals)[:, None]
+        arrivals = self.arrival_weight * scenario.workload.mean_rate * scenario.cells.count * ahead_s
+        records = (seen.mempool + unexecuted + arrivals)[:, None]
         if not ledger.padding:
             bits = np.minimum(bits, ledger.header_size + records * ledger.record_size)
 
-        crossing_s = bits * bit_s[rows, chosen].mean(axis=1)[:, None] + 3 * scenario.links.delay
-        latency_s = crossing_s + np.maximum(records / capacity, 1.0) * np.maximum(interval_s, crossing_s)
+        crossing_s = bits * bit_s + 4 * scenario.links.delay
+        pace_s = np.maximum(interval_s, crossing_s)
+        backlog_s = (records / capacity * pace_s - ahead_s).clip(min=0.0)
+        latency_s = self.base_slots * scenario.slot + crossing_s + self.pace_weight * pace_s + backlog_s
         shortfall_s = (self.margin * latency_s - scenario.reward.omega * interval_s).clip(min=0.0)
-        best = (latency_s + self.shortfall_weight * shortfall_s).argmin(axis=1)
-        return Decision(server, sets[rows, chosen], options["interval"][best], options["block_size"][best])
+        return np.asarray(latency_s + self.shortfall_weight * shortfall_s)
 
-    def _bit_s(self, seen: Observation, sets: NDArray[np.bool_]) -> NDArray[Any]:
-        """[B,sets,seats]: for each proposer, the seconds a bit takes to reach both a quorum and the next proposer."""
-        seats = self.scenario.ledger.validators
-        members = np.nonzero(sets)[2].reshape(*sets.shape[:2], seats)
-        rows = np.arange(len(sets))[:, None, None, None]
-        bit_s = 1 / seen.link_bps[rows, members[..., :, None], members[..., None, :]]
-        turn = np.arange(seats)
-        bit_s[..., turn, turn] = 0.0
-        quorum = -(-2 * seats // 3)
-        return np.maximum(np.sort(bit_s)[..., quorum - 1], bit_s[..., turn, (turn + 1) % seats])
+
+class PaperLedgerRule:
+    """Paper B's equations time a block quite differently, so on that engine the settings come from them."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario, self._equations = scenario, Equations(scenario)
+
+    def judge(self, seen: Observation) -> Judge:
+        return lambda candidates: self._equations.evaluate(seen, candidates).slots["reward"]
+
+    def complete(self, seen: Observation, server: NDArray[np.int64]) -> Decision:
+        """Add the ledger settings that pay most with this choice of servers."""
+        search = Search(self.judge(seen), Decision(server, seen.validators, seen.interval, seen.block_size))
+        search.improve(crossed(validator_moves(self._scenario, seen), block_moves(self._scenario)))
+        return search.best

@@ -33,7 +33,9 @@ class Equations:
 
     def evaluate(self, observation: Observation, candidates: Decision) -> Evaluation:
         """Judge [B,K] candidates. Servers and tasks are as the last candidate leaves them."""
-        facts = equations.Facts._make(np.require(getattr(observation, name), None, "CW") for name in equations.Facts._fields)
+        facts = equations.Facts._make(
+            np.require(getattr(observation, name), None, "CW") for name in equations.Facts._fields
+        )
         found = Evaluation(
             np.zeros(facts.speed_hz.shape, equations.SERVER),
             np.zeros(facts.task_stage.shape, equations.TASK),

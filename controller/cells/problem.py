@@ -18,9 +18,9 @@ _ENGINES: dict[Model, type[Paper] | type[Twin]] = {"paper": Paper, "twin": Twin}
 _RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
     "random": lambda scenario, _model, seeds: rules.Random(scenario, seeds),
     "static": lambda scenario, model, _seeds: Static(scenario, _ENGINES[model]),
-    "round-robin": lambda scenario, _model, _seeds: rules.RoundRobin(scenario),
-    "shortest-queue": lambda scenario, _model, _seeds: rules.ShortestQueue(scenario),
-    "earliest-finish": lambda scenario, _model, _seeds: rules.EarliestFinish(scenario),
+    "round-robin": lambda scenario, model, _seeds: rules.RoundRobin(scenario, model),
+    "shortest-queue": lambda scenario, model, _seeds: rules.ShortestQueue(scenario, model),
+    "earliest-finish": lambda scenario, model, _seeds: rules.EarliestFinish(scenario, model),
     "greedy": lambda scenario, model, _seeds: PaperGreedy(scenario) if model == "paper" else Greedy(scenario),
 }
 RULES = tuple(_RULES)

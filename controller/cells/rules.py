@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.ledger_rule import LedgerRule
+from edgeledger.controller.cells.ledger_rule import LedgerRule, PaperLedgerRule
 from edgeledger.controller.cells.search import seat
 from edgeledger.controller.cells.spaces import Decision, Observation, choosers
 from edgeledger.controller.cells.twin.rollouts import Rollouts
+from edgeledger.controller.problem import Model
 from edgeledger.scenario.schema import Scenario
 
 _POLICY_STREAM = 1000
@@ -43,22 +44,22 @@ class Random:
         )
 
 
-class RoundRobin:
-    """Cells, or whole batches, take the live servers in turn."""
+class _ServerRule:
+    def __init__(self, scenario: Scenario, model: Model = "twin") -> None:
+        self._scenario = scenario
+        self.ledger = PaperLedgerRule(scenario) if model == "paper" else LedgerRule(scenario)
 
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._ledger = scenario, LedgerRule(scenario)
+
+class RoundRobin(_ServerRule):
+    """Cells, or whole batches, take the live servers in turn."""
 
     def decide(self, observation: Observation) -> Decision:
         turns = observation.slot[:, None] + np.arange(choosers(self._scenario))
-        return self._ledger.complete(observation, _per_cell(self._scenario, _nth_alive(observation, turns)))
+        return self.ledger.complete(observation, _per_cell(self._scenario, _nth_alive(observation, turns)))
 
 
-class ShortestQueue:
+class ShortestQueue(_ServerRule):
     """Each cell in turn takes the live server with the fewest tasks, those of the cells before it included."""
-
-    def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._ledger = scenario, LedgerRule(scenario)
 
     def decide(self, observation: Observation) -> Decision:
         rows = np.arange(len(observation.slot))
@@ -68,14 +69,15 @@ class ShortestQueue:
         for cell in range(server.shape[1]):
             server[:, cell] = queues.argmin(axis=1)
             queues[rows, server[:, cell]] += observation.new_tasks[:, cell]
-        return self._ledger.complete(observation, _per_cell(self._scenario, server))
+        return self.ledger.complete(observation, _per_cell(self._scenario, server))
 
 
-class EarliestFinish:
+class EarliestFinish(_ServerRule):
     """Each cell takes the server that would finish its tasks first, given its radio and all the work bound there."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.rollouts, self.ledger = Rollouts(scenario), LedgerRule(scenario)
+    def __init__(self, scenario: Scenario, model: Model = "twin") -> None:
+        super().__init__(scenario, model)
+        self.rollouts = Rollouts(scenario)
 
     def decide(self, observation: Observation) -> Decision:
         self.rollouts.restore(observation)

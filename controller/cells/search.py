@@ -70,7 +70,9 @@ def count(moves: Moves) -> int:
 def crossed(first: Moves, second: Moves) -> Moves:
     """Every move of one set together with every move of the other."""
     one, other = np.divmod(np.arange(count(first) * count(second)), count(second))
-    return {name: value[:, one] for name, value in first.items()} | {name: value[:, other] for name, value in second.items()}
+    return {name: value[:, one] for name, value in first.items()} | {
+        name: value[:, other] for name, value in second.items()
+    }
 
 
 def block_moves(scenario: Scenario) -> Moves:

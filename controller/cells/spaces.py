@@ -225,7 +225,9 @@ def unflatten_action(actions: Array, scenario: Scenario) -> Decision:
 def flatten_action(decision: Decision, scenario: Scenario) -> NDArray[np.int64]:
     """The inverse of `unflatten_action`, for a batch."""
     chosen_set = (decision.validators[:, None] == validator_sets(scenario)).all(axis=2).argmax(axis=1)
-    return np.column_stack([decision.server[:, : choosers(scenario)], chosen_set, decision.interval, decision.block_size])
+    return np.column_stack(
+        [decision.server[:, : choosers(scenario)], chosen_set, decision.interval, decision.block_size]
+    )
 
 
 def flatten_observation(observation: Observation, scenario: Scenario) -> Array:

@@ -1,8 +1,5 @@
 """The best fixed decision, found by playing whole episodes on training seeds."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
