@@ -1,4 +1,4 @@
-"""The `paper` engine for cells: each slot is judged by paper B's equations when it is decided. Only queues carry over."""
+"""The `paper` engine for cells: paper B's equations judge each slot when it is decided. Only queues carry over."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -111,7 +111,8 @@ class Paper:
             own = {name: column[bounds[row] : bounds[row + 1]] for name, column in tasks.items()}
             own["task_id"] = np.arange(len(own["task_id"]))
             blocks = self._block_columns(slots, judged[row])
-            episodes.append(Episode(own, {**slots, "reward": judged[row]["reward"].copy()}, blocks))
+            figures = {name: judged[row][name].copy() for name in ("reward", "throughput_per_s")}
+            episodes.append(Episode(own, slots | figures, blocks))
         return episodes
 
     def _drain(self, servers: NDArray[Any], places: NDArray[np.int64], admitted: NDArray[Any]) -> None:

@@ -191,7 +191,7 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
 
 
 def _fault_schedule(scenario: Scenario) -> NDArray[Any]:
-    """Each server's speed and life from every moment at which they change, and an end marker. The drain has no faults."""
+    """Each server's speed and life whenever they change, and an end marker. No fault lasts into the drain."""
     changes = []
     for index, server in enumerate(scenario.servers):
         own = [fault for fault in scenario.faults if server.name in (fault.kill, fault.slow)]
