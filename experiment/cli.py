@@ -1,0 +1,49 @@
+"""The `edgeledger` command. Each command imports its machinery when it is called, so that `--help` is quick."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from edgeledger.deploy.errors import DeployError
+from edgeledger.experiment import cli_run, cli_scenario
+from edgeledger.experiment.cli_common import Status
+from edgeledger.scenario.errors import BadInput
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(cli_run.app)
+app.add_typer(cli_scenario.app, name="scenario")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("edgeledger"))
+        raise typer.Exit
+
+
+@app.callback()
+def _edgeledger(
+    _version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """A testbed for trusted task offloading at the edge. Start with `edgeledger run`.
+
+    Exit status: 0 done, 1 failed, 2 bad input, 3 not faithful, 130 interrupted.
+    """
+
+
+def main() -> None:
+    # A job scheduler's SIGTERM keeps the partial results, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        app(prog_name="edgeledger")
+    except (BadInput, DeployError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(Status.BAD_INPUT if isinstance(error, BadInput) else Status.FAILED)
+
+
+if __name__ == "__main__":
+    main()

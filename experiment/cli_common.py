@@ -1,0 +1,22 @@
+"""The arguments, options and exit statuses that the commands share."""
+
+from enum import IntEnum
+from typing import Annotated
+
+import typer
+
+
+class Status(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    NOT_FAITHFUL = 3
+    INTERRUPTED = 130
+
+
+Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A built-in scenario's name, or a file.")]
+Overrides = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key. May be repeated.")
+]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where learners train.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Put only the summary, as JSON, on standard output.")]

@@ -1,0 +1,85 @@
+"""`edgeledger run` and `edgeledger train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeledger.experiment.cli_common import AsJson, Device, Overrides, Source, Status
+
+app = typer.Typer()
+
+
+@app.command()
+def run(
+    scenario: Source = "factory",
+    on: Annotated[
+        str | None, typer.Option(metavar="ENGINE", help="paper, twin, local (the default), docker or swarm.")
+    ] = None,
+    policy: Annotated[
+        str | None,
+        typer.Option(
+            metavar="P",
+            help="A built-in rule, a trained file, file.py:Class, or a learner to train first (the default).",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Fixes the tasks, positions and link states.")] = 0,
+    overrides: Overrides = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder; by default a new one in runs/.")
+    ] = None,
+    as_json: AsJson = False,
+    attach: Annotated[bool, typer.Option("--attach", help="Use the testbed that is already up.")] = False,
+    baselines: Annotated[bool, typer.Option(help="Show the simulated baselines beside the result.")] = True,
+    device: Device = "auto",
+) -> None:
+    """Run one policy on one scenario, and write a run folder."""
+    from edgeledger.experiment import runner, terminal, wording
+    from edgeledger.experiment.folder import to_json
+    from edgeledger.scenario.load import load_scenario
+
+    result = runner.run(
+        load_scenario(scenario, overrides or ()),
+        on=on,
+        policy=policy,
+        seed=seed,
+        out=out,
+        attach=attach,
+        baselines=baselines,
+        device=device,
+        progress=True,
+    )
+    summary = result.summary
+    if as_json:
+        print(to_json(summary))
+    terminal.show_results(wording.run_tables(summary), wording.findings(summary), result.folder, stderr=as_json)
+    if summary["interrupted"]:
+        raise typer.Exit(Status.INTERRUPTED)
+    if summary["ledger"]["agree"] is False:
+        raise typer.Exit(Status.FAILED)
+    if not summary["faithful"]:
+        raise typer.Exit(Status.NOT_FAITHFUL)
+
+
+@app.command()
+def train(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The policy file to write.")],
+    scenario: Source = "factory",
+    algo: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The learner; by default the problem's best.")
+    ] = None,
+    on: Annotated[str, typer.Option(metavar="paper|twin", help="The model to train in.")] = "twin",
+    device: Device = "auto",
+    seed: Annotated[int, typer.Option(metavar="N", help="The training seed.")] = 0,
+    overrides: Overrides = None,
+) -> None:
+    """Train a policy, and write it to a file.
+
+    The same command resumes an interrupted training.
+    """
+    from edgeledger.experiment import training
+    from edgeledger.scenario.load import load_scenario
+
+    loaded = load_scenario(scenario, overrides or ())
+    training.train(loaded, out=out, algo=algo, on=on, device=device, seed=seed, progress=True)
+    print(f"Wrote {out}. Give it to `edgeledger run` or `edgeledger compare` as --policy.")

@@ -1,0 +1,158 @@
+"""One run on any engine: check the input, train if need be, simulate the references, play, and write the folder."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, cast
+
+from edgeledger.controller.problem import Episode, problem_of
+from edgeledger.deploy import testbed as testbeds
+from edgeledger.deploy.testbed import Engine, Testbed
+from edgeledger.experiment.folder import new_run_folder
+from edgeledger.experiment.measures import Figures, measure
+from edgeledger.experiment.options import MODELS, Source, check_device, check_seed, model_of, scenario_of, unused_by
+from edgeledger.experiment.policies import Learner, Ready, Rule, Trained, choose_policy
+from edgeledger.experiment.results import POLICY_FILE, Run, versions
+from edgeledger.experiment.simulate import deferred_interrupt, simulate
+from edgeledger.experiment.terminal import note, progress_bar
+from edgeledger.experiment.training import training_bar
+from edgeledger.experiment.view import live_view
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema import Scenario
+
+
+def run(
+    scenario: Source = "factory",
+    *,
+    on: str | None = None,
+    policy: str | Path | None = None,
+    seed: int = 0,
+    out: str | Path | None = None,
+    attach: bool = False,
+    baselines: bool = False,
+    device: str = "auto",
+    progress: bool = False,
+) -> Run:
+    """Do what `edgeledger run` does. The arguments are its options; `progress` shows its bars and live view."""
+    scenario = scenario_of(scenario)
+    check_seed(seed)
+    check_device(device)
+    chosen = choose_policy(policy, scenario)
+    with ExitStack() as stack:
+        testbed = stack.enter_context(testbeds.attach(scenario)) if attach else None
+        if testbed and on not in (None, testbed.engine):
+            raise BadInput(f"--on {on}: the testbed that is up runs on {testbed.engine}; leave out --on or --attach")
+        engine = testbed.engine if testbed else on or "local"
+        job = Job(scenario, engine, seed, testbed, baselines, device, progress)
+        return job.run(chosen, Path(out) if out else None)
+
+
+@dataclass(frozen=True)
+class Job:
+    scenario: Scenario
+    engine: str
+    seed: int
+    testbed: Testbed | None = None
+    """One that is up already. Without it, a live run starts its own."""
+    baselines: bool = False
+    device: str = "auto"
+    progress: bool = False
+
+    def run(self, chosen: Ready | Learner, out: Path | None) -> Run:
+        scenario, live = self.scenario, self.engine not in MODELS
+        if unused := unused_by(scenario, self.engine, learns=isinstance(chosen, Learner)):
+            self._note(f"Not used by this run: {', '.join(unused)}")
+
+        with new_run_folder(out, scenario, self.engine) as folder:
+            notes: list[str] = []
+            policy = self._train(chosen.name, folder / POLICY_FILE, notes) if isinstance(chosen, Learner) else chosen
+            # These come first: nothing may compete with the nodes for the cores, and a policy's faults show early.
+            prediction = self._simulate(policy) if live else None
+            if live and (unmodelled := [key for key in unused_by(scenario, "twin", True) if key.startswith("faults")]):
+                notes.append(f"The twin's figures leave out {', '.join(unmodelled)}.")
+            baselines = self._baselines(policy, notes) if self.baselines else {}
+            episode, conditions = self._play_live(policy, folder) if live else self._play_model(policy)
+            summary = {
+                "scenario": scenario.name,
+                "engine": self.engine,
+                "policy": policy.name,
+                "seed": self.seed,
+                "versions": versions(),
+                "slots": len(episode.slots["slot"]),
+                "warmup_s": scenario.warmup,
+                **measure(episode, scenario),
+                **conditions,
+                "twin": prediction,
+                "baselines": baselines,
+                "unused_keys": unused,
+                "notes": [*conditions.get("notes", ()), *notes],
+            }
+            return Run.write(folder, scenario, episode, summary)
+
+    def _train(self, algorithm: str, file: Path, notes: list[str]) -> Trained:
+        model = model_of(self.engine)
+        if not self.scenario.learner:
+            notes.append(f"{algorithm} trained on its short default budget; --set learner.steps=N trains it longer.")
+        with training_bar(f"Training {algorithm} on {model}", self.progress) as report:
+            if self.testbed:
+                from edgeledger.experiment.live import train_live
+
+                train_live(self.scenario, self.testbed, algorithm, self.seed, file, report)
+            else:
+                problem_of(self.scenario).train(algorithm, self.scenario, model, {self.seed: file}, self.device, report)
+        return Trained(algorithm, file.absolute())
+
+    def _simulate(self, policy: Ready) -> Figures:
+        model, seeds = model_of(self.engine), [self.seed]
+        self._note(f"Simulating {policy.name} on {model}")
+        [episode] = simulate(self.scenario, model, policy.build(self.scenario, model, seeds), seeds)
+        return {"engine": model, **measure(episode, self.scenario)}
+
+    def _baselines(self, policy: Ready, notes: list[str]) -> dict[str, Figures]:
+        figures = {}
+        for name in problem_of(self.scenario).BASELINES:
+            try:
+                if Rule(name) != policy:
+                    figures[name] = self._simulate(Rule(name))
+            except BadInput as refusal:
+                notes.append(f"The baseline {name} is left out: {refusal}")
+        return figures
+
+    def _play_model(self, policy: Ready) -> tuple[Episode, dict[str, Any]]:
+        scenario, model, seeds = self.scenario, model_of(self.engine), [self.seed]
+        built = policy.build(scenario, model, seeds)
+        with progress_bar(f"Running {policy.name} on {model}", self.progress) as advance, deferred_interrupt() as stop:
+
+            def stop_after(slots: int) -> bool:
+                advance(slots / scenario.slots, "")
+                return stop.is_set()
+
+            [episode] = simulate(scenario, model, built, seeds, stop_after)
+        return episode, {
+            "work_scale": None,
+            "time_scale": None,
+            "faithful": True,
+            "advice": "",
+            "interrupted": stop.is_set(),
+            "ledger": {"blocks": len(episode.blocks["height"]), "replicas": 0, "agree": None},
+        }
+
+    def _play_live(self, policy: Ready, folder: Path) -> tuple[Episode, dict[str, Any]]:
+        from edgeledger.experiment.live import run_live
+
+        scenario, title = self.scenario, f"{policy.name} on {self.scenario.name}, {self.engine}"
+        self._note(f"Running {title}: {len(scenario.nodes)} nodes")
+        with ExitStack() as stack:
+            testbed = self.testbed or stack.enter_context(testbeds.start(scenario, cast(Engine, self.engine)))
+            for name, url in (("Grafana", testbed.grafana_url), ("Prometheus", testbed.prometheus_url)):
+                if url:
+                    self._note(f"{name}: {url}")
+            watch = stack.enter_context(live_view(scenario, title)) if self.progress else lambda _: None
+            result = run_live(scenario, testbed, self.seed, policy.for_controller(scenario, self.seed), folder, watch)
+        conditions = dict(vars(result))
+        del conditions["episode"], conditions["extras"]
+        return result.episode, conditions | result.extras
+
+    def _note(self, text: str) -> None:
+        if self.progress:
+            note(text)

@@ -1,0 +1,24 @@
+import signal
+import sys
+
+import pytest
+
+from edgeledger.experiment.cli import main
+from tests.experiment.commands import Ended
+
+
+@pytest.fixture
+def edgeledger(tmp_path, monkeypatch, capsys):
+    """Call the command in this process, in an empty folder. An exception that would be a traceback fails the test."""
+    monkeypatch.chdir(tmp_path)
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["edgeledger", *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ended(ended.value.code, *capsys.readouterr())
+
+    yield call
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
