@@ -1,26 +1,32 @@
 """The best decision for the tasks that are open now, by an engine's own model and from the observation alone."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.ledger_rule import PaperLedgerRule
+from edgeledger.controller.cells.ledger_rule import LedgerRule, PaperLedgerRule
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.search import Search, block_moves, count, crossed, server_moves, validator_moves
 from edgeledger.controller.cells.spaces import Decision, Observation, choosers
 from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.world import uplink_bps
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """The defaults were tuned on training seeds of `factory`. Times count in slots, so they suit other scenarios."""
+    """Prices for what a decision leaves to later tasks, each as the share of a task's pay that a slot of delay costs.
 
-    wait_weight: float = 0.2
-    """What a slot of waiting costs a task, as a share of its pay. It stands in for the harm to later tasks."""
-    settled_weight: float = 0.0
-    """What each slot until the last task is final costs, as a share of a mean slot's pay."""
-    rounds: int = 2
+    The defaults were tuned on training seeds of `factory`.
+    """
+
+    wait_weight: float = 0.95
+    """For the time that open tasks take."""
+    radio_weight: float = 2.0
+    """For the uploads that will still hold a cell's radio when its next tasks come."""
+    ledger_weight: float = 0.055
+    """For the latency that `LedgerRule` expects of the ledger's settings."""
     joint: int = 128
     """Validator sets, intervals and sizes are tried in all combinations up to this many, and otherwise by turns."""
 
@@ -28,18 +34,29 @@ class Tuning:
 class Greedy:
     """Starts from `earliest-finish`, and plays each move forward in the twin until the open tasks settle."""
 
-    def __init__(self, scenario: Scenario, tuning: Tuning = Tuning()) -> None:
-        self._scenario, self._tuning, self._start = scenario, tuning, EarliestFinish(scenario)
+    def __init__(self, scenario: Scenario, tuning: Tuning | None = None) -> None:
+        self._scenario, self._tuning = scenario, tuning or Tuning()
+        self._start, self._ledger, self._uplink_bps = (
+            EarliestFinish(scenario),
+            LedgerRule(scenario),
+            uplink_bps(scenario),
+        )
 
     def decide(self, observation: Observation) -> Decision:
-        search = Search(self._score, self._start.decide(observation))
-        return search.climb(self._scenario, observation, self._tuning.rounds, self._tuning.joint)
+        search = Search(partial(self._score, observation), self._start.decide(observation))
+        return search.climb(self._scenario, observation, rounds=1, joint=self._tuning.joint)
 
-    def _score(self, candidates: Decision) -> NDArray[np.float64]:
+    def _score(self, seen: Observation, candidates: Decision) -> NDArray[np.float64]:
         scenario, tuning, forecast = self._scenario, self._tuning, self._start.rollouts.play(candidates)
-        pay = scenario.workload.mean_rate * scenario.cells.count
-        delay_s = tuning.wait_weight * forecast.wait_s + tuning.settled_weight * pay * forecast.settled_s
-        return np.asarray(forecast.reward - delay_s / scenario.slot)
+        upload_s = seen.new_bits[:, None] / self._uplink_bps[np.arange(scenario.cells.count), candidates.server]
+        held_s = (seen.channel_backlog_s[:, None] + upload_s - scenario.slot).clip(min=0.0)
+        cost = tuning.wait_weight * forecast.wait_s
+        cost += tuning.radio_weight * (held_s * seen.new_tasks[:, None]).sum(axis=2) / scenario.slot
+        if scenario.ledger.consensus != "none":
+            bit_s = self._ledger.bit_s(seen, candidates.validators)
+            latency_s = self._ledger.cost_s(seen, bit_s, candidates.interval, candidates.block_size)
+            cost += tuning.ledger_weight * latency_s * scenario.workload.mean_rate * scenario.cells.count
+        return np.asarray(forecast.reward - cost / scenario.slot)
 
 
 class PaperGreedy:
