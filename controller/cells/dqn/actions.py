@@ -8,6 +8,7 @@ from math import prod
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 from torch.nn.utils.rnn import pad_sequence
 
 from edgeledger.controller.cells.dqn.settings import DqnSettings
@@ -46,7 +47,7 @@ class Actions:
         self._joint = None
         if scenario.cells.server_choice == "batch" and prod(sizes) <= MAX_JOINT_ACTIONS:
             self._joint = torch.cartesian_prod(*map(torch.arange, sizes)).to(device)
-            self._joint_options = self._joint + torch.tensor([0, *sizes[:-1]], device=device).cumsum(0)
+            self._bans = BAN * torch.cat([one_hot(options) for options in self._joint.T], 1).T
             sizes = [prod(sizes)]
         self.heads, self.outputs = len(sizes), sum(sizes)
         # Heads are padded to one width by repeating an output, so that one argmax serves them all.
@@ -68,8 +69,8 @@ class Actions:
     def best(self, values: Tensor, faults: Tensor) -> Tensor:
         """[...,heads]: the index of each head's highest output."""
         if self._joint is not None:
-            return (values - BAN * faults[..., self._joint_options].sum(-1)).argmax(-1, keepdim=True)
-        return (values - BAN * faults)[..., self._table].argmax(-1) + self._table[:, 0]
+            return (values - faults @ self._bans).max(-1, keepdim=True).indices
+        return (values - BAN * faults)[..., self._table].max(-1).indices + self._table[:, 0]
 
     def decision(self, chosen: Tensor, observation: Observation) -> Decision:
         """What [seeds,batch,heads] outputs stand for, in the same kind of array as the observation."""

@@ -50,7 +50,7 @@ class Dqn(Agent):
 
     @classmethod
     def complete(cls, settings: DqnSettings, scenario: Scenario, model: Model) -> DqnSettings:
-        defaults: dict[str, float] = {"discount": 0.5} if model == "paper" else {}
+        defaults: dict[str, float] = {"discount": 0.5, "learning_rate": 3e-3} if model == "paper" else {}
         if settings.ablation in FIXED_CHOICE and settings.fixed_at is None:
             defaults["fixed_at"] = favourite_of_greedy(scenario, model, FIXED_CHOICE[settings.ablation])
         return DqnSettings.model_validate(defaults | settings.model_dump(exclude_unset=True))

@@ -19,7 +19,7 @@ class DqnSettings(Settings):
     """Transitions kept."""
     hidden: Layers = (128, 128)
     learning_rate: PositiveFloat = 1e-3
-    """Adam's, at the start. It falls linearly to zero."""
+    """Adam's, at the start. It falls linearly to zero. On `paper` the default is 3e-3."""
     discount: Discount = 0.9
     """The twin pays for a decision some slots later. `paper` pays at once, so there the default is 0.5."""
     target_every: PositiveInt = 100
