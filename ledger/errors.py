@@ -13,6 +13,10 @@ class StoreError(LedgerError):
     """A replica's file cannot be read or written."""
 
 
+class NoLedger(LedgerError):
+    """A folder or file does not hold what was asked for."""
+
+
 class RuleError(LedgerError):
     """A committee rule is missing, or gave an answer that no chain can follow."""
 

@@ -599,6 +599,7 @@ class Header(_message.Message):
     READIES_FIELD_NUMBER: _builtins.int
     NEXT_FIELD_NUMBER: _builtins.int
     ACCOUNTS_DIGEST_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
     height: _builtins.int
     parent_hash: _builtins.bytes
     """The chain's id at height 1."""
@@ -608,6 +609,8 @@ class Header(_message.Message):
     transactions_root: _builtins.bytes
     accounts_digest: _builtins.bytes
     """Balances and convictions after this block."""
+    epoch: _builtins.int
+    """How many blocks before this one changed the validators."""
     @_builtins.property
     def change(self) -> Global___Signed: ...
     @_builtins.property
@@ -628,10 +631,11 @@ class Header(_message.Message):
         readies: _abc.Iterable[Global___Signed] | None = ...,
         next: Global___Settings | None = ...,
         accounts_digest: _builtins.bytes = ...,
+        epoch: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "next", b"next"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts_digest", b"accounts_digest", "change", b"change", "height", b"height", "next", b"next", "parent_hash", b"parent_hash", "proposed_s", b"proposed_s", "proposer", b"proposer", "readies", b"readies", "transactions_root", b"transactions_root"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accounts_digest", b"accounts_digest", "change", b"change", "epoch", b"epoch", "height", b"height", "next", b"next", "parent_hash", b"parent_hash", "proposed_s", b"proposed_s", "proposer", b"proposer", "readies", b"readies", "transactions_root", b"transactions_root"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

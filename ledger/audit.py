@@ -1,0 +1,224 @@
+"""Checking a run's ledgers offline, trusting nothing but the genesis."""
+
+import csv
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from edgeledger.ledger.blocks import block_hash
+from edgeledger.ledger.errors import NoLedger, Rejected, StoreError, require
+from edgeledger.ledger.genesis import Genesis
+from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.rules import Rule
+from edgeledger.ledger.state import Committed, State
+from edgeledger.ledger.store import SqliteStore
+from edgeledger.ledger.wire import parse
+from edgeledger.proto import ledger_pb2 as pb
+
+TASKS_FILE = "tasks.csv"
+_TASK_COLUMNS = {"task_id", "cell", "server", "outcome", "block"}
+
+
+class Problem(NamedTuple):
+    source: str
+    """A replica's node id, or `tasks.csv`."""
+    height: int | None
+    reason: str
+
+
+class Agreement(NamedTuple):
+    blocks: int
+    replicas: int
+    agree: bool
+
+
+@dataclass(frozen=True)
+class Audit:
+    chain_id: bytes
+    blocks: int
+    records: int
+    heights: Mapping[str, int]
+    """How far each replica checks out. One that is merely behind is no problem."""
+    tasks: int | None
+    """The rows of `tasks.csv` that were compared with the chain, if there is such a file."""
+    problems: Sequence[Problem]
+    """Lowest height first."""
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    @property
+    def replicas(self) -> int:
+        return len(self.heights)
+
+    @property
+    def agree(self) -> bool:
+        return all(problem.source == TASKS_FILE for problem in self.problems) and len(set(self.heights.values())) == 1
+
+
+class _Entry(NamedTuple):
+    """Where the chain has one part of a task."""
+
+    height: int
+    part: int
+    cell: str
+    server: str
+    bits: int
+    cycles: int
+
+
+def replica_files(place: Path) -> dict[str, Path]:
+    """By node id. `place` is a run folder, its `ledger` folder, or one replica's file."""
+    files = [place] if place.is_file() else sorted(place.glob("ledger/*.sqlite")) or sorted(place.glob("*.sqlite"))
+    if not files:
+        raise NoLedger(f"{place} holds no ledger/*.sqlite: give the folder of a live run whose ledger was on")
+    return {file.stem: file for file in files}
+
+
+def compare_replicas(place: Path) -> Agreement:
+    """Whether all hold the same blocks. It compares hashes only; `audit_run` checks what is behind them."""
+    files = replica_files(place)
+    chains = set()
+    for file in files.values():
+        with closing(SqliteStore(file)) as store:
+            hashes = (block_hash(parse(pb.Block, row.block).header) for row in store.rows())
+            chains.add((store.genesis.chain_id, *hashes))
+    return Agreement(max(map(len, chains)) - 1, len(files), len(chains) == 1)
+
+
+def check_chain(store: SqliteStore, state: State, vouched: Sequence[bytes] = ()) -> Iterator[Committed]:
+    """Apply every stored block to a new state under every rule. After `Rejected`, the state is at the last good one.
+
+    `vouched` are the hashes of blocks whose transactions' signatures need no second look.
+    """
+    for row in store.rows():
+        require(row.height == state.height + 1, "missing block")
+        final = row.read()
+        state.check_final(final)
+        trusted = row.height <= len(vouched) and vouched[row.height - 1] == final.block.hash
+        yield state.apply(final, state.check(final.block, trusted=trusted))
+
+
+def audit_run(place: Path, rule: Rule | None = None, genesis: Genesis | None = None) -> Audit:
+    """Check every replica from the genesis, against the others, and against `tasks.csv` if there is one.
+
+    Without a `genesis` from elsewhere, the one that most replicas hold is taken on trust.
+    """
+    files = replica_files(place)
+    genesis = genesis or common_genesis(place)
+    has_tasks = (place / TASKS_FILE).is_file()
+    hashes: list[bytes] = []
+    entries: dict[int, list[_Entry]] = {}
+    heights, problems, records = {}, [], 0
+
+    for node, file in files.items():
+        state, heights[node] = State(Verifier(genesis), rule), 0
+        try:
+            with closing(SqliteStore(file)) as store:
+                require(store.genesis.data == genesis.data, "holds another genesis")
+                for block in check_chain(store, state, hashes):
+                    if block.height > len(hashes):
+                        hashes.append(block.hash)
+                        records += block.facts.records
+                        if has_tasks:
+                            _note_records(block, genesis, entries)
+                    require(block.hash == hashes[block.height - 1], "differs from another replica's certified block")
+                    heights[node] = block.height
+        except (Rejected, StoreError) as error:
+            problems.append(Problem(node, heights[node] + 1, str(error)))
+
+    tasks = None
+    if has_tasks:
+        tasks, mismatches = _compare_tasks(place / TASKS_FILE, entries)
+        problems += mismatches
+    problems.sort(key=lambda problem: (problem.height is None, problem.height or 0))
+    return Audit(genesis.chain_id, len(hashes), records, heights, tasks, problems)
+
+
+def _readable(place: Path) -> Iterator[SqliteStore]:
+    """The replicas that open. If none does, the last one's error."""
+    failure, opened = None, False
+    for file in replica_files(place).values():
+        try:
+            store = SqliteStore(file)
+        except StoreError as error:
+            failure = error
+            continue
+        opened = True
+        with closing(store):
+            yield store
+    if failure and not opened:
+        raise failure
+
+
+def common_genesis(place: Path) -> Genesis:
+    held = [store.genesis.data for store in _readable(place)]
+    return Genesis(max(held, key=held.count))
+
+
+def longest_replica(place: Path) -> Path:
+    return max(((store.height(), store.path) for store in _readable(place)), key=lambda each: each[0])[1]
+
+
+def _note_records(block: Committed, genesis: Genesis, entries: dict[int, list[_Entry]]) -> None:
+    for cell, server, assignment, _ in block.records():
+        names = (genesis.members[node].name or node for node in (cell, server))
+        entry = _Entry(block.height, assignment.part, next(names), next(names), assignment.bits, assignment.cycles)
+        entries.setdefault(assignment.task_id, []).append(entry)
+
+
+def _compare_tasks(file: Path, entries: dict[int, list[_Entry]]) -> tuple[int, list[Problem]]:
+    problems = []
+    listed: set[int] = set()
+    with file.open(newline="", encoding="utf-8") as stream:
+        rows = csv.DictReader(stream, restval="")
+        try:
+            if missing := _TASK_COLUMNS.difference(rows.fieldnames or ()):
+                return 0, [Problem(TASKS_FILE, None, f"has no column {', '.join(sorted(missing))}")]
+            for row in rows:
+                task_id = int(row["task_id"])
+                on_chain = entries.get(task_id, [])
+                if reason := "is listed twice" if task_id in listed else _task_mismatch(row, on_chain):
+                    problems.append(
+                        Problem(TASKS_FILE, on_chain[0].height if on_chain else None, f"task {task_id} {reason}")
+                    )
+                listed.add(task_id)
+        except (ValueError, csv.Error) as error:
+            return len(listed), [*problems, Problem(TASKS_FILE, None, f"line {rows.line_num} is unreadable: {error}")]
+    unlisted = sorted(entries.keys() - listed)
+    problems += [Problem(TASKS_FILE, entries[each][0].height, f"task {each} is on the chain only") for each in unlisted]
+    return len(listed), problems
+
+
+def _task_mismatch(row: Mapping[str, str], on_chain: Sequence[_Entry]) -> str | None:
+    outcome = row["outcome"]
+    if outcome == "failed":  # Its cell gave up on it, which need not have kept it off the chain.
+        return None
+    if outcome == "rejected":
+        return "is rejected, yet on the chain" if on_chain else None
+    if not on_chain:
+        return f"is {outcome}, yet not on the chain"
+    # A task whose executor was convicted has two records, and the table may give either.
+    in_block = [entry for entry in on_chain if str(entry.height) == row["block"]]
+    if not in_block:
+        return f"is not in block {row['block']}"
+    entry = in_block[-1]
+    if not _is_name(row["cell"], entry.cell):
+        return f"was ordered by {entry.cell}"
+    if "parts" in row:
+        parts = len({each.part for each in on_chain})
+        return None if str(parts) == row["parts"] else f"has {parts} parts on the chain"
+    if not _is_name(row["server"], entry.server):
+        return f"was executed by {entry.server}"
+    for column, value in ("bits", entry.bits), ("cycles", entry.cycles):
+        if column in row and not abs(float(row[column]) - value) <= 1:  # The chain holds whole numbers.
+            return f"has {value} {column} on the chain"
+    return None
+
+
+def _is_name(cell_text: str, name: str) -> bool:
+    """A table puts an apostrophe before a name that a spreadsheet would take for a formula."""
+    return cell_text in (name, f"'{name}")

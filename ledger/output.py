@@ -1,0 +1,69 @@
+"""What the core asks of whoever drives it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from edgeledger.ledger.blocks import Certified
+from edgeledger.ledger.state import BlockFacts, Committed
+from edgeledger.proto import ledger_pb2 as pb
+
+
+class Promises(NamedTuple):
+    """What a validator has told others at the height in flight, and so must remember through a crash."""
+
+    height: int
+    view: int = 0
+    prepared_hash: bytes = b""
+    """The block that it prepared in this view, if any."""
+    lock: Certified | None = None
+    """The block of its latest commit vote, with the prepares that allowed it."""
+
+
+class Send(NamedTuple):
+    to: Sequence[str]
+    message: pb.Message
+    charge_bits: int = 0
+
+
+class Verification(NamedTuple):
+    """A valid block that waits for `Core.verified` before this node votes for it."""
+
+    facts: BlockFacts
+    as_proposer: bool
+    view: int
+
+
+@dataclass(slots=True)
+class Output:
+    """Carry these out in the order of the fields. Nothing may be sent until the first two are on disk."""
+
+    final: list[Certified] = field(default_factory=list)
+    promises: Promises | None = None
+    sends: list[Send] = field(default_factory=list)
+    serves: list[tuple[str, int]] = field(default_factory=list)
+    """Peers that want the stored blocks from a height on."""
+    committed: list[Committed] = field(default_factory=list)
+    verifications: list[Verification] = field(default_factory=list)
+
+
+class Outlet:
+    """Where the core's parts put their output until the driver takes it."""
+
+    def __init__(self, node: str) -> None:
+        self._node = node
+        self._output: Output | None = None
+
+    @property
+    def output(self) -> Output:
+        if self._output is None:
+            self._output = Output()
+        return self._output
+
+    def send(self, to: Sequence[str], message: pb.Message, charge_bits: int = 0) -> None:
+        if others := [peer for peer in to if peer != self._node]:
+            self.output.sends.append(Send(others, message, charge_bits))
+
+    def take(self) -> Output | None:
+        output, self._output = self._output, None
+        return output

@@ -1,0 +1,60 @@
+"""Transactions that wait for a block."""
+
+from collections import Counter, OrderedDict
+from collections.abc import Iterable
+
+from edgeledger.ledger.errors import Rejected
+from edgeledger.ledger.genesis import Genesis
+from edgeledger.ledger.state import State
+from edgeledger.ledger.transactions import Transaction
+
+_MEMPOOL_BYTES = 64 << 20
+_MAX_SHARE_BYTES = 16 << 20
+# Roughly what Python spends on a parsed transaction, beyond its bytes.
+_OVERHEAD_BYTES = 1024
+
+
+def share_bytes(genesis: Genesis) -> int:
+    """Each author's part of a mempool. With fixed parts, no author can crowd out another."""
+    return min(_MAX_SHARE_BYTES, _MEMPOOL_BYTES // len(genesis.members))
+
+
+class Pool:
+    """Oldest first, and bounded for each author. It serves as a validator's mempool and as an author's outbox."""
+
+    def __init__(self, share_bytes: int) -> None:
+        self.waiting: OrderedDict[bytes, Transaction] = OrderedDict()
+        self.records = 0
+        self._share_bytes = share_bytes
+        self._used_bytes: Counter[str] = Counter()
+
+    def add(self, transaction: Transaction) -> bool:
+        """False if its author's share is used up."""
+        if transaction.digest not in self.waiting:
+            if self._used_bytes[transaction.author] >= self._share_bytes:
+                return False
+            self.waiting[transaction.digest] = transaction
+            self._count(transaction, +1)
+        return True
+
+    def remove(self, digests: Iterable[bytes]) -> None:
+        for digest in digests:
+            if transaction := self.waiting.pop(digest, None):
+                self._count(transaction, -1)
+
+    def drop_stale(self, state: State, *, thorough: bool) -> None:
+        """Forget what other transactions have made void: everywhere, or only until the oldest is a live one."""
+        stale = []
+        for digest, transaction in self.waiting.items():
+            try:
+                state.admit(transaction)
+            except Rejected:
+                stale.append(digest)
+            else:
+                if not thorough:
+                    break
+        self.remove(stale)
+
+    def _count(self, transaction: Transaction, sign: int) -> None:
+        self.records += sign * transaction.records
+        self._used_bytes[transaction.author] += sign * (len(transaction.data) + _OVERHEAD_BYTES)

@@ -1,0 +1,151 @@
+"""A replica's disk: one SQLite file with the genesis, the final blocks and the validator's promises."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from edgeledger.ledger.blocks import Block, Certified
+from edgeledger.ledger.errors import Rejected, StoreError, require
+from edgeledger.ledger.genesis import Genesis
+from edgeledger.ledger.output import Promises
+from edgeledger.ledger.wire import FORMAT, parse
+from edgeledger.proto import ledger_pb2 as pb
+
+# A validator writes a block when it locks on it. Certificates have their own table so that it need not write it again.
+_SCHEMA = (
+    "CREATE TABLE genesis (genesis BLOB NOT NULL)",
+    "CREATE TABLE blocks (height INTEGER PRIMARY KEY, block BLOB NOT NULL)",
+    "CREATE TABLE certificates (height INTEGER PRIMARY KEY, certificate BLOB NOT NULL)",
+    "CREATE TABLE promises (id INTEGER PRIMARY KEY CHECK (id = 1), promises BLOB NOT NULL)",
+    f"PRAGMA user_version = {FORMAT}",
+)
+
+
+class Row(NamedTuple):
+    """A final block, as stored."""
+
+    height: int
+    block: bytes
+    certificate: bytes
+
+    def read(self) -> Certified:
+        return Certified.from_wire(parse(pb.Block, self.block), parse(pb.Certificate, self.certificate))
+
+
+class Store(Protocol):
+    """What a replica needs of a disk. Every method may raise `StoreError`."""
+
+    def rows(self, first_height: int = 1) -> Iterator[Row]:
+        """The final blocks from a height on, in order."""
+
+    def promises(self, height: int) -> Promises | None:
+        """What was last saved for this height, if anything."""
+
+    def save(self, final: Sequence[Certified], promises: Promises | None) -> None:
+        """All or nothing, and durable on return."""
+
+    def close(self) -> None: ...
+
+
+class SqliteStore:
+    """Given a genesis, opens that chain's file for writing, or creates it. Without one, only reads."""
+
+    def __init__(self, path: Path, genesis: Genesis | None = None) -> None:
+        self.path = path
+        self._written_hash = b""
+        with self._reporting("open"):
+            uri = f"{path.absolute().as_uri()}?mode={'rwc' if genesis else 'ro'}"
+            self._db = sqlite3.connect(uri, uri=True, isolation_level=None)
+            try:
+                if genesis:
+                    self._prepare_to_write(genesis)
+                self.genesis = self._read_genesis()
+                require(not genesis or genesis.data == self.genesis.data, "it holds another chain")
+            except BaseException:
+                self._db.close()
+                raise
+
+    def _prepare_to_write(self, genesis: Genesis) -> None:
+        self._db.execute("PRAGMA journal_mode = WAL")
+        self._db.execute("PRAGMA synchronous = FULL")
+        if not self._db.execute("SELECT 1 FROM sqlite_master").fetchall():
+            with self._transaction():
+                for statement in _SCHEMA:
+                    self._db.execute(statement)
+                self._db.execute("INSERT INTO genesis VALUES (?)", (genesis.data,))
+
+    def _read_genesis(self) -> Genesis:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        require(version == FORMAT, f"it is of format {version}, and this version of edgeledger reads format {FORMAT}")
+        rows = self._db.execute("SELECT CAST(genesis AS BLOB) FROM genesis").fetchall()
+        require(len(rows) == 1, "it has no genesis")
+        return Genesis(rows[0][0])
+
+    def rows(self, first_height: int = 1) -> Iterator[Row]:
+        query = """SELECT height, CAST(IFNULL(block, '') AS BLOB), CAST(certificate AS BLOB)
+                   FROM certificates LEFT JOIN blocks USING (height) WHERE height >= ? ORDER BY height"""
+        with self._reporting("read"):
+            yield from map(Row._make, self._db.execute(query, (first_height,)))
+
+    def height(self) -> int:
+        with self._reporting("read"):
+            return int(self._db.execute("SELECT IFNULL(MAX(height), 0) FROM certificates").fetchone()[0])
+
+    def promises(self, height: int) -> Promises | None:
+        with self._reporting("read"):
+            row = self._db.execute("SELECT promises FROM promises").fetchone()
+            saved = parse(pb.Promises, row[0] if row else b"")
+            if saved.height != height:
+                require(saved.height < height, "it has lost blocks that it had voted past")
+                return None
+            lock = None
+            if saved.lock.votes:
+                row = self._db.execute("SELECT block FROM blocks WHERE height = ?", (height,)).fetchone()
+                lock = Certified.from_wire(parse(pb.Block, row[0] if row else b""), saved.lock)
+            return Promises(height, saved.view, saved.prepared_hash, lock)
+
+    def save(self, final: Sequence[Certified], promises: Promises | None) -> None:
+        with self._reporting("write"), self._transaction():
+            for certified in final:
+                self._write_block(certified.block)
+                certificate = pb.Certificate(votes=certified.votes).SerializeToString()
+                self._db.execute("INSERT INTO certificates VALUES (?, ?)", (certified.block.header.height, certificate))
+            if promises:
+                saved = pb.Promises(height=promises.height, view=promises.view, prepared_hash=promises.prepared_hash)
+                if promises.lock:
+                    self._write_block(promises.lock.block)
+                    saved.lock.votes.extend(promises.lock.votes)
+                self._db.execute("REPLACE INTO promises VALUES (1, ?)", (saved.SerializeToString(),))
+
+    def _write_block(self, block: Block) -> None:
+        if block.hash != self._written_hash:
+            data = block.write_to(pb.Block()).SerializeToString()
+            self._db.execute("REPLACE INTO blocks VALUES (?, ?)", (block.header.height, data))
+            self._written_hash = block.hash
+
+    def close(self) -> None:
+        self._db.close()
+
+    @staticmethod
+    def snapshot(path: Path) -> bytes:
+        """A consistent copy of a file that may be in use, complete without a write-ahead log."""
+        with closing(SqliteStore(path)) as store, store._reporting("read"):
+            image = bytearray(store._db.serialize())
+        # These two bytes of the file header select the journal mode. Plain readers then leave no files beside it.
+        image[18:20] = b"\1\1"
+        return bytes(image)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def _reporting(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, Rejected) as error:
+            raise StoreError(f"cannot {verb} the ledger {self.path}: {error}") from error

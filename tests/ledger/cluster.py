@@ -1,0 +1,308 @@
+"""Production replicas on a fake clock, network and disk, with the ledger's promises checked at every step."""
+
+import heapq
+import itertools
+from collections import defaultdict
+from functools import cache
+from hashlib import sha256
+
+from nacl.signing import SigningKey
+
+from edgeledger.ledger.errors import StoreError
+from edgeledger.ledger.genesis import Genesis, Settings
+from edgeledger.ledger.keys import Signer
+from edgeledger.ledger.replica import Replica
+from edgeledger.ledger.statements import Assignment, change_message, sign_order, sign_results, task_transaction
+from edgeledger.ledger.store import Row
+from edgeledger.proto import ledger_pb2 as pb
+
+HEADER_BITS, RECORD_BITS = 100, 1000
+CYCLES = 10**9
+DELAY_S = 0.005
+
+
+class Violation(AssertionError):
+    """The ledger broke a promise."""
+
+
+def seed_of(node):
+    return sha256(node.encode()).digest()
+
+
+@cache
+def public_key_of(node):
+    return bytes(SigningKey(seed_of(node)).verify_key)
+
+
+def edges(*numbers):
+    return tuple(f"edge-{number}" for number in numbers)
+
+
+def bits_for(records):
+    return HEADER_BITS + records * RECORD_BITS
+
+
+def make_genesis(servers=4, validators=None, cells=1, interval_s=0.1, capacity=10, stakes=None, cloud=False, **terms):
+    roles = dict.fromkeys(edges(*range(servers)), pb.EDGE)
+    roles |= {"cloud": pb.CLOUD} if cloud else {}
+    roles |= {f"cell-{number}": pb.CELL for number in range(cells)} | {"controller": pb.CONTROLLER}
+    members = [
+        pb.Member(
+            node=node,
+            name=node,
+            role=role,
+            public_key=public_key_of(node),
+            stake_microtokens=stake,
+            microtokens_per_gcycle=1000,
+        )
+        for (node, role), stake in zip(
+            roles.items(), itertools.chain(stakes or (), itertools.repeat(10_000)), strict=False
+        )
+    ]
+    settings = Settings(edges(*range(validators or servers)), interval_s, bits_for(capacity)).to_wire()
+    defaults = {"rule": "pbft", "slack_s": 1.0, "poisson_lambda": 10}
+    terms = {"format": 1, "header_bits": HEADER_BITS, "record_bits": RECORD_BITS} | defaults | terms
+    return Genesis(pb.Genesis(members=members, settings=settings, **terms).SerializeToString())
+
+
+class CheapSigner(Signer):
+    """Signs with the digest itself, which already names the signer. Nothing in a simulation forges, so that will do."""
+
+    def __init__(self, genesis, node, seed):
+        super(Signer, self).__init__(genesis)
+        self.node = node
+
+    def _signature(self, digest):
+        return digest
+
+    def _is_signature(self, signature, digest, public_key):
+        return signature == digest
+
+
+class Timer:
+    __slots__ = ("action",)
+
+    def __init__(self, action):
+        self.action = action
+
+    def cancel(self):
+        self.action = None
+
+
+class FakeClock:
+    def __init__(self):
+        self.time_s = 0.0
+        self._timers = []
+        self._order = itertools.count()
+
+    def now(self):
+        return self.time_s
+
+    def call_at(self, at_s, action):
+        timer = Timer(action)
+        heapq.heappush(self._timers, (at_s, next(self._order), timer))
+        return timer
+
+    def run(self, for_s, until=lambda: False):
+        end_s = self.time_s + for_s
+        while self._timers and self._timers[0][0] <= end_s:
+            at_s, _, timer = heapq.heappop(self._timers)
+            if timer.action:
+                self.time_s = max(self.time_s, at_s)
+                timer.action()
+                if until():
+                    return True
+        self.time_s = end_s
+        return until()
+
+
+class FakeDisk:
+    """Outlives its replica. `fate` says of each write whether the power fails "before" it lands, "after", or not."""
+
+    def __init__(self):
+        self.blocks = []
+        self.saved = None
+        self.fate = lambda final, promises: None
+
+    def rows(self, first_height=1):
+        return iter(self.blocks[first_height - 1 :])
+
+    def promises(self, height):
+        return self.saved if self.saved and self.saved.height == height else None
+
+    def save(self, final, promises):
+        fate = self.fate(final, promises)
+        if fate != "before":
+            for each in final:
+                block, votes = each.block.write_to(pb.Block()), pb.Certificate(votes=each.votes)
+                self.blocks.append(Row(len(self.blocks) + 1, block.SerializeToString(), votes.SerializeToString()))
+            self.saved = promises or self.saved
+        if fate:
+            raise StoreError("the power failed")
+
+    def close(self):
+        pass
+
+
+class Host:
+    """A machine that runs one node's replica. Twins are two hosts of one node."""
+
+    def __init__(self, cluster, node, disk):
+        self.cluster, self.node, self.disk = cluster, node, disk
+        self.replica = None
+        self.behaviour = None
+        self.committed = []
+
+    def start(self):
+        cluster = self.cluster
+        self.replica = Replica(
+            cluster.signers[self.node],
+            self.disk() if callable(self.disk) else self.disk,
+            cluster.clock,
+            send=lambda to, data, charge_bits: cluster.transmit(self, to, data, charge_bits),
+            on_block=lambda committed: cluster.observe(self, committed),
+            verify=cluster.verify,
+            rule=cluster.rule,
+            on_failure=lambda error: cluster.on_crash(self),
+        )
+        self.committed = list(self.replica.history())
+        for committed in self.committed:
+            cluster.check(self, committed)
+        self.replica.misbehave(self.behaviour)
+        self.replica.start()
+
+    def stop(self):
+        if self.replica:
+            self.replica.close()
+        self.replica = None
+
+    def receive(self, sender, data):
+        if self.replica:
+            self.replica.receive(sender, data)
+
+
+class Cluster:
+    """Every replica of a genesis. Tests steer it through `route`, which gives a message's delays: none loses it."""
+
+    def __init__(self, genesis, signer=CheapSigner, rule=None, verify=None, disk=lambda node: FakeDisk()):
+        self.genesis, self.rule, self.verify = genesis, rule, verify
+        self.clock = FakeClock()
+        self.signers = {node: signer(genesis, node, seed_of(node)) for node in genesis.members}
+        self.hosts = {node: [Host(self, node, disk(node))] for node in genesis.replicas}
+        self.route = lambda source, target, message, charge_bits: [DELAY_S]
+        self.on_crash = Host.stop
+        self.faulty = set()
+        self.chain = []
+        self.recorded = {}
+        self.votes = defaultdict(dict)
+        self._task_ids = itertools.count()
+        self._change_numbers = itertools.count(1)
+
+    # ---- Verbs
+
+    def __getitem__(self, node):
+        return self.hosts[node][0].replica
+
+    def host(self, node):
+        return self.hosts[node][0]
+
+    def all_hosts(self):
+        return [host for hosts in self.hosts.values() for host in hosts]
+
+    def start(self):
+        for host in self.all_hosts():
+            host.start()
+        return self
+
+    def stop(self, *nodes):
+        for node in nodes or self.hosts:
+            self.host(node).stop()
+
+    def restart(self, node):
+        self.host(node).stop()
+        self.host(node).start()
+
+    def misbehave(self, node, behaviour):
+        self.faulty.add(node)
+        self.host(node).behaviour = behaviour
+        self[node].misbehave(behaviour)
+
+    def lose(self, lost=lambda source, target, message: False):
+        """From now on lose exactly the messages that `lost` picks."""
+        self.route = lambda source, target, message, _: [] if lost(source.node, target.node, message) else [DELAY_S]
+
+    def partition(self, *nodes):
+        self.lose(lambda source, target, message: (source in nodes) != (target in nodes))
+
+    def task(self, task_ids=None, cell="cell-0", server="edge-0", attempt=0, part=0, result=b"result"):
+        task_ids = [next(self._task_ids)] if task_ids is None else task_ids
+        assignments = [Assignment(task_id, part, attempt, 8000, CYCLES, 5, b"payload") for task_id in task_ids]
+        order = sign_order(self.signers[cell], server, assignments)
+        return task_transaction(order, sign_results(self.signers[server], order, [result] * len(assignments)))
+
+    def submit(self, count=1, cell="cell-0", **details):
+        for _ in range(count):
+            assert self[cell].submit(self.task(cell=cell, **details))
+
+    def change(self, validators=(), interval_s=0.1, capacity=10, to=None):
+        settings = Settings(validators, interval_s, bits_for(capacity))
+        message = change_message(self.signers["controller"], next(self._change_numbers), settings)
+        for node in to or self.genesis.edges:
+            for host in self.hosts[node]:
+                host.receive("controller", message)
+
+    def run(self, for_s, until=lambda: False):
+        return self.clock.run(for_s, until)
+
+    def commit(self, blocks=1, within_s=30, **details):
+        """Submit one task at a time, each until its cell holds it."""
+        for _ in range(blocks):
+            self.submit(**details)
+            cell = self[details.get("cell", "cell-0")]
+            assert self.run(within_s, lambda cell=cell: not cell.status().outbox_records), "no block came"
+        self.run(4 * DELAY_S)
+
+    def heights(self, *nodes):
+        return [self[node].state.height for node in nodes or self.hosts if self[node]]
+
+    # ---- The network, and the checks
+
+    def transmit(self, source, to, data, charge_bits):
+        message = pb.Message.FromString(data)
+        if source.node not in self.faulty:
+            self._check_votes_once(source.node, message)
+        now = self.clock.time_s
+        for node in to:
+            for target in self.hosts[node]:
+                for delay_s in self.route(source, target, message, charge_bits):
+                    self.clock.call_at(now + delay_s, lambda target=target: target.receive(source.node, data))
+
+    def _check_votes_once(self, node, message):
+        signed = message.proposal.prepare if message.HasField("proposal") else message.vote
+        if signed.signer == node:
+            vote = pb.Vote.FromString(signed.body)
+            if self.votes[node].setdefault((vote.height, vote.view, vote.phase), vote.block_hash) != vote.block_hash:
+                raise Violation(f"{node} voted twice at height {vote.height}, view {vote.view}")
+
+    def observe(self, host, committed):
+        if committed.height != len(host.committed) + 1:
+            raise Violation(f"{host.node} applied block {committed.height} after {len(host.committed)}")
+        host.committed.append(committed)
+        self.check(host, committed)
+
+    def check(self, host, committed):
+        if committed.height <= len(self.chain):
+            if committed.hash != self.chain[committed.height - 1].hash:
+                raise Violation(f"{host.node} disagrees at height {committed.height}")
+            return
+        self.chain.append(committed)
+        if framed := committed.convicted.keys() - self.faulty:
+            raise Violation(f"honest {framed} convicted at height {committed.height}")
+        for record in committed.records():
+            key = record.cell, record.assignment.task_id, record.assignment.part
+            if key in self.recorded:
+                raise Violation(f"{key} recorded again at height {committed.height}")
+            self.recorded[key] = record
+        cheats = {node for node, offence in committed.convicted.items() if offence == "cheating"}
+        if cheats:
+            self.recorded = {key: record for key, record in self.recorded.items() if record.server not in cheats}
