@@ -1,10 +1,15 @@
 """Short runs on real node processes."""
 
+from contextlib import closing
+
 import numpy as np
 
 from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live import run_live
-from edgeledger.ledger.genesis import Genesis
+from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.replica import replay
+from edgeledger.ledger.state import State
+from edgeledger.ledger.store import SqliteStore
 from edgeledger.scenario.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
 
@@ -29,3 +34,12 @@ def play(scenario, policy, folder, **options):
 
 def ended(result, *outcomes):
     return np.isin(result.episode.tasks["outcome"], [OUTCOMES.index(outcome) for outcome in outcomes])
+
+
+def chain_of(folder, node="cell-1"):
+    with closing(SqliteStore(folder / "ledger" / f"{node}.sqlite")) as store:
+        return list(replay(store, State(Verifier(store.genesis))))
+
+
+def records_of(folder):
+    return [record for block in chain_of(folder) for record in block.records()]
