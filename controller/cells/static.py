@@ -17,6 +17,7 @@ TRIAL_SLOTS = (20, 200)
 MOST_SEEDS = 16
 BATCH_TASKS = 400_000
 ROUNDS = 3
+JOINT = 128
 
 
 class Static:
@@ -54,4 +55,4 @@ def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin]) -> Decisio
             totals.append(np.bincount(choice, sum(environment.step(decision) for _ in range(slots))))
         return np.concatenate(totals)[None] / (len(seeds) * slots)
 
-    return Search(mean_rewards, EarliestFinish(trial).decide(seen)).climb(trial, seen, ROUNDS, joint=0)
+    return Search(mean_rewards, EarliestFinish(trial).decide(seen)).climb(trial, seen, ROUNDS, joint=JOINT)

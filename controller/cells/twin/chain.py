@@ -11,6 +11,7 @@ from edgeledger.controller.cells.twin.state import NEVER, NOBODY, Setup, State
 from edgeledger.controller.cells.twin.tasks import finalize, verify
 from edgeledger.scenario import verification
 
+MOST_BACKOFF = 16.0
 verification_cycles = compiled(verification.verification_cycles)
 
 
@@ -54,7 +55,7 @@ def _uniform(number: int) -> float:
 @compiled
 def timeout_s(state: State, setup: Setup, view: int) -> Any:
     """How long validators wait for a view's proposer."""
-    return setup.timeouts_s[state.chain.block_size] * 2.0 ** min(view, 4)
+    return setup.timeouts_s[state.chain.block_size] * min(2.0**view, MOST_BACKOFF)
 
 
 @compiled
@@ -85,7 +86,7 @@ def schedule(state: State, setup: Setup, now_s: float) -> None:
         chain.proposer = proposer_at(state, setup, chain.view_number)
     if timer_s(state.timers, chain_event(state) + 1 + chain.proposer) < NEVER:
         due_s = NEVER  # The last block is still on its way to the proposer.
-    set_timer(state.timers, chain_event(state), max(due_s, servers[chain.proposer].checking_s))
+    set_timer(state.timers, chain_event(state), due_s)
 
 
 @compiled
@@ -103,7 +104,7 @@ def propose(state: State, setup: Setup, now_s: float) -> None:
     sent_s = verify(state, chain.proposer, cycles, now_s)
     for server in range(len(servers)):
         servers[server].next_validators = servers[server].pending_validators
-        servers[server].prepare_s = sent_s if server == chain.proposer else NEVER
+        servers[server].received_s = servers[server].prepare_s = sent_s if server == chain.proposer else NEVER
         if servers[server].validators and servers[server].alive and server != chain.proposer:
             start_s = max(sent_s, state.link_free_s[chain.proposer, server])
             slot = int(min(start_s / setup.slot_s, len(state.link_bps) - 1))
@@ -113,39 +114,39 @@ def propose(state: State, setup: Setup, now_s: float) -> None:
 
 @compiled
 def expect_proposal(state: State, setup: Setup, sender: int, server: int) -> None:
-    """A validator that still waits for an earlier proposal checks both when it has both."""
-    records, event = max(state.chain.in_flight, 0), chain_event(state) + 1 + server
+    """A validator takes proposals in order of height. Any beyond the second are merged with the second."""
+    validator, event = state.servers[server], chain_event(state) + 1 + server
     due_s = state.link_free_s[sender, server] + setup.delay_s[sender, server]
-    if timer_s(state.timers, event) < NEVER:
-        due_s = max(due_s, timer_s(state.timers, event))
-    set_timer(state.timers, event, due_s)
+    records = max(state.chain.in_flight, 0)
     cycles = verification_cycles(records, setup.seats, setup.signature_cycles, setup.mac_cycles, False)
-    state.servers[server].unchecked_cycles += cycles
+    if timer_s(state.timers, event) == NEVER:
+        set_timer(state.timers, event, due_s)
+        validator.first_cycles, validator.second_cycles, validator.second_s = cycles, 0.0, 0.0
+    else:
+        validator.second_cycles += cycles
+        validator.second_s = max(validator.second_s, due_s)
 
 
 @compiled
 def receive(state: State, server: int, now_s: float) -> None:
     validator = state.servers[server]
-    set_timer(state.timers, chain_event(state) + 1 + server, NEVER)
-    validator.prepare_s = verify(state, server, validator.unchecked_cycles, now_s)
-    validator.unchecked_cycles = 0.0
+    checked_s = verify(state, server, validator.first_cycles, now_s)
+    behind = validator.second_s > 0
+    set_timer(state.timers, chain_event(state) + 1 + server, max(validator.second_s, now_s) if behind else NEVER)
+    validator.first_cycles, validator.second_cycles, validator.second_s = validator.second_cycles, 0.0, 0.0
+    if validator.validators and not behind:
+        validator.received_s, validator.prepare_s = now_s, checked_s
 
 
 @compiled
 def count_votes(state: State, setup: Setup, now_s: float) -> None:
-    """With a block in flight, set the time of its commit from the prepares so far. A later one can only advance it."""
-    servers, prepared = state.servers, 0
-    for server in range(len(servers)):
-        prepared += servers[server].validators and servers[server].prepare_s < NEVER
-    due_s = NEVER
-    if prepared >= quorum(setup):
-        for server in range(len(servers)):
-            voter = servers[server]
-            voter.commit_s = NEVER
-            if voter.validators and voter.prepare_s < NEVER:
-                voter.commit_s = max(voter.prepare_s, _quorum_s(state, setup, server, False))
-        due_s = _quorum_s(state, setup, state.chain.proposer, True)
-    set_timer(state.timers, chain_event(state), max(due_s, now_s))
+    """With a block in flight, set the time of its commit from the votes so far. A later one can only advance it."""
+    for server in range(len(state.servers)):
+        voter = state.servers[server]
+        voter.commit_s = voter.received_s
+        if voter.received_s < NEVER:
+            voter.commit_s = max(voter.received_s, _quorum_s(state, setup, server, False))
+    set_timer(state.timers, chain_event(state), max(_quorum_s(state, setup, state.chain.proposer, True), now_s))
 
 
 @compiled
@@ -153,15 +154,14 @@ def _quorum_s(state: State, setup: Setup, listener: int, commits: bool) -> Any:
     """When a quorum of commits, or else of prepares, has reached a validator: an insertion sort of their arrivals."""
     servers, votes = state.servers, 0
     for server in range(len(servers)):
-        voter = servers[server]
-        if voter.validators:
-            heard_s = (voter.commit_s if commits else voter.prepare_s) + setup.delay_s[server, listener]
+        heard_s = (servers[server].commit_s if commits else servers[server].prepare_s) + setup.delay_s[server, listener]
+        if heard_s < NEVER:
             for place in range(votes):
                 earlier_s = servers[place].scratch
                 servers[place].scratch, heard_s = min(earlier_s, heard_s), max(earlier_s, heard_s)
             servers[votes].scratch = heard_s
             votes += 1
-    return servers[quorum(setup) - 1].scratch
+    return servers[quorum(setup) - 1].scratch if votes >= quorum(setup) else NEVER
 
 
 @compiled
@@ -170,13 +170,9 @@ def commit(state: State, setup: Setup, now_s: float) -> None:
     chain, servers, ring = state.chain, state.servers, state.chain.height % len(state.blocks)
     chain.height += 1
     block, proposer = state.blocks[ring], chain.proposer
-    block.proposed_s, block.committed_s, block.proposer, block.view_number = (
-        chain.proposed_s,
-        now_s,
-        proposer,
-        chain.view_number,
-    )
-    block.records, block.interval, block.block_size = chain.in_flight, chain.interval, chain.block_size
+    block.proposed_s, block.committed_s, block.records = chain.proposed_s, now_s, chain.in_flight
+    block.proposer, block.view_number = proposer, chain.view_number
+    block.interval, block.block_size = chain.interval, chain.block_size
 
     unlisted = min(chain.unlisted_records, chain.in_flight)
     chain.unlisted_records -= unlisted
@@ -192,9 +188,10 @@ def commit(state: State, setup: Setup, now_s: float) -> None:
     chain.interval, chain.block_size = chain.next_interval, chain.next_block_size
     chain.in_flight, chain.view_number = -1, 0
     chain.proposer = proposer_at(state, setup, 0)
-    # The old validators apply the block at about the same moment. A joiner has to be sent it.
-    joins = not state.block_validators[ring, chain.proposer]
-    chain.free_s = now_s + setup.delay_s[proposer, chain.proposer] * joins
+    if state.block_validators[ring, chain.proposer]:
+        chain.free_s = _quorum_s(state, setup, chain.proposer, True)
+    else:
+        chain.free_s = now_s + setup.delay_s[proposer, chain.proposer]
 
 
 @compiled

@@ -107,7 +107,8 @@ def strike(state: State, setup: Setup, now_s: float) -> None:
     if fault.alive:
         return
 
-    struck.waiting_cycles, struck.unchecked_cycles, struck.checking_s, struck.prepare_s = 0.0, 0.0, now_s, NEVER
+    struck.waiting_cycles, struck.checking_s = 0.0, now_s
+    struck.received_s = struck.prepare_s = NEVER
     set_timer(state.timers, len(state.cells) + fault.server, NEVER)
     set_timer(state.timers, ledger.chain_event(state) + 1 + fault.server, NEVER)
     while queue.length:

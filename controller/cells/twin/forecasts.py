@@ -143,9 +143,11 @@ def _restore_links(state: State, setup: Setup, seen: Seen, one: int, sampled_bps
                     now_bps if bps == first_bps else first_bps if bps == now_bps else bps
                 )
         validator = state.servers[server]
-        validator.prepare_s = 0.0 if validator.alive else NEVER
-        if validator.alive and state.link_free_s[sender, server] > 0:
-            validator.prepare_s = NEVER
+        waits = validator.alive and state.link_free_s[sender, server] > 0
+        validator.received_s = validator.prepare_s = (
+            0.0 if validator.alive and validator.validators and not waits else NEVER
+        )
+        if waits:
             expect_proposal(state, setup, sender, server)
 
 

@@ -43,8 +43,10 @@ QUEUE = layout(small="head tail length")
 TIMER = layout("due_s", "event")
 CELL = layout("new_bits new_cycles new_deadline_s channel_backlog_s free_s", "new_tasks open_tasks choice")
 SERVER = layout(
-    # `checking_s` ends its latest verification; the votes are for the block in flight.
-    floats="speed_hz queue_cycles head_cycles waiting_cycles unchecked_cycles checking_s prepare_s commit_s scratch",
+    floats="speed_hz queue_cycles head_cycles waiting_cycles scratch "
+    "checking_s "  # When its latest verification ends.
+    "first_cycles second_cycles second_s "  # The proposals on their way to it. The first is due on its timer.
+    "received_s prepare_s commit_s",  # Its part in the block in flight.
     integers="queue_tasks",
     flags="alive validators next_validators pending_validators",
 )

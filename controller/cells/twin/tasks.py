@@ -132,6 +132,8 @@ def finish(state: State, setup: Setup, server: int, now_s: float) -> bool:
 def verify(state: State, server: int, cycles: float, now_s: float) -> Any:
     """Check a block on a server's CPU, after the running task and ahead of the others. Returns when that ends."""
     cpu, queue = state.servers[server], state.queues[len(state.cells) + server]
+    if cycles == 0:
+        return now_s
     takes_s = cycles / cpu.speed_hz
     cpu.checking_s = max(cpu.checking_s, now_s)
     if queue.length:
