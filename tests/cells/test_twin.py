@@ -11,6 +11,8 @@ from edgeledger.scenario.world import uplink_bps
 from tests.cells.playing import Fixed, episode_of, factory, has, play
 
 EVEN_LINKS = "links.rates=[50 Mbit/s]"
+UNEVEN_INTERVALS = "ledger.intervals=[0.40131 s, 0.60473 s, 0.80897 s, 1.20119 s]"
+"""Round ones let a proposal and a change fall on the same instant, and rounding would then decide their order."""
 CALM = ("workload.burst=null", EVEN_LINKS)
 
 
@@ -25,7 +27,7 @@ CALM = ("workload.burst=null", EVEN_LINKS)
 )
 def test_latencies_match_a_plain_simpy_model(overrides, rule):
     """The twin merges the proposals of a validator that is three blocks behind, so a rare episode drifts apart."""
-    scenario, seeds = factory(*overrides), range(5)
+    scenario, seeds = factory(*overrides, UNEVEN_INTERVALS), range(1, 6)
     decisions = record_decisions(scenario, seeds, problem.rule(rule, scenario, "twin", seeds))
     matching = [
         np.allclose(simpy_latencies_s(scenario, seed, seed, decisions), episode.tasks["latency_s"], 0, 1e-9, True)
