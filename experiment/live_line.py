@@ -98,7 +98,7 @@ class Line:
 
     async def _converse(self, on_event: Callable[[str, pb.Event], None]) -> None:
         call = self.stub.Run()
-        self._outbox = outbox = asyncio.Queue()
+        self._outbox = outbox = asyncio.Queue[pb.Command]()
         for command in self._script:
             outbox.put_nowait(command)
 

@@ -42,6 +42,7 @@ class Log:
         self._blocks: dict[int, pb.BlockRow] = {}
         self._first_settings = self._settings = genesis.settings
         self._height = 0
+        self._overdue_reward = 0.0
         self._unseen: list[int] = []
         self._open: Rows = np.zeros(0, int)
         self._outcomes: Counter[str] = Counter(dict.fromkeys(OUTCOMES, 0))
@@ -81,9 +82,7 @@ class Log:
     def snapshot(self, slot: int, up: list[bool]) -> tuple[Snapshot, pb.Feedback]:
         """The state as `slot` starts. Call it once for each slot, in order."""
         settled, self._unseen = np.unique(np.array(self._unseen, int)), []
-        rows = np.union1d(self._open, settled)
-        new = np.arange(*np.searchsorted(self._world.slot, [slot, slot + 1]))
-        self._open = np.concatenate([self._open, new])
+        self._open = np.append(self._open, np.arange(*np.searchsorted(self._world.slot, [slot, slot + 1])))
         self._open = self._open[~self._settled[self._open]]
         feedback, rewards = pb.Feedback(slot=max(slot - 1, 0)), []
         if self._devices:
@@ -92,10 +91,11 @@ class Log:
             feedback.reward = sum(rewards) / count
             feedback.energy_j, feedback.tokens = tasks["energy_j"].sum(), tasks["tokens"].sum()
             feedback.privacy = tasks["privacy"].sum() / max(len(settled), 1)
-        elif slot:
-            tasks = self._tasks(rows)
-            blocks = self._block_columns(np.unique(tasks["block"]))
-            feedback.reward = slot_rewards(self._scenario, tasks, blocks, slot + 1)[slot - 1]
+        else:
+            # Open tasks count as far as their deadlines have passed. News that comes late is paid late, not lost.
+            overdue = self._rewards(self._open, slot + 1)[:slot].sum()
+            feedback.reward = self._rewards(settled, 1).sum() + overdue - self._overdue_reward
+            self._overdue_reward = overdue
         latencies_s = self._stages_s[settled[self._outcome[settled] <= LATE]].sum(axis=1)
         snapshot = Snapshot(
             slot=slot,
@@ -115,6 +115,10 @@ class Log:
             throughput_per_s=len(latencies_s) / self._scenario.slot,
         )
         return snapshot, feedback
+
+    def _rewards(self, rows: Rows, slots: int) -> NDArray[np.float64]:
+        tasks = self._tasks(rows)
+        return slot_rewards(self._scenario, tasks, self._block_columns(np.unique(tasks["block"])), slots)
 
     def episode(self, slots: int) -> Episode:
         scenario = self._scenario

@@ -19,7 +19,7 @@ from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
 REFERENCE_HZ = 3e9
 """A real cycle is this much of one of the host's cores, whatever its clock really is."""
 # With every server busy, their work takes at most these shares of all cores, and of one core.
-_WORK_SHARE, _SERVER_SHARE = 0.45, 0.5
+_WORK_SHARE, _SERVER_SHARE = 0.35, 0.5
 # The testbed's own CPU seconds for a task, for each validator that checks it, and for a node's slot or block.
 _TASK_S, _CHECK_S, _NODE_S = 0.0012, 0.0004, 0.001
 _OVERHEAD_SHARE = 0.25
@@ -69,7 +69,7 @@ def genesis_of(scenario: Scenario, identity: Identity) -> bytes:
         ledger_pb2.Member(
             node=node,
             name=name,
-            role=identity.members[node].role.upper(),
+            role=ledger_pb2.Role.Value(identity.members[node].role.upper()),
             public_key=bytes.fromhex(identity.members[node].public_key),
         )
         for node, name in zip(scenario.nodes, scenario.node_index, strict=True)

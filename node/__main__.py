@@ -1,11 +1,12 @@
 """The process of an edge server, a cloud server or a cell."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
 import grpc
+from prometheus_client import REGISTRY
 
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics, work
@@ -15,7 +16,6 @@ from edgeledger.node.server import Server
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.identity import OPERATOR, Identity
 from edgeledger.proto.process import Context, NodeService, admit_run, main
-from edgeledger.proto.run import Role, Run
 from edgeledger.proto.transport import admit
 
 _CHUNK_BYTES = 1 << 20
@@ -23,10 +23,10 @@ _CHUNK_BYTES = 1 << 20
 
 class Service(NodeService):
     def __init__(self, identity: Identity, data: Path) -> None:
-        is_cell = identity.members[identity.name].role == "cell"
-        role: Callable[[Run], Role]
-        role = partial(Cell, figures=metrics.Cell()) if is_cell else partial(Server, figures=metrics.Server())
-        super().__init__(identity, data, role)
+        if identity.members[identity.name].role == "cell":
+            super().__init__(identity, data, partial(Cell, figures=metrics.Cell(REGISTRY)))
+        else:
+            super().__init__(identity, data, partial(Server, figures=metrics.Server(REGISTRY)))
 
     async def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.Calibration:
         await admit(context, [OPERATOR])

@@ -100,7 +100,7 @@ class Server(Member):
 
         def judge(execution: Execution) -> None:
             self._tasks -= 1
-            ((result, _),) = execution.results or ()
+            ((result, _),) = execution.results or []
             verdict = wire.Verdict(task_id=record.assignment.task_id, part=record.assignment.part)
             if result != record.result_digest:
                 verdict.mismatch = sign_mismatch(self.signer, record, result)

@@ -7,6 +7,7 @@ The real transport's time is thereby hidden inside the emulated one.
 import random
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import TypeAlias
 
 from google.protobuf.message import DecodeError
 from prometheus_client import Counter
@@ -17,7 +18,7 @@ from edgeledger.proto.mesh import Mesh
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.proto.testbed_pb2 import Plan
 
-Kind = Envelope.Kind.ValueType
+Kind: TypeAlias = Envelope.Kind.ValueType
 Handler = Callable[[str, bytes], None]
 
 DROPPED = Counter("edgeledger_dropped_messages", "Messages that were dropped", ["reason"])
@@ -91,15 +92,21 @@ class Links:
         )
 
     def _hold(self, peer: str, envelope: Envelope) -> None:
-        if self._held >= MAX_HELD or envelope.kind not in self.handlers or not envelope.due_s >= 0:
+        if self._held >= MAX_HELD or not envelope.due_s >= 0:
             _INVALID.inc()
             return
         self._held += 1
-        self._clock.call_at(envelope.due_s, partial(self._deliver, peer, envelope.kind, envelope.body))
+        self._clock.call_at(envelope.due_s, partial(self._release, peer, envelope.kind, envelope.body))
 
-    def _deliver(self, peer: str, kind: Kind, body: bytes) -> None:
+    def _release(self, peer: str, kind: Kind, body: bytes) -> None:
         self._held -= 1
+        self.deliver(peer, kind, body)
+
+    def deliver(self, peer: str, kind: Kind, body: bytes) -> None:
+        """Hand a message to its handler now. A bad one is dropped and counted."""
         try:
+            if kind not in self.handlers:
+                raise Invalid
             self.handlers[kind](peer, body)
         except self.invalid:
             _INVALID.inc()

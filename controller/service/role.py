@@ -14,7 +14,7 @@ from edgeledger.controller.problem import Policy, problem_of
 from edgeledger.controller.service import metrics, relay
 from edgeledger.controller.service.cells import Cells
 from edgeledger.controller.service.devices import Devices
-from edgeledger.controller.service.reports import Reports
+from edgeledger.controller.service.reports import Reports, is_whole
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.links import Invalid
@@ -78,7 +78,7 @@ class Controller(Role):
     def _reported(self, peer: str, body: bytes) -> None:
         report, reports = wire.Report.FromString(body), self._reports
         cell = self._index[peer] - len(self._scenario.servers)
-        if report.WhichOneof("kind") != ("cell" if cell >= 0 else "server"):
+        if report.WhichOneof("kind") != ("cell" if cell >= 0 else "server") or not is_whole(report, self._scenario):
             raise Invalid
         self._heard.add(peer)
         if report.slot != reports.slot:

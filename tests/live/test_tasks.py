@@ -107,7 +107,7 @@ def test_the_ledger_takes_the_settings_that_the_controller_asks_for(run):
 
 def test_the_slots_rewards_add_up_to_the_runs(run):
     result, _, snapshots, _ = run
-    assert sum(snapshot.reward for snapshot in snapshots) == pytest.approx(result.episode.slots["reward"].sum(), rel=0.1)
+    assert sum(snapshot.reward for snapshot in snapshots) == pytest.approx(result.episode.slots["reward"].sum())
 
 
 def test_the_metrics_count_what_the_run_did(run, tasks):
