@@ -54,7 +54,7 @@ class LedgerRule:
         # The next proposal carries the change, so the new set first proposes the block after that.
         first = seen.height + 2 + (seen.in_flight >= 0)
         weights = (self.turn_decay if ledger.consensus == "pbft" else 1.0) ** ((turn - first[:, None]) % seats)
-        return np.einsum("bks,bs->bk", by_proposer, weights / weights.sum(axis=1, keepdims=True))
+        return np.asarray((by_proposer * weights[:, None]).sum(axis=2) / weights.sum(axis=1, keepdims=True))
 
     def cost_s(
         self, seen: Observation, bit_s: NDArray[Any], interval: NDArray[Any], block_size: NDArray[Any]

@@ -34,7 +34,7 @@ class Equations:
     def evaluate(self, observation: Observation, candidates: Decision) -> Evaluation:
         """Judge [B,K] candidates. Servers and tasks are as the last candidate leaves them."""
         facts = equations.Facts._make(
-            np.require(getattr(observation, name), None, "CW") for name in equations.Facts._fields
+            np.require(getattr(observation, name), None, ["C", "W"]) for name in equations.Facts._fields
         )
         found = Evaluation(
             np.zeros(facts.speed_hz.shape, equations.SERVER),

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
+from importlib import import_module
 from inspect import getfile
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -29,7 +30,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 def compiled(function: Function) -> Function:
     """Make a function part of the kernels that call it."""
-    return cast(Function, register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 class Cpu:
@@ -66,10 +67,7 @@ class Cuda(Cpu):
     threads = 16_384
 
     def __init__(self) -> None:
-        import torch
-        from numba import cuda
-
-        self.xp, self._cuda = torch, cast(Any, cuda)
+        self.xp, self._cuda = import_module("torch"), import_module("numba.cuda")
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         return self._cuda.device_array(shape, dtype)
@@ -116,7 +114,7 @@ def _on_cpu(kernel: Kernel) -> Kernel:
 
 @cache
 def on_gpu(kernel: Kernel) -> Any:
-    from numba import cuda
+    cuda: Any = import_module("numba.cuda")
 
     def one_row(rows: int, arguments: Any) -> None:
         row = cuda.grid(1)

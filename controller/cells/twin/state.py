@@ -115,7 +115,7 @@ class Setup(NamedTuple):
 
 
 # Inlined before typing, since Numba cannot return a record in a tuple.
-@register_jitable(inline="always", no_cfunc_wrapper=True)  # type: ignore[untyped-decorator]
+@register_jitable(inline="always", no_cfunc_wrapper=True)
 def episode(state: State, row: int) -> State:
     return State(
         state.tasks[row],
