@@ -84,11 +84,10 @@ class Mesh:
         outbox = self._outboxes.get(peer)
         return outbox is not None and outbox.put(envelope)
 
-    async def close(self) -> None:
+    def close(self) -> None:
         self._closed.set_result(None)
         for dialer in self._dialers:
             dialer.cancel()
-        await asyncio.gather(*self._dialers, return_exceptions=True)
 
     async def _dial(self, peer: str) -> None:
         async with open_channel(self._identity, peer) as channel:

@@ -9,6 +9,7 @@ import re
 import sys
 import time
 from collections.abc import AsyncIterable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -70,8 +71,9 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
             events: asyncio.Queue[pb.Event] = asyncio.Queue()
 
             async def write() -> None:
-                while True:
-                    await context.write(await events.get())
+                with suppress(grpc.aio.BaseError):  # The stream's end is noticed by its reader.
+                    while True:
+                        await context.write(await events.get())
 
             stream = aiter(commands)
             plan = (await anext(stream)).plan
@@ -98,7 +100,7 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
                 self._role = self.mesh_service.mesh = None
                 RUN_ACTIVE.set(0)
                 gc.unfreeze()
-                await asyncio.gather(run.links.mesh.close(), writer, return_exceptions=True)
+                run.links.mesh.close()
                 log.info("run %s is over", plan.run)
 
 
