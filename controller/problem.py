@@ -71,6 +71,9 @@ class Problem(Protocol):
     ) -> None:
         """Write one policy file for each training seed in `outputs`."""
 
+    def check_learner(self, algorithm: str, scenario: Scenario) -> None:
+        """Refuse `learner` settings that this algorithm does not have or cannot use."""
+
     def load(self, file: Path, scenario: Scenario) -> Policy:
         """Read a policy file, refusing one that was trained for another topology."""
 

@@ -31,6 +31,10 @@ def train(
     train_learner(agent, algorithm, scenario, model, _fits(scenario), outputs, where, progress)
 
 
+def check_learner(algorithm: str, scenario: Scenario) -> None:
+    read_settings(_agent(algorithm, "--algo").SETTINGS, algorithm, scenario)
+
+
 def load(file: Path, scenario: Scenario) -> "Trained":
     stored = read_policy(file, _fits(scenario))
     from edgeledger.controller.cells.agent import Trained

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from edgeledger.controller.cells import rules
 from edgeledger.controller.cells.greedy import Greedy, PaperGreedy
-from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, load, train
+from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, check_learner, load, train
 from edgeledger.controller.cells.paper import Paper
 from edgeledger.controller.cells.spaces import check
 from edgeledger.controller.cells.static import Static
@@ -12,7 +12,18 @@ from edgeledger.controller.cells.twin.environment import Twin
 from edgeledger.controller.problem import Environment, Model, Policy
 from edgeledger.scenario.schema import Scenario
 
-__all__ = ["BASELINES", "DEFAULT_LEARNER", "LEARNERS", "RULES", "check", "environment", "load", "rule", "train"]
+__all__ = [
+    "BASELINES",
+    "DEFAULT_LEARNER",
+    "LEARNERS",
+    "RULES",
+    "check",
+    "check_learner",
+    "environment",
+    "load",
+    "rule",
+    "train",
+]
 
 _ENGINES: dict[Model, type[Paper] | type[Twin]] = {"paper": Paper, "twin": Twin}
 _RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
