@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
 from edgeledger.experiment.options import check_choice
+from edgeledger.experiment.own import Own
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.plugins import load_object
 from edgeledger.scenario.schema import Scenario
 
 
@@ -17,9 +20,6 @@ class Rule:
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
         return problem_of(scenario).rule(self.name, scenario, model, seeds)
 
-    def for_controller(self, scenario: Scenario, seed: int) -> str:
-        return self.name
-
 
 @dataclass(frozen=True)
 class Trained:
@@ -29,9 +29,6 @@ class Trained:
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
         return problem_of(scenario).load(self.file, scenario)
 
-    def for_controller(self, scenario: Scenario, seed: int) -> Path:
-        return self.file
-
 
 @dataclass(frozen=True)
 class Learner:
@@ -40,18 +37,25 @@ class Learner:
     name: str
 
 
-Ready = Rule | Trained
+Ready = Rule | Trained | Own
 
 
-def choose_policy(given: str | Path | None, scenario: Scenario) -> Ready | Learner:
-    """Understand a policy's description, and refuse one that cannot run on this scenario."""
+def choose_policy(given: Any, scenario: Scenario) -> Ready | Learner:
+    """Understand a name, a path or a Python object, and refuse a policy that cannot run on this scenario."""
     problem = problem_of(scenario)
+    if not isinstance(given, str | Path | None):
+        return Own(getattr(given, "__name__", type(given).__name__), given)
     name = problem.DEFAULT_LEARNER if given is None else str(given)
     if name in problem.RULES:
         return Rule(name)
     if name in problem.LEARNERS:
+        problem.check_learner(name, scenario)
         return Learner(name)
     file = Path(name)
+    if ".py:" in name:
+        return Own(name, load_object(name), Path(name.rpartition(":")[0]))
+    if file.suffix == ".py":
+        raise BadInput(f"--policy: say which class of {name} is the policy, as in {name}:MyPolicy")
     if not file.is_file():
         if file.suffix or file.name != name:
             raise BadInput(f"--policy: there is no file {name}; check the path, or make one with `edgeledger train`")
