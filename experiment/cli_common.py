@@ -1,5 +1,7 @@
 """The arguments, options and exit statuses that the commands share."""
 
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from enum import IntEnum
 from typing import Annotated
 
@@ -19,4 +21,10 @@ Overrides = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a scenario key. May be repeated.")
 ]
 Device = Annotated[str, typer.Option(metavar="auto|cpu|cuda", help="Where learners train.")]
+Report = Annotated[bool, typer.Option(help="Write report.html and its figures.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Put only the summary, as JSON, on standard output.")]
+
+
+def prints_aside(as_json: bool) -> AbstractContextManager[object]:
+    """Keep what a user's code prints out of the JSON."""
+    return redirect_stdout(sys.stderr if as_json else sys.stdout)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edgeledger.experiment.cli_common import AsJson, Device, Overrides, Source, Status
+from edgeledger.experiment.cli_common import AsJson, Device, Overrides, Report, Source, Status, prints_aside
 
 app = typer.Typer()
 
@@ -31,6 +31,9 @@ def run(
     as_json: AsJson = False,
     attach: Annotated[bool, typer.Option("--attach", help="Use the testbed that is already up.")] = False,
     baselines: Annotated[bool, typer.Option(help="Show the simulated baselines beside the result.")] = True,
+    report: Report = True,
+    learn: Annotated[bool, typer.Option("--learn", help="Let the controller go on learning from a live run.")] = False,
+    export: Annotated[bool, typer.Option("--export", help="Also write observations, actions and rewards.")] = False,
     device: Device = "auto",
 ) -> None:
     """Run one policy on one scenario, and write a run folder."""
@@ -38,17 +41,21 @@ def run(
     from edgeledger.experiment.folder import to_json
     from edgeledger.scenario.load import load_scenario
 
-    result = runner.run(
-        load_scenario(scenario, overrides or ()),
-        on=on,
-        policy=policy,
-        seed=seed,
-        out=out,
-        attach=attach,
-        baselines=baselines,
-        device=device,
-        progress=True,
-    )
+    with prints_aside(as_json):
+        result = runner.run(
+            load_scenario(scenario, overrides or ()),
+            on=on,
+            policy=policy,
+            seed=seed,
+            out=out,
+            attach=attach,
+            baselines=baselines,
+            report=report,
+            learn=learn,
+            export=export,
+            device=device,
+            progress=True,
+        )
     summary = result.summary
     if as_json:
         print(to_json(summary))

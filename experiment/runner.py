@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from edgeledger.controller.problem import Episode, problem_of
+from edgeledger.controller.learning.files import read_policy
+from edgeledger.controller.problem import Episode, Policy, problem_of
 from edgeledger.deploy import testbed as testbeds
 from edgeledger.deploy.testbed import Engine, Testbed
+from edgeledger.experiment.experience import Recorder
 from edgeledger.experiment.folder import new_run_folder
 from edgeledger.experiment.measures import Figures, measure
 from edgeledger.experiment.options import MODELS, Source, check_device, check_seed, model_of, scenario_of, unused_by
+from edgeledger.experiment.own import Own
 from edgeledger.experiment.policies import Learner, Ready, Rule, Trained, choose_policy
 from edgeledger.experiment.results import POLICY_FILE, Run, versions
 from edgeledger.experiment.simulate import deferred_interrupt, simulate
@@ -25,11 +28,14 @@ def run(
     scenario: Source = "factory",
     *,
     on: str | None = None,
-    policy: str | Path | None = None,
+    policy: Any = None,
     seed: int = 0,
     out: str | Path | None = None,
     attach: bool = False,
     baselines: bool = False,
+    learn: bool = False,
+    export: bool = False,
+    report: bool = True,
     device: str = "auto",
     progress: bool = False,
 ) -> Run:
@@ -42,8 +48,10 @@ def run(
         testbed = stack.enter_context(testbeds.attach(scenario)) if attach else None
         if testbed and on not in (None, testbed.engine):
             raise BadInput(f"--on {on}: the testbed that is up runs on {testbed.engine}; leave out --on or --attach")
+        if testbed and device != "auto":
+            raise BadInput("--device: with --attach, the testbed's controller trains where it can; leave out --device")
         engine = testbed.engine if testbed else on or "local"
-        job = Job(scenario, engine, seed, testbed, baselines, device, progress)
+        job = Job(scenario, engine, seed, testbed, baselines, learn, export, report, device, progress)
         return job.run(chosen, Path(out) if out else None)
 
 
@@ -55,11 +63,16 @@ class Job:
     testbed: Testbed | None = None
     """One that is up already. Without it, a live run starts its own."""
     baselines: bool = False
+    learn: bool = False
+    export: bool = False
+    report: bool = True
     device: str = "auto"
     progress: bool = False
 
     def run(self, chosen: Ready | Learner, out: Path | None) -> Run:
         scenario, live = self.scenario, self.engine not in MODELS
+        if self.learn:
+            self._check_learning(chosen)
         if unused := unused_by(scenario, self.engine, learns=isinstance(chosen, Learner)):
             self._note(f"Not used by this run: {', '.join(unused)}")
 
@@ -67,11 +80,17 @@ class Job:
             notes: list[str] = []
             policy = self._train(chosen.name, folder / POLICY_FILE, notes) if isinstance(chosen, Learner) else chosen
             # These come first: nothing may compete with the nodes for the cores, and a policy's faults show early.
-            prediction = self._simulate(policy) if live else None
+            predicted = self._simulate(policy) if live else None
             if live and (unmodelled := [key for key in unused_by(scenario, "twin", True) if key.startswith("faults")]):
                 notes.append(f"The twin's figures leave out {', '.join(unmodelled)}.")
             baselines = self._baselines(policy, notes) if self.baselines else {}
-            episode, conditions = self._play_live(policy, folder) if live else self._play_model(policy)
+            if self.learn:
+                notes.append("The twin's figures are those of the policy before it went on learning.")
+            player = self._player(policy)
+            if isinstance(player, str | Path) or live:
+                episode, conditions = self._play_live(policy.name, player, folder)
+            else:
+                episode, conditions = self._play_model(policy.name, player)
             summary = {
                 "scenario": scenario.name,
                 "engine": self.engine,
@@ -82,52 +101,76 @@ class Job:
                 "warmup_s": scenario.warmup,
                 **measure(episode, scenario),
                 **conditions,
-                "twin": prediction,
+                "twin": predicted and self._figures(predicted),
                 "baselines": baselines,
                 "unused_keys": unused,
                 "notes": [*conditions.get("notes", ()), *notes],
             }
-            return Run.write(folder, scenario, episode, summary)
+            result = Run.write(folder, scenario, episode, summary)
+            if isinstance(player, Recorder):
+                player.save(episode, folder / "experience.npz")
+            if self.report:
+                from edgeledger.experiment.report.run import write_run_report
+
+                curve = read_policy(policy.file).curve if isinstance(policy, Trained) else None
+                write_run_report(folder, scenario, summary, episode, predicted, curve)
+            return result
+
+    def _check_learning(self, chosen: Ready | Learner) -> None:
+        if self.engine in MODELS:
+            raise BadInput(f"--learn is for live engines; on {self.engine}, use `edgeledger train`")
+        if self.scenario.problem != "cells" or isinstance(chosen, Rule | Own):
+            raise BadInput(f"--learn: {chosen.name} cannot go on learning; only the learners of the cells problem can")
+        if self.export:
+            raise BadInput("--learn needs the policy in the controller, and --export needs it here; give one of them")
+
+    def _player(self, policy: Ready) -> str | Path | Policy:
+        """A name or a file for the live controller to run, or else a policy that runs in this process."""
+        if self.engine not in MODELS and not self.export and not isinstance(policy, Own):
+            return policy.name if isinstance(policy, Rule) else policy.file
+        built = policy.build(self.scenario, model_of(self.engine), [self.seed])
+        return Recorder(built, self.scenario) if self.export else built
 
     def _train(self, algorithm: str, file: Path, notes: list[str]) -> Trained:
         model = model_of(self.engine)
         if not self.scenario.learner:
             notes.append(f"{algorithm} trained on its short default budget; --set learner.steps=N trains it longer.")
-        with training_bar(f"Training {algorithm} on {model}", self.progress) as report:
+        with training_bar(f"Training {algorithm} on {model}", self.progress) as bar:
             if self.testbed:
                 from edgeledger.experiment.live import train_live
 
-                train_live(self.scenario, self.testbed, algorithm, self.seed, file, report)
+                train_live(self.scenario, self.testbed, algorithm, self.seed, file, bar)
             else:
-                problem_of(self.scenario).train(algorithm, self.scenario, model, {self.seed: file}, self.device, report)
+                problem_of(self.scenario).train(algorithm, self.scenario, model, {self.seed: file}, self.device, bar)
         return Trained(algorithm, file.absolute())
 
-    def _simulate(self, policy: Ready) -> Figures:
+    def _simulate(self, policy: Ready) -> Episode:
         model, seeds = model_of(self.engine), [self.seed]
         self._note(f"Simulating {policy.name} on {model}")
-        [episode] = simulate(self.scenario, model, policy.build(self.scenario, model, seeds), seeds)
-        return {"engine": model, **measure(episode, self.scenario)}
+        return simulate(self.scenario, model, policy.build(self.scenario, model, seeds), seeds)[0]
+
+    def _figures(self, simulated: Episode) -> Figures:
+        return {"engine": model_of(self.engine), **measure(simulated, self.scenario)}
 
     def _baselines(self, policy: Ready, notes: list[str]) -> dict[str, Figures]:
         figures = {}
         for name in problem_of(self.scenario).BASELINES:
             try:
                 if Rule(name) != policy:
-                    figures[name] = self._simulate(Rule(name))
+                    figures[name] = self._figures(self._simulate(Rule(name)))
             except BadInput as refusal:
                 notes.append(f"The baseline {name} is left out: {refusal}")
         return figures
 
-    def _play_model(self, policy: Ready) -> tuple[Episode, dict[str, Any]]:
+    def _play_model(self, name: str, policy: Policy) -> tuple[Episode, dict[str, Any]]:
         scenario, model, seeds = self.scenario, model_of(self.engine), [self.seed]
-        built = policy.build(scenario, model, seeds)
-        with progress_bar(f"Running {policy.name} on {model}", self.progress) as advance, deferred_interrupt() as stop:
+        with progress_bar(f"Running {name} on {model}", self.progress) as advance, deferred_interrupt() as stop:
 
             def stop_after(slots: int) -> bool:
                 advance(slots / scenario.slots, "")
                 return stop.is_set()
 
-            [episode] = simulate(scenario, model, built, seeds, stop_after)
+            [episode] = simulate(scenario, model, policy, seeds, stop_after)
         return episode, {
             "work_scale": None,
             "time_scale": None,
@@ -137,18 +180,18 @@ class Job:
             "ledger": {"blocks": len(episode.blocks["height"]), "replicas": 0, "agree": None},
         }
 
-    def _play_live(self, policy: Ready, folder: Path) -> tuple[Episode, dict[str, Any]]:
+    def _play_live(self, name: str, policy: str | Path | Policy, folder: Path) -> tuple[Episode, dict[str, Any]]:
         from edgeledger.experiment.live import run_live
 
-        scenario, title = self.scenario, f"{policy.name} on {self.scenario.name}, {self.engine}"
+        scenario, title = self.scenario, f"{name} on {self.scenario.name}, {self.engine}"
         self._note(f"Running {title}: {len(scenario.nodes)} nodes")
         with ExitStack() as stack:
             testbed = self.testbed or stack.enter_context(testbeds.start(scenario, cast(Engine, self.engine)))
-            for name, url in (("Grafana", testbed.grafana_url), ("Prometheus", testbed.prometheus_url)):
+            for service, url in (("Grafana", testbed.grafana_url), ("Prometheus", testbed.prometheus_url)):
                 if url:
-                    self._note(f"{name}: {url}")
+                    self._note(f"{service}: {url}")
             watch = stack.enter_context(live_view(scenario, title)) if self.progress else lambda _: None
-            result = run_live(scenario, testbed, self.seed, policy.for_controller(scenario, self.seed), folder, watch)
+            result = run_live(scenario, testbed, self.seed, policy, folder, watch, self.learn)
         conditions = dict(vars(result))
         del conditions["episode"], conditions["extras"]
         return result.episode, conditions | result.extras

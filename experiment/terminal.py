@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import rich.table
 from rich import box
@@ -13,6 +14,8 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from edgeledger.experiment.wording import Finding, Table
 
 _LINE_EVERY_S = 0.2
+_FOLDED_LABEL = 18
+"""A longer label is folded before its table is split."""
 
 Advance = Callable[[float, str], None]
 """Told the share that is done, and a few words on the latest step."""
@@ -45,7 +48,7 @@ def progress_bar(title: str, shown: bool) -> Iterator[Advance]:
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(20), TaskProgressColumn(), TimeElapsedColumn()
     details = TextColumn("{task.fields[detail]}", style="dim", markup=False)
-    with Progress(*columns, details, console=screen, refresh_per_second=4, redirect_stdout=False) as bar:
+    with Progress(*columns, details, console=screen, refresh_per_second=4) as bar:
         task = bar.add_task(title, total=1, detail="")
         yield lambda share, detail: bar.update(task, completed=share, detail=detail)
 
@@ -57,19 +60,32 @@ def show_results(tables: Iterable[Table], findings: Iterable[Finding], folder: P
     screen.line()
     for table in tables:
         screen.print(table.title, style="bold")
-        screen.print(_grid(table, roomy=screen.width >= 100))
-        screen.line()
+        for columns in _fitted(table, screen.width):
+            screen.print(_grid(table, columns, roomy=screen.width >= 100))
+            screen.line()
     for finding in findings:
         screen.print(finding.text, style="bold red" if finding.alarming else "", soft_wrap=True)
     screen.print(f"Results are in {folder}", soft_wrap=True)
 
 
-def _grid(table: Table, roomy: bool) -> rich.table.Table:
-    grid = rich.table.Table(
-        box=box.SIMPLE_HEAD, padding=(0, roomy, 0, 0), pad_edge=False, show_edge=False, header_style=""
-    )
-    for place, heading in enumerate(table.headings):
-        grid.add_column(heading, justify="left" if place < table.labels else "right", overflow="fold")
+def _fitted(table: Table, width: int) -> Iterator[list[int]]:
+    """The columns of a wide table, in groups that fit the screen. Each group repeats the labels."""
+    widths = [max(map(len, column)) + 1 + (width >= 100) for column in zip(table.headings, *table.rows, strict=True)]
+    widths[: table.labels] = (min(each, _FOLDED_LABEL) for each in widths[: table.labels])
+    columns = list(range(table.labels))
+    for place in range(table.labels, len(widths)):
+        if len(columns) > table.labels and sum(widths[each] for each in (*columns, place)) > width + 1:
+            yield columns
+            columns = columns[: table.labels]
+        columns.append(place)
+    yield columns
+
+
+def _grid(table: Table, columns: list[int], roomy: bool) -> rich.table.Table:
+    style: dict[str, Any] = {"padding": (0, roomy, 0, 0), "pad_edge": False, "show_edge": False, "header_style": ""}
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, **style)
+    for place in columns:
+        grid.add_column(table.headings[place], justify="left" if place < table.labels else "right", overflow="fold")
     for row in table.rows:
-        grid.add_row(*row)
+        grid.add_row(*(row[place] for place in columns))
     return grid

@@ -36,7 +36,7 @@ def live_view(scenario: Scenario, title: str) -> Iterator[Watch]:
     drawn_at = -math.inf
     screen = console()
 
-    with Live(console=screen, auto_refresh=False, transient=True, redirect_stdout=False) as live:
+    with Live(console=screen, auto_refresh=False, transient=True) as live:
 
         def watch(snapshot: Snapshot) -> None:
             nonlocal drawn_at

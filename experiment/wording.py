@@ -1,8 +1,10 @@
-"""A summary in words and rounded numbers, for the terminal and the report alike."""
+"""Results in words and rounded numbers, for the terminal and the report alike."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from edgeledger.experiment.bootstrap import Estimate
 from edgeledger.experiment.measures import Figures
 
 
@@ -24,6 +26,21 @@ def number(value: float | None) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if value else "0"
+
+
+def interval(found: Estimate) -> str:
+    """A mean and its interval, to the same decimal place. The space inside the brackets does not break."""
+    if found.mean is None or found.low is None or found.high is None:
+        return number(found.mean)
+    largest = max(abs(found.low), abs(found.high))
+    places = min(max(2 - math.floor(math.log10(largest)), 0), 6) if largest else 0
+    mean, low, high = (f"{value:z.{places}f}" for value in found)
+    return f"{mean} [{low},\N{NO-BREAK SPACE}{high}]"
+
+
+def seeds_used(seeds: int, training_seeds: int) -> str:
+    counts = {"training seed": training_seeds, "evaluation seed": seeds}
+    return ", ".join(f"{count} {noun}{'s' * (count > 1)}" for noun, count in counts.items() if count)
 
 
 def percent(share: float | None) -> str:

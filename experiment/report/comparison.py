@@ -1,0 +1,56 @@
+"""The report of a comparison."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from edgeledger.experiment.bootstrap import Estimate
+from edgeledger.experiment.measures import STAGES
+from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot_estimates, plot_sweep, stage_chart
+from edgeledger.experiment.report.page import write_page
+from edgeledger.experiment.standings import LABELS, Entry, Standings, in_unit
+from edgeledger.experiment.wording import Finding, seeds_used
+
+_MOST_ROWS = 10
+
+
+def write_comparison_report(
+    folder: Path, summary: dict[str, Any], standings: Standings, findings: list[Finding]
+) -> None:
+    subtitle = f"Engine {summary['engine']}, {seeds_used(summary['seeds'], summary['training_seeds'])}"
+    write_page(
+        folder, f"Policies on {summary['scenario']}", subtitle, {}, findings, standings.tables(), _charts(standings)
+    )
+
+
+def plot_measure(axes: Any, entries: list[Entry], measure: str, label: str) -> None:
+    """Lines across a sweep, or without one a row for each policy."""
+    series: dict[str, list[Estimate]] = {}
+    for entry in entries:
+        series.setdefault(entry.policy, []).append(in_unit(measure, entry.estimate(measure)))
+    if keys := entries[0].point:
+        points = list(dict.fromkeys(", ".join(entry.point.values()) for entry in entries))
+        plot_sweep(axes, ", ".join(keys), points, label, series)
+    else:
+        plot_estimates(axes, label, {policy: estimates[0] for policy, estimates in series.items()})
+
+
+def _charts(standings: Standings) -> Iterator[Chart]:
+    entries = standings.entries
+    for measure in standings.shown:
+        figure, [axes] = canvas(left_in=0.7 if standings.keys else 1.35)
+        plot_measure(axes, entries, measure, LABELS[measure])
+        yield Chart(measure.replace("_", "-"), LABELS[measure], "Means, with 95% bootstrap intervals.", figure)
+
+    named = {" ".join([entry.policy, *entry.point.values()]): entry for entry in entries}
+    some = f" The first {_MOST_ROWS} of each are shown." if len(named) > _MOST_ROWS else ""
+    first = list(named.items())[:_MOST_ROWS]
+    figure, [axes] = canvas(left_in=1.35)
+    ranges = {name: Estimate(*(e.estimate(f"latency_p{rank}_s").mean for rank in (95, 50, 99))) for name, e in first}
+    plot_estimates(axes, "Latency (s)", ranges)
+    caption = f"From the median to p99, with a dot at p95, over the tasks that became final.{some}"
+    yield Chart("latency", "Latency distribution", caption, figure)
+    stages = stage_chart([(name, [entry.estimate(f"{stage}_s").mean for stage in STAGES]) for name, entry in first])
+    yield stages._replace(caption=stages.caption + some)
+    if curves := [(name, entry.curves) for name, entry in named.items() if entry.curves]:
+        yield curve_chart(dict(curves[:_MOST_ROWS]))

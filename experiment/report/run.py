@@ -1,0 +1,243 @@
+"""The report of one run."""
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+
+from edgeledger.controller.problem import Episode
+from edgeledger.experiment.measures import Figures, after_warmup, is_final
+from edgeledger.experiment.report.canvas import (
+    COLOURS,
+    GREY,
+    MAX_POINTS,
+    RED,
+    Chart,
+    canvas,
+    curve_chart,
+    legend,
+    name_rows,
+    short,
+    stage_chart,
+    thin,
+)
+from edgeledger.experiment.report.page import write_page
+from edgeledger.experiment.wording import Table, findings, number, percent, run_tables
+from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.world import OUTCOMES, draw_world
+
+_PREDICTED: dict[str, Callable[[Figures], Any]] = {
+    "Reward per slot": lambda figures: figures["reward_per_slot"],
+    "Throughput (tasks/s)": lambda figures: figures["throughput_per_s"],
+    "Mean latency (s)": lambda figures: figures["latency_s"]["mean"],
+    "p95 latency (s)": lambda figures: figures["latency_s"]["p95"],
+}
+_TWIN: dict[str, Any] = {"color": "#333333", "linestyle": "--", "linewidth": 1}
+_MAX_LINES = len(COLOURS)
+
+
+def write_run_report(
+    folder: Path,
+    scenario: Scenario,
+    summary: dict[str, Any],
+    episode: Episode,
+    twin: Episode | None,
+    curve: Mapping[str, list[float]] | None,
+) -> None:
+    """`twin` is the prediction of a live run, and `curve` the training of a learned policy."""
+    tasks = summary["tasks"]
+    headlines = {
+        "Reward per slot": number(summary["reward_per_slot"]),
+        f"On time, of {tasks['offered']:,}": percent(summary["on_time_share"]),
+        "Rejected or failed": f"{tasks['rejected'] + tasks['failed']:,}",
+        "Final tasks a second": number(summary["throughput_per_s"]),
+        "Mean latency (s)": number(summary["latency_s"]["mean"]),
+        "p95 latency (s)": number(summary["latency_s"]["p95"]),
+    }
+    title = f"{summary['policy']} on {scenario.name}"
+    subtitle = f"Engine {summary['engine']}, seed {summary['seed']}, {summary['slots']:,} slots of {scenario.slot:g} s"
+    tables = [*run_tables(summary), *([_gap_table(summary)] if twin else [])]
+    charts = _Charts(scenario, summary, episode, twin).all(curve) if summary["slots"] else ()
+    write_page(folder, title, subtitle, headlines, findings(summary), tables, charts)
+
+
+def _gap_table(summary: dict[str, Any]) -> Table:
+    rows = []
+    for label, pick in _PREDICTED.items():
+        live, twin = pick(summary), pick(summary["twin"])
+        gap = f"{(twin - live) / abs(live):+.1%}" if live and twin is not None else "-"
+        rows.append([label, number(live), number(twin), gap])
+    return Table("Twin against live", ["", "Live", "Twin", "Gap"], rows)
+
+
+class _Charts:
+    def __init__(self, scenario: Scenario, summary: dict[str, Any], episode: Episode, twin: Episode | None) -> None:
+        self.scenario, self.summary, self.episode, self.twin = scenario, summary, episode, twin
+        self.times_s, self.end_s = episode.slots["slot"] * scenario.slot, summary["slots"] * scenario.slot
+        self.servers = [server.name for server in scenario.servers]
+
+    def all(self, curve: Mapping[str, list[float]] | None) -> Iterator[Chart]:
+        summary = self.summary
+        compared = [(summary["policy"], summary), ("its twin", summary["twin"]), *summary["baselines"].items()]
+        yield self.latency()
+        yield stage_chart([(name, list(figures["stages_s"].values())) for name, figures in compared if figures])
+        yield self.throughput()
+        yield self.queues()
+        yield from (self.shares(), self.map()) if self.scenario.problem == "devices" else (self.placement(),)
+        if len(self.episode.blocks["height"]):
+            if self.scenario.problem == "cells":
+                yield from (self.validators(), self.settings())
+            yield self.chain()
+        if curve:
+            yield curve_chart({summary["policy"]: [curve]})
+
+    def latency(self) -> Chart:
+        figure, [axes] = canvas()
+        lines = {}
+        for name, episode, style in ((self.summary["engine"], self.episode, {}), ("twin", self.twin, _TWIN)):
+            if episode:
+                counted = after_warmup(episode, self.scenario)
+                latency_s = np.sort(episode.tasks["latency_s"][counted & is_final(episode)])
+                ranks = _sample(len(latency_s))
+                [lines[name]] = axes.step(latency_s[ranks], 100 * (ranks + 1) / counted.sum(), where="post", **style)
+        axes.set(xlabel="Latency (s)", ylabel="Offered tasks that are final (%)", xlim=0, ylim=(0, 102))
+        legend(axes, lines)
+        return Chart("latency", "Latency", "The curve stops short of 100% by the tasks rejected or failed.", figure)
+
+    def throughput(self) -> Chart:
+        figure, [axes] = canvas()
+        edges_s = np.linspace(0, self.end_s, min(len(self.times_s), MAX_POINTS) + 1)
+
+        def rate(episode: Episode, chosen: Any) -> Any:
+            return np.histogram(episode.tasks["created_s"][chosen], edges_s - 1e-9)[0] / np.diff(edges_s)
+
+        outcome, floor, handles = self.episode.tasks["outcome"], np.zeros(len(edges_s) - 1), {}
+        for index, colour in enumerate((COLOURS[4], COLOURS[1], RED, GREY)):
+            top = floor + rate(self.episode, outcome == index)
+            handles[OUTCOMES[index].replace("_", " ")] = axes.stairs(
+                top, edges_s, baseline=floor, fill=True, color=colour
+            )
+            floor = top
+        if self.twin:
+            on_time = rate(self.twin, self.twin.tasks["outcome"] == OUTCOMES.index("on_time"))
+            handles["twin, on time"] = axes.stairs(on_time, edges_s, baseline=None, **_TWIN)
+        axes.set(ylabel="Tasks a second", ylim=0)
+        self._timeline(axes)
+        legend(axes, handles)
+        return Chart("throughput", "Throughput", "Tasks by when they were created, and how they ended.", figure)
+
+    def queues(self) -> Chart:
+        figure, [axes] = canvas()
+        queues = self.episode.slots["queue_tasks"]
+        busiest = np.sort(np.argsort(-queues.sum(axis=0), kind="stable")[:_MAX_LINES])
+        lines = axes.plot(thin(self.times_s), thin(queues[:, busiest]))
+        axes.set(ylabel="Tasks at the server", ylim=0)
+        self._timeline(axes)
+        legend(axes, {self.servers[server]: line for server, line in zip(busiest, lines, strict=True)})
+        some = f", for the {_MAX_LINES} busiest servers" if len(self.servers) > _MAX_LINES else ""
+        return Chart("queues", "Queues", f"At the start of each slot{some}.", figure)
+
+    def placement(self) -> Chart:
+        figure, [axes] = canvas()
+        colours = [COLOURS[server % len(COLOURS)] for server in range(len(self.servers))]
+        self._grid(axes, self.episode.slots["server"], self.scenario.cell_nodes, colours)
+        legend(axes, {name: Patch(color=colour) for name, colour in zip(self.servers, COLOURS, strict=False)})
+        repeat = " Colours repeat." if len(self.servers) > len(COLOURS) else ""
+        return Chart("servers", "Decisions: servers", f"Where each cell sent its tasks.{repeat}", figure)
+
+    def validators(self) -> Chart:
+        figure, [axes] = canvas(left_in=0.9)
+        edges, colours = self.scenario.edges, ["#eeeeee", COLOURS[2]]
+        seats = self.episode.slots["applied_validators"][:, edges]
+        self._grid(axes, seats, [self.servers[edge] for edge in edges], colours)
+        legend(axes, {"seated": Patch(color=colours[1]), "not seated": Patch(color=colours[0])})
+        return Chart("validators", "Decisions: validators", "The set in force at the end of each slot.", figure)
+
+    def settings(self) -> Chart:
+        figure, panels = canvas(rows=2)
+        slots, shown = self.episode.slots, _sample(len(self.times_s))
+        columns = (("block_bits", 1e6, "Size (Mbit)"), ("interval_s", 1, "Interval (s)"))
+        for axes, (column, unit, label) in zip(panels, columns, strict=True):
+            [applied] = axes.step(self.times_s[shown], slots[f"applied_{column}"][shown] / unit, where="post")
+            [asked] = axes.plot(self.times_s[shown], slots[column][shown] / unit, ".", markersize=3)
+            axes.set_ylabel(label)
+        self._timeline(panels[1])
+        legend(panels[0], {"applied": applied, "asked": asked})
+        return Chart("block-settings", "Decisions: blocks", "A change applies once a block has carried it.", figure)
+
+    def shares(self) -> Chart:
+        figure, [axes] = canvas()
+        areas = axes.stackplot(thin(self.times_s), 100 * thin(self.episode.slots["shares"].mean(axis=1)).T)
+        axes.set(ylabel="Share of a task (%)", ylim=(0, 100))
+        self._timeline(axes)
+        legend(axes, dict(zip(["on the device", *self.servers][:_MAX_LINES], areas, strict=False)))
+        return Chart("shares", "Decisions: shares", "Where the data went, as a mean over devices.", figure)
+
+    def map(self) -> Chart:
+        figure, [axes] = canvas()
+        slots, devices = len(self.times_s), self.scenario.devices.count
+        positions_m = draw_world(self.scenario, self.summary["seed"]).positions_m
+        assert positions_m is not None
+        shown = _sample(slots * devices, 1500)
+        x_m, y_m = positions_m.reshape(-1, 2)[shown].T
+        server, missed = self.episode.tasks["server"][shown], self.episode.tasks["outcome"][shown] > 0
+        colours = np.array(COLOURS)[(server + 1) % len(COLOURS)]
+        handles = {
+            "on time": axes.scatter(x_m[~missed], y_m[~missed], s=7, c=colours[~missed], linewidths=0),
+            "missed": axes.scatter(x_m[missed], y_m[missed], s=12, c="black", marker="x", linewidths=0.7),
+        }
+        x_m, y_m = np.array([each.position for each in self.scenario.servers]).T
+        colours = np.array(COLOURS)[np.arange(1, len(x_m) + 1) % len(COLOURS)]
+        handles["server"] = axes.scatter(x_m, y_m, s=70, c=colours, marker="^", edgecolors="black", linewidths=0.7)
+        axes.set(xlabel="x (m)", ylabel="y (m)")
+        axes.set_aspect("equal", "datalim")
+        legend(axes, handles)
+        return Chart("map", "Map", "Tasks where they were created, in the colour of their main server.", figure)
+
+    def chain(self) -> Chart:
+        figure, [records, commits] = canvas(rows=2)
+        blocks = self.episode.blocks
+        times_s, changed = thin(blocks["committed_s"]), np.flatnonzero(blocks["view"] > 0)
+        commit_s = blocks["committed_s"] - blocks["proposed_s"]
+        records.plot(times_s, thin(blocks["records"]), ".")
+        commits.plot(times_s, thin(commit_s), ".")
+        if len(changed):
+            changed = changed[_sample(len(changed))]
+            [marks] = commits.plot(blocks["committed_s"][changed], commit_s[changed], "x", color=RED)
+            legend(records, {"after a view change": marks})
+        records.set(ylabel="Records", ylim=0)
+        commits.set(ylabel="Commit (s)", ylim=0)
+        self._timeline(commits, 1.01 * max(self.end_s, times_s[-1]))
+        caption = f"{len(commit_s):,} blocks: their records, and the time from proposal to commit."
+        return Chart("chain", "The chain", caption, figure)
+
+    def _grid(self, axes: Axes, values: Any, names: list[str], colours: list[str]) -> None:
+        """[slots, rows] of indices into `colours`."""
+        image, extent = values[_sample(len(values))].T, (0, self.end_s, len(names) - 0.5, -0.5)
+        palette = ListedColormap(colours)
+        axes.imshow(
+            image, palette, aspect="auto", interpolation="none", vmin=-0.5, vmax=len(colours) - 0.5, extent=extent
+        )
+        name_rows(axes, [short(name, 10) for name in names], every=-(-len(names) // 12))
+        axes.set_xlabel("Time (s)")
+
+    def _timeline(self, axes: Axes, end_s: float | None = None) -> None:
+        """Label the time axis, and shade the warm-up and the faults."""
+        axes.set(xlabel="Time (s)", xlim=(0, end_s or self.end_s))
+        spans = [(0.0, self.scenario.warmup, "warm-up", GREY)] if self.scenario.warmup else []
+        for fault in self.scenario.faults[:MAX_POINTS]:
+            spans.append((fault.at, fault.for_ or self.end_s, f"{fault.kind} {short(fault.targets[0], 12)}", RED))
+        for start_s, length_s, label, colour in (span for span in spans if span[0] < self.end_s):
+            axes.axvspan(start_s, min(start_s + length_s, self.end_s), color=colour, alpha=0.12, linewidth=0)
+            if len(spans) <= 20:
+                corner = {"xytext": (2, -2), "textcoords": "offset points", "xycoords": ("data", "axes fraction")}
+                axes.annotate(label, (start_s, 1), rotation=90, va="top", fontsize=7, **corner)  # type: ignore[arg-type]
+
+
+def _sample(count: int, most: int = MAX_POINTS) -> Any:
+    """Evenly spread indices, the first and the last among them."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
