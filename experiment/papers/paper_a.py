@@ -1,0 +1,128 @@
+"""Paper A's three experiments (section 6.3), on `mobile` and the `paper` engine."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from edgeledger.experiment.bootstrap import Estimate, Scores, estimate
+from edgeledger.experiment.papers.bench import Bench, Budget, Effort, Outcome
+from edgeledger.experiment.policies import choose_policy
+from edgeledger.experiment.report.canvas import Chart, canvas, plot_curves, plot_estimates
+from edgeledger.experiment.report.comparison import plot_measure
+from edgeledger.experiment.standings import Entry
+from edgeledger.experiment.study import Case, Trial
+from edgeledger.experiment.wording import Table, interval
+from edgeledger.scenario.load import load_scenario
+
+OURS, RIVALS, RULES = "maac", ("jodrl-pp", "iql", "vdn", "qmix"), ("nearest", "search")
+ABLATIONS = {"no noise": ("learner.noise=0", 0.3836), "no global pool": ("learner.global_pool=false", 0.4359)}
+"""The setting of each, and the gain over it that the paper claims."""
+COSTS = {"latency_mean_s": "Delay (s)", "energy_j": "Energy (J)", "tokens": "Tokens", "privacy": "Privacy"}
+HEADINGS = ["Claim", "Verdict", "Paper", "Measured", "Difference"]
+
+
+def algorithms(bench: Bench, budget: Budget) -> Outcome:
+    effort = budget.ten_devices
+    entries = bench.run("Paper A, algorithms", [_case(name, effort) for name in (OURS, *RIVALS, *RULES)], effort)
+    ours, jodrl, *q_learners, nearest, _ = entries
+    claims = _reward_claims(ours, jodrl, 0.10)
+    for measure, name, claimed, sign in (
+        ("energy_j", "Less energy", 0.4438, -1),
+        ("tokens", "More tokens", 0.1327, 1),
+        ("latency_mean_s", "Longer delay", 0.0, 1),
+        ("privacy", "Less privacy", 0.0, -1),
+    ):
+        claims.append(_claim(f"{name} than jodrl-pp", ours.scores(measure), jodrl.scores(measure), claimed, sign))
+    for rival in q_learners:
+        claims += _reward_claims(ours, rival, 0.40)
+    rewards = ours.scores("reward_per_slot"), nearest.scores("reward_per_slot")
+    claims.append(_claim("More reward than the rule nearest, held out (not in the paper)", *rewards, 0.0))
+    charts = {"a5": _curves, "a6": _rewards, "a7": _costs}
+    table = Table(f"Paper A: maac against other algorithms ({effort})", HEADINGS, claims, labels=2)
+    return Outcome({name: partial(draw, name, entries, effort) for name, draw in charts.items()}, [table])
+
+
+def scales(bench: Bench, budget: Budget) -> Outcome:
+    effort, names = budget.scales, (OURS, *RIVALS, RULES[0])
+    cases = [_case(name, effort, point={"devices.count": str(n)}) for n in budget.device_counts for name in names]
+    entries = bench.run("Paper A, numbers of devices", cases, effort)
+    claims = []
+    for start in range(0, len(entries), len(names)):
+        ours, *rivals, _ = entries[start : start + len(names)]
+        best = max(rivals, key=lambda rival: rival.scores("reward_per_slot").mean())
+        claim = f"More reward than the best other ({best.policy}) with {ours.point['devices.count']} devices, held out"
+        claims.append(_claim(claim, ours.scores("reward_per_slot"), best.scores("reward_per_slot"), 0.0))
+    charts = {"a8": partial(_rewards_by_scale, "a8", entries, effort), "a9": partial(_costs, "a9", entries, effort)}
+    return Outcome(charts, [Table(f"Paper A: maac at each scale ({effort})", HEADINGS, claims, labels=2)])
+
+
+def ablations(bench: Bench, budget: Budget) -> Outcome:
+    effort = budget.ten_devices
+    cases = [_case(OURS, effort), *(_case(OURS, effort, name, [setting]) for name, (setting, _) in ABLATIONS.items())]
+    ours, *others = entries = bench.run("Paper A, ablations", cases, effort)
+    claims = [claim for other in others for claim in _reward_claims(ours, other, ABLATIONS[other.policy][1])]
+    charts = {"a10": partial(_curves, "a10", entries, effort), "a11": partial(_rewards, "a11", entries, effort)}
+    return Outcome(charts, [Table(f"Paper A: maac against its ablations ({effort})", HEADINGS, claims, labels=2)])
+
+
+def _case(
+    policy: str, effort: Effort, name: str = "", settings: Sequence[str] = (), point: dict[str, str] | None = None
+) -> Case:
+    swept = (f"{key}={value}" for key, value in (point or {}).items())
+    scenario = load_scenario("mobile", [f"learner.steps={effort.steps}", *settings, *swept])
+    return point or {}, name or policy, Trial(scenario, choose_policy(policy, scenario))
+
+
+def _over_training(entry: Entry) -> Scores:
+    """The paper's measure: the mean reward over all of training, for each training seed."""
+    return np.array([[np.mean(curve["reward"]) for curve in entry.curves]])
+
+
+def _reward_claims(ours: Entry, other: Entry, claimed: float) -> list[list[str]]:
+    held_out = ours.scores("reward_per_slot"), other.scores("reward_per_slot")
+    return [
+        _claim(f"More reward than {other.policy}, over training", _over_training(ours), _over_training(other), claimed),
+        _claim(f"More reward than {other.policy}, held out", *held_out, claimed),
+    ]
+
+
+def _claim(text: str, ours: Scores, other: Scores, claimed: float, sign: int = 1) -> list[str]:
+    """`claimed` is the least change, as a share of the other side's size, in the direction of `sign`."""
+    difference = estimate(ours, other)
+    change = (np.nanmean(ours) - np.nanmean(other)) / abs(np.nanmean(other))
+    paper = f"{sign * claimed:+.0%}" if claimed else "-"
+    return [text, verdict(difference, sign * change, claimed), paper, f"{change:+.1%}", interval(difference)]
+
+
+def verdict(difference: Estimate, gain: float, claimed: float) -> str:
+    if difference.low is not None and difference.high is not None and difference.low <= 0 <= difference.high:
+        return "no clear difference"
+    return "reversed" if gain <= 0 else "holds" if gain >= claimed else "holds, but smaller"
+
+
+def _curves(name: str, entries: list[Entry], effort: Effort) -> Chart:
+    figure, [axes] = canvas(footnote=str(effort))
+    plot_curves(axes, {entry.policy: entry.curves for entry in entries if entry.curves})
+    return Chart(name, f"Paper A, Figure {name[1:]}", "Reward during training, exploration included.", figure)
+
+
+def _rewards(name: str, entries: list[Entry], effort: Effort) -> Chart:
+    figure, [training, held_out] = canvas(columns=2, left_in=1.1, footnote=str(effort))
+    means = {entry.policy: estimate(_over_training(entry)) for entry in entries if entry.curves}
+    plot_estimates(training, "Mean reward over training", means)
+    plot_measure(held_out, entries, "reward_per_slot", "Reward on held-out seeds")
+    return Chart(name, f"Paper A, Figure {name[1:]}", "The paper's measure, and then the trained policies.", figure)
+
+
+def _rewards_by_scale(name: str, entries: list[Entry], effort: Effort) -> Chart:
+    figure, [axes] = canvas(footnote=str(effort))
+    plot_measure(axes, entries, "reward_per_slot", "Reward on held-out seeds")
+    return Chart(name, f"Paper A, Figure {name[1:]}", "Reward of a device, as their number grows.", figure)
+
+
+def _costs(name: str, entries: list[Entry], effort: Effort) -> Chart:
+    figure, panels = canvas(2, 2, left_in=0.7 if entries[0].point else 1.1, footnote=str(effort))
+    for axes, (measure, label) in zip(panels, COSTS.items(), strict=True):
+        plot_measure(axes, entries, measure, label)
+    return Chart(name, f"Paper A, Figure {name[1:]}", "The four parts of the reward, per task, held out.", figure)
