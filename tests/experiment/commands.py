@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 COMMAND = [sys.executable, "-m", "edgeledger.experiment.cli"]
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SHORT = ["--set", "duration=6 s"]
 TINY_TRAINING = ["--set", "learner.steps=64"]
 

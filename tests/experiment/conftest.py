@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from edgeledger.experiment import load_scenario, run
 from edgeledger.experiment.cli import main
 from tests.experiment.commands import Ended
 
@@ -22,3 +23,14 @@ def edgeledger(tmp_path, monkeypatch, capsys):
     yield call
     for number, handler in handlers.items():
         signal.signal(number, handler)
+
+
+@pytest.fixture
+def play(tmp_path, monkeypatch):
+    """A short run through the Python API."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(name="factory", *overrides, on="twin", report=False, **options):
+        return run(load_scenario(name, ["duration=6 s", *overrides]), on=on, report=report, **options)
+
+    return call

@@ -12,7 +12,7 @@ from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.load import load_scenario
 from tests.experiment.commands import SHORT, TINY_TRAINING
 
-QUICK = [*SHORT, "--policy", "random", "--no-baselines", "--json"]
+QUICK = [*SHORT, "--policy", "random", "--no-baselines", "--no-report", "--json"]
 STAGES = ["dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s"]
 
 
@@ -49,7 +49,9 @@ def test_a_saved_scenario_runs_again_to_the_same_results(edgeledger, engine):
 
 
 def test_the_closing_table_has_the_baselines_and_names_unused_keys(edgeledger):
-    ended = edgeledger("run", "iiot", "--on", "paper", *SHORT, "--policy", "greedy", "--set", "time_scale=2")
+    ended = edgeledger(
+        "run", "iiot", "--on", "paper", *SHORT, "--policy", "greedy", "--no-report", "--set", "time_scale=2"
+    )
     rows = [line.split()[:2] for line in ended.out.splitlines()]
     assert [rows.count([policy, "paper"]) for policy in ("greedy", "random", "static")] == [1, 1, 1]
     assert "Not used by this run: time_scale" in ended.out
@@ -57,11 +59,11 @@ def test_the_closing_table_has_the_baselines_and_names_unused_keys(edgeledger):
 
 def test_a_learner_is_trained_first_and_its_file_is_kept(edgeledger):
     common = ["iiot", "--on", "paper", *SHORT, *TINY_TRAINING]
-    ended = edgeledger("run", *common, "--policy", "dqn", "--no-baselines", "--json", "--out", "a")
+    ended = edgeledger("run", *common, "--policy", "dqn", "--no-baselines", "--no-report", "--json", "--out", "a")
     assert "Training dqn on paper: 100%" in ended.err
     assert edgeledger("train", *common, "--algo", "dqn", "--out", "new/dqn.safetensors").status == 0
     for file in ("a/policy.safetensors", "new/dqn.safetensors"):
-        again = edgeledger("run", *common, "--policy", file, "--no-baselines", "--json").summary
+        again = edgeledger("run", *common, "--policy", file, "--no-baselines", "--no-report", "--json").summary
         assert again["reward_per_slot"] == ended.summary["reward_per_slot"]
         assert "learner" in again["unused_keys"]
 

@@ -1,0 +1,25 @@
+import re
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from edgeledger.controller.cells import spaces as cells
+from edgeledger.controller.devices import spaces as devices
+
+PAGE = (Path(__file__).parents[2] / "docs/python-api.md").read_text("utf-8")
+
+
+@pytest.mark.parametrize("kind", [cells.Observation, cells.Decision, devices.Observation, devices.Decision])
+def test_every_field_that_a_policy_meets_is_documented(kind):
+    assert [field.name for field in fields(kind) if f"`{field.name}`" not in PAGE] == []
+
+
+@pytest.mark.full
+def test_the_pages_python_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)), names)
+    assert names["comparison"].episodes.height == 2 * 2 * 10
+    names["env"].reset()
+    assert names["Idlest"]().decide(names["env"].unwrapped.observation) == 0
