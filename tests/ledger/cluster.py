@@ -246,10 +246,15 @@ class Cluster:
 
     def change(self, validators=(), interval_s=0.1, capacity=10, to=None):
         settings = Settings(validators, interval_s, bits_for(capacity))
-        message = change_message(self.signers["controller"], next(self._change_numbers), settings)
+        number = next(self._change_numbers)
+        self._change = change_message(self.signers["controller"], number, settings)
+        self.repeat_change(to)
+        return number
+
+    def repeat_change(self, to=None):
         for node in to or self.genesis.edges:
             for host in self.hosts[node]:
-                host.receive("controller", message)
+                host.receive("controller", self._change)
 
     def run(self, for_s, until=lambda: False):
         return self.clock.run(for_s, until)

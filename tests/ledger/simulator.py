@@ -1,0 +1,228 @@
+"""One seed is one testbed, one storm of faults, and the calm after it.
+
+    python -m tests.ledger.simulator --first 0 --seeds 20000
+
+`Cluster` checks agreement, exactly-once, single votes and fair convictions at every step. In the calm, every task and
+the last change must become final on every honest replica, while the Byzantine validators carry on.
+"""
+
+import argparse
+import random
+import time
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+
+from edgeledger.ledger.errors import Rejected
+from edgeledger.ledger.genesis import tolerated
+from edgeledger.ledger.statements import conviction_transaction, sign_mismatch
+from edgeledger.proto import ledger_pb2 as pb
+from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, make_genesis
+
+SLACK_S = 0.25
+STORM_S = 3.0
+# Three Byzantine proposers in a row, each at the longest backoff, cost 12 s a block.
+CALM_S = 120.0
+KINDS = ("proposal", "prepare", "commit", "timeout", "transactions", "blocks", "fetch", "ready", "change")
+
+
+def kind_of(message):
+    kind = message.WhichOneof("kind")
+    if kind != "vote":
+        return kind
+    return "commit" if pb.Vote.FromString(message.vote.body).phase == pb.COMMIT else "prepare"
+
+
+class Simulation:
+    def __init__(self, seed):
+        self.random = rng = random.Random(seed)
+        self.seats = rng.choice([1, 2, 3, 4, 4, 4, 4, 5, 6, 7, 7, 8, 9, 10])
+        servers = min(10, self.seats + rng.choice([0, 0, 1, 2]))
+        self.rule = rng.choice(["pbft", "pos"])
+        self.genesis = make_genesis(
+            servers,
+            self.seats,
+            cells=rng.randint(1, 2),
+            cloud=rng.random() < 0.3,
+            interval_s=rng.choice([0, 0.1, 0.4]),
+            capacity=rng.randint(1, 6),
+            stakes=[rng.randrange(5000) for _ in range(servers)],
+            nonce=b"%d" % seed,
+            rule=self.rule,
+            seats_by_stake=self.rule == "pos" and rng.random() < 0.5,
+            slack_s=SLACK_S,
+        )
+        self.cluster = cluster = Cluster(self.genesis, verify=rng.choice([None, self._verify_slowly]))
+        self.cells = sorted(self.genesis.cells)
+        self.stormy = True
+        self.tasks = {}
+        self.forgetful = set()
+        self.last_change = None
+        self.counts = Counter({f"seeds with {self.seats:2} validators": 1, f"seeds under {self.rule}": 1})
+
+        self.byzantine = rng.sample(self.genesis.edges, rng.choice([0, *[tolerated(self.seats)] * 2]))
+        for node in self.byzantine:
+            behaviour = rng.choice(["silent", "equivocate", "invalid", "twins", "twins"])
+            self.counts[f"Byzantine: {behaviour}"] += 1
+            cluster.faulty.add(node)
+            if behaviour == "twins":
+                cluster.hosts[node].append(Host(cluster, node, FakeDisk()))
+            else:
+                cluster.host(node).behaviour = behaviour
+
+        write_risk = rng.choice([0, 0, 0.02, 0.1])
+        for host in cluster.all_hosts():
+            host.disk.fate = partial(self._write_fate, write_risk)
+        cluster.on_crash = self._crash
+        cluster.route = self._route
+
+    def run(self):
+        rng, cluster = self.random, self.cluster
+        self._change_weather()
+        cluster.start()
+        events = [self._submit] * rng.randint(3, 8) + [self._change_weather] * rng.randint(1, 6)
+        events += [self._reconfigure] * rng.choice([0, 1, 3]) + [self._kill] * rng.choice([0, 1, 4]) + [self._convict]
+        for event in events:
+            cluster.clock.call_at(rng.uniform(0, STORM_S), event)
+        self._submit()
+        cluster.run(STORM_S)
+
+        self.stormy = False
+        cluster.lose()
+        self._settle()
+        # Only a cell that crashed, or a task whose executor was convicted, may need another attempt.
+        for (cell, task_id), server in self.tasks.items():
+            if cell in self.forgetful or server == "cloud":
+                self._offer(cell, cluster.task([task_id], cell, attempt=9))
+        self._offer(self.cells[0], cluster.task([1 << 40], self.cells[0]))
+        self._settle()
+        if lost := [key for key in [*self.tasks, (self.cells[0], 1 << 40)] if (*key, 0) not in cluster.recorded]:
+            raise Violation(f"tasks {lost} were lost")
+        return self._tally()
+
+    # ---- Faults
+
+    def _change_weather(self):
+        rng, hosts = self.random, self.cluster.all_hosts()
+        self.side = {host: rng.random() < 0.5 for host in hosts}
+        # A partition that cuts only some kinds of message is what leaves validators with different locks.
+        self.cut = rng.choice([(), KINDS, rng.sample(KINDS, 3), ("commit", "blocks"), ("prepare", "blocks")])
+        self.deaf = rng.choice([(), (), ("commit", "blocks"), rng.sample(KINDS, 2)])
+        self.hearing = rng.choice(hosts)
+        self.loss = rng.choice([0, 0, 0.05, 0.3])
+        self.duplication = rng.choice([0, 0.1])
+        self.jitter_s = rng.choice([0.001, 0.02, 0.02, SLACK_S])
+
+    def _route(self, source, target, message, charge_bits):
+        chance, kind = self.random.random, kind_of(message)
+        if kind in self.cut and self.side[source] != self.side[target]:
+            return []
+        if (kind in self.deaf and target is not self.hearing) or chance() < self.loss:
+            return []
+        delays = [DELAY_S + chance() * self.jitter_s]
+        return [*delays, chance() * STORM_S] if chance() < self.duplication else delays
+
+    def _verify_slowly(self, facts, as_proposer, done):
+        self._after(SLACK_S / 4, done)
+
+    def _after(self, at_most_s, action):
+        self.cluster.clock.call_at(self.cluster.clock.now() + self.random.uniform(0, at_most_s), action)
+
+    def _write_fate(self, risk, final, promises):
+        if self.stormy and self.random.random() < risk:
+            return self.random.choice(["before", "after"])
+        return None
+
+    def _kill(self):
+        hosts = self.cluster.all_hosts()
+        for host in self.random.sample(hosts, self.random.choice([1, 1, 2, len(hosts)])):
+            if host.replica:
+                self._crash(host)
+
+    def _crash(self, host):
+        self.counts["crashes"] += 1
+        self.forgetful.add(host.node)
+        host.stop()
+        self._after(self.random.choice([0.01, 0.5]), host.start)
+
+    # ---- Work
+
+    def _offer(self, cell, transaction):
+        if self.cluster[cell]:
+            with suppress(Rejected):  # Another attempt is on the chain already.
+                self.cluster[cell].submit(transaction)
+
+    def _submit(self):
+        rng = self.random
+        cell, server = rng.choice(self.cells), rng.choice(self.genesis.servers[-2:])
+        first = max(0, len(self.tasks) - rng.choice([0, 0, 1]))  # Now and then the orders overlap.
+        task_ids = range(first, first + rng.randint(1, 3))
+        for task_id in task_ids:
+            if self.tasks.get((cell, task_id)) != "cloud":
+                self.tasks[cell, task_id] = server
+        self._offer(cell, self.cluster.task(task_ids, cell, server, attempt=rng.randrange(5)))
+
+    def _reconfigure(self):
+        rng = self.random
+        chosen = rng.sample(self.genesis.edges, rng.randint(1, len(self.genesis.edges)))
+        if sum(node in self.byzantine for node in chosen) > tolerated(len(chosen)):
+            chosen = [node for node in chosen if node not in self.byzantine]
+        self.last_change = partial(self.cluster.change, tuple(chosen), rng.choice([0, 0.1, 0.4]), rng.randint(1, 6))
+        self.last_change(to=rng.sample(self.genesis.edges, rng.randint(1, len(self.genesis.edges))))
+
+    def _convict(self):
+        cluster = self.cluster
+        if record := next((each for each in cluster.recorded.values() if each.server == "cloud"), None):
+            cluster.faulty.add("cloud")
+            mismatches = [sign_mismatch(cluster.signers[node], record, b"other") for node in self.genesis.edges]
+            self._offer(record.cell, conviction_transaction(mismatches))
+
+    # ---- The verdict
+
+    def _settle(self):
+        cluster = self.cluster
+        number = self.last_change() if self.last_change else 0
+        self.last_change = None
+        for _ in range(round(CALM_S / SLACK_S)):
+            cluster.run(SLACK_S)
+            replicas = [cluster[node] for node in cluster.hosts if node not in self.byzantine]
+            if not all(each and each.state.height == len(cluster.chain) for each in replicas):
+                continue
+            if replicas[0].state.change_number < number:
+                cluster.repeat_change()
+            elif not any(cluster[cell].status().outbox_records for cell in self.cells):
+                return
+        raise Violation(f"no progress after healing: heights {cluster.heights()}")
+
+    def _tally(self):
+        for block in self.cluster.chain:
+            self.counts["blocks"] += 1
+            self.counts["blocks after a view change"] += block.view > 0
+            self.counts["changes of validators"] += block.settings.validators != block.next_settings.validators
+            self.counts.update(f"convictions for {offence}" for offence in block.convicted.values())
+        return self.counts
+
+
+def simulate(seed):
+    try:
+        return Simulation(seed).run()
+    except Exception as error:
+        error.add_note(f"Replay with: python -m tests.ledger.simulator --first {seed} --seeds 1")
+        raise
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--first", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=1000)
+    arguments = parser.parse_args()
+    totals = Counter()
+    for seed in range(arguments.first, arguments.first + arguments.seeds):
+        totals += simulate(seed)
+    for name, count in sorted(totals.items()):
+        print(f"{count:9,}  {name}")
+    print(f"{arguments.seeds:,} seeds passed in {time.process_time():.0f} CPU-seconds")
+
+
+if __name__ == "__main__":
+    main()
