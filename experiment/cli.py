@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edgeledger.deploy.errors import DeployError
-from edgeledger.experiment import cli_compare, cli_run, cli_scenario
+from edgeledger.experiment import cli_compare, cli_ledger, cli_run, cli_scenario
 from edgeledger.experiment.cli_common import Status
 from edgeledger.scenario.errors import BadInput
 
@@ -15,6 +15,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.add_typer(cli_run.app)
 app.add_typer(cli_compare.app)
 app.add_typer(cli_scenario.app, name="scenario")
+app.add_typer(cli_ledger.app, name="ledger")
 
 
 def _show_version(asked: bool) -> None:

@@ -13,7 +13,7 @@ from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.rules import Rule
 from edgeledger.ledger.state import Committed, State
-from edgeledger.ledger.store import SqliteStore
+from edgeledger.ledger.store import Row, SqliteStore
 from edgeledger.ledger.wire import parse
 from edgeledger.proto import ledger_pb2 as pb
 
@@ -97,6 +97,7 @@ def check_chain(store: SqliteStore, state: State, vouched: Sequence[bytes] = ())
     for row in store.rows():
         require(row.height == state.height + 1, "missing block")
         final = row.read()
+        require(row == Row.of(final), "bytes that no hash covers")
         state.check_final(final)
         trusted = row.height <= len(vouched) and vouched[row.height - 1] == final.block.hash
         yield state.apply(final, state.check(final.block, trusted=trusted))

@@ -8,7 +8,7 @@ from hashlib import sha256
 from edgeledger.ledger import merkle
 from edgeledger.ledger.errors import require
 from edgeledger.ledger.genesis import quorum
-from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.keys import Verifier, bare
 from edgeledger.ledger.wire import MAX_BLOCK_BYTES, MAX_BLOCK_TRANSACTIONS, MAX_HEADER_BYTES, parse
 from edgeledger.proto import ledger_pb2 as pb
 
@@ -55,6 +55,9 @@ class Block:
         block.transactions.extend(self.transactions)
         return block
 
+    def encode(self) -> bytes:
+        return self.write_to(pb.Block()).SerializeToString()
+
 
 @dataclass(frozen=True, slots=True)
 class Certified:
@@ -67,16 +70,24 @@ class Certified:
     @classmethod
     def from_wire(cls, block: pb.Block, certificate: pb.Certificate) -> "Certified":
         """The votes are not checked here: see `check_certificate`."""
-        require(certificate.votes, "no quorum")
-        return cls(Block.from_wire(block), parse(pb.Vote, certificate.votes[0].body).view, certificate.votes)
+        return cls(Block.from_wire(block), view_of(certificate.votes), certificate.votes)
 
     def write_to(self, certified: pb.CertifiedBlock) -> None:
         self.block.write_to(certified.block)
         certified.certificate.votes.extend(self.votes)
 
+    def encode_votes(self) -> bytes:
+        """As a certificate, without any unknown fields that a peer may have hung on the signatures."""
+        return pb.Certificate(votes=map(bare, self.votes)).SerializeToString()
+
     def vote(self, phase: pb.Phase.ValueType) -> pb.Vote:
         """What each of its votes must say."""
         return pb.Vote(phase=phase, height=self.block.header.height, view=self.view, block_hash=self.block.hash)
+
+
+def view_of(votes: Sequence[pb.Signed]) -> int:
+    require(votes, "no quorum")
+    return parse(pb.Vote, votes[0].body).view
 
 
 def check_quorum(statements: Sequence[pb.Signed], validators: Collection[str]) -> None:

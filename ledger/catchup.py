@@ -23,10 +23,11 @@ class CatchUp:
         servers, first = genesis.servers, genesis.replicas.index(node) % len(genesis.servers)
         self._peers = itertools.cycle([peer for peer in servers[first:] + servers[:first] if peer != node])
         self._lead: str | None = None
+        self._followed_lead = False
         self._fruitless = 0
 
     def progressed(self, next_expected_s: float) -> None:
-        self.alarm_s, self._lead, self._fruitless = next_expected_s, None, 0
+        self.alarm_s, self._lead, self._followed_lead, self._fruitless = next_expected_s, None, False, 0
 
     def hold_until(self, at_s: float) -> None:
         self.alarm_s = max(self.alarm_s, at_s)
@@ -37,9 +38,9 @@ class CatchUp:
         self.alarm_s = min(self.alarm_s, at_s)
 
     def ask(self, height: int, period_s: float, now: float) -> None:
-        # A lead is followed every other time at most, since a liar could offer itself for ever.
-        peer = self._lead if self._lead and self._fruitless % 2 == 0 else next(self._peers, None)
-        if peer:
+        # After a lead that gave nothing comes the next server in turn, since a liar could offer itself for ever.
+        self._followed_lead = bool(self._lead) and not self._followed_lead
+        if peer := self._lead if self._followed_lead else next(self._peers, None):
             self._outlet.send([peer], pb.Message(fetch=height + 1))
         self._lead = None
         self._fruitless += 1

@@ -13,7 +13,7 @@ from edgeledger.ledger.catchup import CatchUp
 from edgeledger.ledger.consensus import Consensus, Proposal
 from edgeledger.ledger.errors import Rejected, require
 from edgeledger.ledger.genesis import Settings
-from edgeledger.ledger.keys import Signer
+from edgeledger.ledger.keys import Signer, bare
 from edgeledger.ledger.output import Outlet, Promises, Verification
 from edgeledger.ledger.pool import Pool, share_bytes
 from edgeledger.ledger.state import READY_HEIGHTS, Change, Committed, Draft, State, read_change, read_ready
@@ -87,8 +87,8 @@ class Core:
             self._dropped[str(rejection)] += 1
         self._settle(now)
 
-    def submit(self, data: bytes, now: float) -> bool:
-        accepted = self._submit(data, now)
+    def submit(self, transactions: Sequence[bytes], now: float) -> bool:
+        accepted = self._submit(transactions, now)
         self._settle(now)
         return accepted
 
@@ -164,7 +164,7 @@ class Core:
             case "ready":
                 height = read_ready(self.signer, message.ready)
                 if height >= self._readies.get(message.ready.signer, (0,))[0]:
-                    self._readies[message.ready.signer] = height, _detached(message.ready)
+                    self._readies[message.ready.signer] = height, bare(message.ready)
             case _:
                 raise Rejected("malformed")
 
@@ -220,7 +220,7 @@ class Core:
                     self._dropped[str(rejection)] += 1
 
     def _on_change(self, signed: pb.Signed) -> None:
-        change = read_change(self.signer, _detached(signed))
+        change = read_change(self.signer, bare(signed))
         if change.number > (self._change.number if self._change else self.state.change_number):
             self._change = change
             if change.settings.validators != self.state.settings.validators:
@@ -228,14 +228,15 @@ class Core:
 
     # ---- Own transactions and statements
 
-    def _submit(self, data: bytes, now: float) -> bool:
-        transaction = read_transaction(self.signer, data, trusted=True)
-        self.state.admit(transaction)
-        if not self._outbox.add(transaction):
+    def _submit(self, encoded: Sequence[bytes], now: float) -> bool:
+        transactions = [read_transaction(self.signer, data, trusted=True) for data in encoded]
+        for transaction in transactions:
+            self.state.admit(transaction)
+        if not self._outbox.add(*transactions):
             return False
-        self._offer(self.state.settings.validators, [transaction])
+        self._offer(self.state.settings.validators, transactions)
         if self._resend_s == math.inf:
-            self._resend_s, self._overdue = now + self._period_s, {transaction.digest}
+            self._resend_s, self._overdue = now + self._period_s, set(self._outbox.waiting)
             self._catch_up.suspect(None, self._resend_s)
         return True
 
@@ -264,7 +265,7 @@ class Core:
     def _report_equivocations(self, consensus: Consensus, now: float) -> None:
         while consensus.tally.equivocations:
             with suppress(Rejected):  # Already convicted.
-                self._submit(equivocation_transaction(*consensus.tally.equivocations.pop()), now)
+                self._submit([equivocation_transaction(*consensus.tally.equivocations.pop())], now)
 
     def _say_ready(self) -> None:
         if self.signer.node in self._genesis.edges:
@@ -326,7 +327,7 @@ class Core:
             consensus.alarm_s = max(now, due_s, self._last_proposal_s + self._last_crossing_s) + consensus.patience_s()
 
     def _build(self, now: float) -> Proposal:
-        state, draft = self.state, Draft(self.state)
+        state, draft = self.state, Draft(self.state, self.signer.node)
         for transaction in self._mempool.waiting.values():
             if not draft.has_room(transaction):
                 break
@@ -395,11 +396,6 @@ class Core:
 
 def _is_unanimous(consensus: Consensus) -> bool:
     return len(consensus.tally.committers) == len(consensus.validators)
-
-
-def _detached(signed: pb.Signed) -> pb.Signed:
-    """A copy that does not keep alive the whole message that it came in."""
-    return pb.Signed(signer=signed.signer, body=signed.body, signature=signed.signature)
 
 
 def _parcels(transactions: Iterable[Transaction]) -> Iterator[list[bytes]]:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from hashlib import sha256
+from typing import NamedTuple
 
 from edgeledger.ledger.errors import require
 from edgeledger.ledger.wire import FORMAT, MAX_EDGE_SERVERS, parse
@@ -23,8 +23,7 @@ def tolerated(voters: int) -> int:
     return (voters - 1) // 3
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     """What the controller may change."""
 
     validators: tuple[str, ...]

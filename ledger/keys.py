@@ -23,6 +23,11 @@ _LIMIT_BYTES = {
 }
 
 
+def bare(signed: pb.Signed) -> pb.Signed:
+    """A copy with no unknown fields, which does not keep alive the whole message that the statement came in."""
+    return pb.Signed(signer=signed.signer, body=signed.body, signature=signed.signature)
+
+
 class Verifier:
     """Checks the signatures of a chain's members."""
 

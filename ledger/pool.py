@@ -28,13 +28,17 @@ class Pool:
         self._share_bytes = share_bytes
         self._used_bytes: Counter[str] = Counter()
 
-    def add(self, transaction: Transaction) -> bool:
-        """False if its author's share is used up."""
-        if transaction.digest not in self.waiting:
-            if self._used_bytes[transaction.author] >= self._share_bytes:
-                return False
-            self.waiting[transaction.digest] = transaction
-            self._count(transaction, +1)
+    def add(self, *transactions: Transaction) -> bool:
+        """All of them or, if that would overdraw an author's share, none."""
+        added = []
+        for transaction in transactions:
+            if transaction.digest not in self.waiting:
+                if self._used_bytes[transaction.author] >= self._share_bytes:
+                    self.remove(added)
+                    return False
+                self.waiting[transaction.digest] = transaction
+                self._count(transaction, +1)
+                added.append(transaction.digest)
         return True
 
     def remove(self, digests: Iterable[bytes]) -> None:

@@ -91,12 +91,12 @@ class Replica:
             self._core.receive(sender, data, self._clock.now())
             self._flush()
 
-    def submit(self, transaction: bytes) -> bool:
-        """Send a transaction until it is final or void. False means that too many are open: try after a block.
+    def submit(self, *transactions: bytes) -> bool:
+        """Send each until it is final or void. False means that too many are open and none was taken: try later.
 
-        Raises `Rejected` if no block could take it. Its signatures are left to the validators to check.
+        Raises `Rejected` if no block could take one of them. Their signatures are left to the validators to check.
         """
-        accepted = not self._closed and self._core.submit(transaction, self._clock.now())
+        accepted = not self._closed and self._core.submit(transactions, self._clock.now())
         self._flush()
         return accepted
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from hashlib import sha256
 from math import factorial
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from edgeledger.ledger.errors import RuleError
 from edgeledger.ledger.genesis import Genesis
@@ -28,6 +28,7 @@ class Standing:
     """Microtokens by server. A server's balance is its stake."""
 
 
+@runtime_checkable
 class Rule(Protocol):
     def committee(self, standing: Standing) -> Sequence[str]:
         """The candidates to seat, at least one. The ledger seats them once they are ready."""
@@ -85,6 +86,13 @@ class Pos(Pbft):
 _BUILT_IN: dict[str, Rule] = {"pbft": Pbft(), "pos": Pos()}
 
 
+def make_rule(kind: object) -> Rule:
+    """An instance of a user's class."""
+    if not (isinstance(kind, type) and issubclass(kind, Rule)):
+        raise RuleError(f"{getattr(kind, '__name__', kind)} is not a class with the methods committee and proposers")
+    return kind()
+
+
 def rule_of(genesis: Genesis, own: Rule | None) -> Rule:
     """A genesis only names a user's rule. Its code always comes from the caller, never from a ledger."""
     name = genesis.terms.rule
@@ -93,15 +101,22 @@ def rule_of(genesis: Genesis, own: Rule | None) -> Rule:
     raise RuleError(f"this chain follows the rule {name!r}, which is not built in: pass it as --rule file.py:Class")
 
 
+def _ask(rule: Rule, method: str, standing: Standing) -> tuple[str, ...]:
+    try:
+        return tuple(map(str, getattr(rule, method)(standing)))
+    except Exception as error:
+        raise RuleError(f"{type(rule).__name__}.{method} failed at height {standing.height}: {error!r}") from error
+
+
 def choose_committee(rule: Rule, standing: Standing) -> tuple[str, ...]:
-    chosen = list(rule.committee(standing))
+    chosen = _ask(rule, "committee", standing)
     if not chosen or len(set(chosen).intersection(standing.candidates)) != len(chosen):
         raise RuleError(f"{type(rule).__name__}.committee gave {chosen}: choose distinct ones of {standing.candidates}")
     return standing.genesis.in_index_order(chosen)
 
 
 def order_proposers(rule: Rule, standing: Standing) -> tuple[str, ...]:
-    order = tuple(rule.proposers(standing))
-    if len(order) != len(standing.validators) or set(order) != set(standing.validators):
+    order = _ask(rule, "proposers", standing)
+    if sorted(order) != sorted(standing.validators):
         raise RuleError(f"{type(rule).__name__}.proposers gave {order}: list each of {standing.validators} once")
     return order

@@ -146,7 +146,7 @@ class State:
         require(place == (self.height + 1, self.epoch, self.head), "does not extend the chain")
         require(header.proposer in self.settings.validators, "wrong proposer")
 
-        draft = Draft(self)
+        draft = Draft(self, header.proposer)
         for data, leaf in zip(block.transactions, block.leaves, strict=True):
             transaction = known.get(leaf) or read_transaction(self.verifier, data, trusted=trusted, digest=leaf)
             require(draft.has_room(transaction), "over capacity")
@@ -208,8 +208,9 @@ class State:
 class Draft:
     """The next block's effect, gathered a transaction at a time. Proposers and checkers both go through here."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, proposer: str) -> None:
         self._state = state
+        self._verifiers = [node for node in state.settings.validators if node != proposer]
         self._capacity = state.genesis.capacity(state.settings.block_bits)
         self._won: list[tuple[Transaction, Claims]] = []
         self._claimed: dict[Page, int] = {}
@@ -267,12 +268,12 @@ class Draft:
         )
 
     def _balances(self, charged_bits: int, convicted: Collection[str]) -> dict[str, int]:
-        """Paper A, Eq 23. The whole committee is paid, because replicas hold different certificates."""
+        """Paper A, Eq 23. Verifying pays by seat and not by signature, as replicas hold different certificates."""
         state, genesis = self._state, self._state.genesis
         verify_cycles = charged_bits * genesis.terms.verify_cycles_per_bit
         balances = {}
         for node, balance in state.balances.items():
-            cycles = self._cycles[node] + (verify_cycles if node in state.settings.validators else 0)
+            cycles = self._cycles[node] + (verify_cycles if node in self._verifiers else 0)
             pay = cycles * genesis.members[node].microtokens_per_gcycle // 10**9
             balances[node] = 0 if node in convicted else balance + pay
         return balances

@@ -30,6 +30,10 @@ class Row(NamedTuple):
     block: bytes
     certificate: bytes
 
+    @classmethod
+    def of(cls, final: Certified) -> "Row":
+        return cls(final.block.header.height, final.block.encode(), final.encode_votes())
+
     def read(self) -> Certified:
         return Certified.from_wire(parse(pb.Block, self.block), parse(pb.Certificate, self.certificate))
 
@@ -110,8 +114,8 @@ class SqliteStore:
         with self._reporting("write"), self._transaction():
             for certified in final:
                 self._write_block(certified.block)
-                certificate = pb.Certificate(votes=certified.votes).SerializeToString()
-                self._db.execute("INSERT INTO certificates VALUES (?, ?)", (certified.block.header.height, certificate))
+                height = certified.block.header.height
+                self._db.execute("INSERT INTO certificates VALUES (?, ?)", (height, certified.encode_votes()))
             if promises:
                 saved = pb.Promises(height=promises.height, view=promises.view, prepared_hash=promises.prepared_hash)
                 if promises.lock:
@@ -121,8 +125,7 @@ class SqliteStore:
 
     def _write_block(self, block: Block) -> None:
         if block.hash != self._written_hash:
-            data = block.write_to(pb.Block()).SerializeToString()
-            self._db.execute("REPLACE INTO blocks VALUES (?, ?)", (block.header.height, data))
+            self._db.execute("REPLACE INTO blocks VALUES (?, ?)", (block.header.height, block.encode()))
             self._written_hash = block.hash
 
     def close(self) -> None:

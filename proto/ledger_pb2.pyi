@@ -136,7 +136,7 @@ class Genesis(_message.Message):
     """
     record_ratio_ppm: _builtins.int
     verify_cycles_per_bit: _builtins.int
-    """Paid to each validator for each charged bit (paper A, Eq 14 and 23)."""
+    """Paid to each validator but the proposer (paper A, Eq 14 and 23)."""
     slowest_link_bps: _builtins.float
     """A first timeout is slack_s + block_bits / slowest_link_bps + 4 * delay_s.
     Zero where links are not emulated.

@@ -38,6 +38,13 @@ def edges(*numbers):
     return tuple(f"edge-{number}" for number in numbers)
 
 
+def kind_of(message):
+    kind = message.WhichOneof("kind")
+    if kind != "vote":
+        return kind
+    return "commit" if pb.Vote.FromString(message.vote.body).phase == pb.COMMIT else "prepare"
+
+
 def bits_for(records):
     return HEADER_BITS + records * RECORD_BITS
 
@@ -46,6 +53,7 @@ def make_genesis(servers=4, validators=None, cells=1, interval_s=0.1, capacity=1
     roles = dict.fromkeys(edges(*range(servers)), pb.EDGE)
     roles |= {"cloud": pb.CLOUD} if cloud else {}
     roles |= {f"cell-{number}": pb.CELL for number in range(cells)} | {"controller": pb.CONTROLLER}
+    rate = terms.pop("microtokens_per_gcycle", 1000)
     members = [
         pb.Member(
             node=node,
@@ -53,7 +61,7 @@ def make_genesis(servers=4, validators=None, cells=1, interval_s=0.1, capacity=1
             role=role,
             public_key=public_key_of(node),
             stake_microtokens=stake,
-            microtokens_per_gcycle=1000,
+            microtokens_per_gcycle=rate,
         )
         for (node, role), stake in zip(
             roles.items(), itertools.chain(stakes or (), itertools.repeat(10_000)), strict=False
@@ -133,9 +141,7 @@ class FakeDisk:
     def save(self, final, promises):
         fate = self.fate(final, promises)
         if fate != "before":
-            for each in final:
-                block, votes = each.block.write_to(pb.Block()), pb.Certificate(votes=each.votes)
-                self.blocks.append(Row(len(self.blocks) + 1, block.SerializeToString(), votes.SerializeToString()))
+            self.blocks += map(Row.of, final)
             self.saved = promises or self.saved
         if fate:
             raise StoreError("the power failed")
@@ -149,8 +155,7 @@ class Host:
 
     def __init__(self, cluster, node, disk):
         self.cluster, self.node, self.disk = cluster, node, disk
-        self.replica = None
-        self.behaviour = None
+        self.replica = self.behaviour = self.failure = None
         self.committed = []
 
     def start(self):
@@ -163,7 +168,7 @@ class Host:
             on_block=lambda committed: cluster.observe(self, committed),
             verify=cluster.verify,
             rule=cluster.rule,
-            on_failure=lambda error: cluster.on_crash(self),
+            on_failure=self._fail,
         )
         self.committed = list(self.replica.history())
         for committed in self.committed:
@@ -175,6 +180,10 @@ class Host:
         if self.replica:
             self.replica.close()
         self.replica = None
+
+    def _fail(self, error):
+        self.failure = error
+        self.cluster.on_crash(self)
 
     def receive(self, sender, data):
         if self.replica:

@@ -16,21 +16,13 @@ from functools import partial
 from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.genesis import tolerated
 from edgeledger.ledger.statements import conviction_transaction, sign_mismatch
-from edgeledger.proto import ledger_pb2 as pb
-from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, make_genesis
+from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, kind_of, make_genesis
 
 SLACK_S = 0.25
 STORM_S = 3.0
 # Three Byzantine proposers in a row, each at the longest backoff, cost 12 s a block.
 CALM_S = 120.0
 KINDS = ("proposal", "prepare", "commit", "timeout", "transactions", "blocks", "fetch", "ready", "change")
-
-
-def kind_of(message):
-    kind = message.WhichOneof("kind")
-    if kind != "vote":
-        return kind
-    return "commit" if pb.Vote.FromString(message.vote.body).phase == pb.COMMIT else "prepare"
 
 
 class Simulation:

@@ -1,0 +1,109 @@
+"""The ledger benchmarks' baseline: three etcd nodes on loopback, durable, without TLS, driven at their leader."""
+
+import asyncio
+import itertools
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
+
+import grpc
+import uvloop
+
+from benchmarks._ledger import RECORD, WARMUP_S
+from edgeledger.deploy.ports import LOOPBACK, Ports
+
+_START_S = 20
+
+
+@contextmanager
+def etcd_cluster() -> Iterator["Etcd"]:
+    if not shutil.which("etcd"):
+        raise SystemExit("This benchmark's baseline is etcd. Install it, on Debian with: apt-get install etcd-server")
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="edgeledger-etcd-"))
+        ports = stack.enter_context(closing(Ports()))
+        nodes = {f"etcd-{n}": (ports.take(), f"http://{LOOPBACK}:{ports.take()}") for n in range(3)}
+        for name, (port, peer_url) in nodes.items():
+            options = {
+                "name": name,
+                "data-dir": f"{folder}/{name}",
+                "listen-client-urls": f"http://{LOOPBACK}:{port}",
+                "advertise-client-urls": f"http://{LOOPBACK}:{port}",
+                "listen-peer-urls": peer_url,
+                "initial-advertise-peer-urls": peer_url,
+                "initial-cluster": ",".join(f"{name}={url}" for name, (_, url) in nodes.items()),
+            }
+            command = ["etcd", *(f"--{key}={value}" for key, value in options.items())]
+            stack.callback(stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL)).kill)
+        yield Etcd(f"{LOOPBACK}:{_find_leader([port for port, _ in nodes.values()])}")
+
+
+def _find_leader(ports: list[int]) -> int:
+    give_up = time.monotonic() + _START_S
+    for port in itertools.takewhile(lambda _: time.monotonic() < give_up, itertools.cycle(ports)):
+        with suppress(OSError), closing(HTTPConnection(LOOPBACK, port, timeout=_START_S)) as connection:
+            connection.request("GET", "/metrics")
+            if b"\netcd_server_is_leader 1" in connection.getresponse().read():
+                return port
+        time.sleep(0.05)
+    raise TimeoutError(f"etcd elected no leader in {_START_S} s")
+
+
+def _field(number: int, payload: bytes) -> bytes:
+    """A length-delimited protobuf field of under 16 KiB."""
+    size = len(payload)
+    return bytes([number << 3 | 2, *([size] if size < 128 else [size & 127 | 128, size >> 7])]) + payload
+
+
+class Etcd:
+    """Requests are cut from ready-made templates and replies are not parsed, so that Python costs etcd the least."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._keys = itertools.count()
+
+    def _request(self, puts: int) -> tuple[str, Callable[[], bytes]]:
+        slot = b"k" * 12
+        put = _field(1, slot) + _field(2, RECORD)
+        method, operation = ("Put", put) if puts == 1 else ("Txn", _field(2, _field(2, put)))
+        template = operation.replace(b"%", b"%%").replace(slot, b"%012d") * puts
+        return f"/etcdserverpb.KV/{method}", lambda: template % tuple(itertools.islice(self._keys, puts))
+
+    def puts_per_s(self, puts: int, callers: int, seconds: float) -> float:
+        """With `puts` to a request, and `callers` requests open at all times."""
+        method, request = self._request(puts)
+        done = 0
+
+        async def call_for_ever(call: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]) -> None:
+            nonlocal done
+            while True:
+                await call(request())
+                done += puts
+
+        async def run() -> float:
+            async with grpc.aio.insecure_channel(self._address) as channel, asyncio.TaskGroup() as group:
+                tasks = [group.create_task(call_for_ever(channel.unary_unary(method))) for _ in range(callers)]
+                await asyncio.sleep(WARMUP_S)
+                before, start = done, time.perf_counter()
+                await asyncio.sleep(seconds)
+                for task in tasks:
+                    task.cancel()
+                return (done - before) / (time.perf_counter() - start)
+
+        return uvloop.run(run())
+
+    def median_latency_s(self, count: int) -> float:
+        method, request = self._request(1)
+        latencies = []
+        with grpc.insecure_channel(self._address) as channel:
+            call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
+            for _ in range(count):
+                start = time.perf_counter()
+                call(request())
+                latencies.append(time.perf_counter() - start)
+        return statistics.median(latencies)

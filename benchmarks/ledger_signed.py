@@ -1,0 +1,15 @@
+"""Records a second with a signature on each, against etcd's single puts."""
+
+from typing import Any
+
+from benchmarks._etcd import etcd_cluster
+from benchmarks._ledger import ledger_cluster
+
+
+def measure() -> dict[str, Any]:
+    with etcd_cluster() as etcd:
+        tried = {callers: etcd.puts_per_s(1, callers, seconds=3) for callers in (64, 256, 1024)}
+    with ledger_cluster() as ledger:
+        ours = ledger.records_per_s(batch=1, window=2000, seconds=6)
+    baseline = max(tried.values())
+    return {"ours": ours, "baseline": baseline, "ratio": ours / baseline, "unit": "records/s", "etcd_by_callers": tried}

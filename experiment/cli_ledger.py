@@ -1,0 +1,225 @@
+"""`edgeledger ledger ...`: audit a live run's ledgers, with nothing running."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from edgeledger.experiment.cli_common import Status
+from edgeledger.scenario.errors import BadInput
+
+if TYPE_CHECKING:
+    from edgeledger.ledger.genesis import Genesis
+    from edgeledger.ledger.rules import Rule
+    from edgeledger.ledger.statements import Record
+
+app = typer.Typer(help="Verify, show and prove what a live run's ledger holds.", no_args_is_help=True)
+
+PROBLEMS_SHOWN = 10
+
+Place = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, or one replica's .sqlite file.")]
+OwnRule = Annotated[
+    str | None, typer.Option("--rule", metavar="FILE.py:CLASS", help="The chain's committee rule, if it is your own.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Answer in JSON.")]
+
+
+@app.command()
+def verify(
+    place: Place,
+    genesis: Annotated[Path | None, typer.Option(metavar="FILE", help="Trust this genesis, not the replicas'.")] = None,
+    rule: OwnRule = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check every replica from the genesis, against the others and against tasks.csv. Exits with 1 if any fails."""
+    from edgeledger.ledger.audit import audit_run
+
+    with _explaining():
+        audit = audit_run(place, _load_rule(rule), genesis and _read_genesis(genesis))
+    if as_json:
+        problems = [problem._asdict() for problem in audit.problems]
+        print(json.dumps({"ok": audit.ok, **vars(audit), "chain_id": audit.chain_id.hex(), "problems": problems}))
+    elif audit.ok:
+        print(f"ok: {audit.replicas} replicas, {audit.blocks:,} blocks, {audit.records:,} records")
+        print(f"chain {audit.chain_id.hex()}")
+        print("no tasks.csv to compare" if audit.tasks is None else f"all {audit.tasks:,} tasks in tasks.csv match")
+        for node, height in audit.heights.items():
+            if height < audit.blocks:
+                print(f"{node} is behind, at height {height}")
+    else:
+        first = audit.problems[0].height
+        print("FAILED" if first is None else f"FAILED: the first bad height is {first}")
+        for source, height, reason in audit.problems[:PROBLEMS_SHOWN]:
+            print(_printable(f"{source}{'' if height is None else f', height {height}'}: {reason}"))
+        if len(audit.problems) > PROBLEMS_SHOWN:
+            print(f"and {len(audit.problems) - PROBLEMS_SHOWN:,} more, which --json lists")
+    raise typer.Exit(Status.DONE if audit.ok else Status.FAILED)
+
+
+@app.command()
+def show(
+    place: Place,
+    records: Annotated[bool, typer.Option("--records", help="List the records in place of the blocks.")] = False,
+    height: Annotated[int | None, typer.Option(min=1, help="Only this block, with its records.")] = None,
+    rule: OwnRule = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the blocks or records of the longest replica, and the balances after them."""
+    from edgeledger.ledger.audit import check_chain, longest_replica
+    from edgeledger.ledger.errors import Rejected
+    from edgeledger.ledger.genesis import MICROTOKENS
+    from edgeledger.ledger.keys import Verifier
+    from edgeledger.ledger.state import State
+    from edgeledger.ledger.store import SqliteStore
+
+    tables: dict[str, list[dict[str, Any]]] = {"blocks": [], "records": []}
+    with _explaining(), closing(SqliteStore(longest_replica(place))) as store:
+        if height and height > store.height():
+            raise BadInput(f"--height {height}: the chain ends at height {store.height()}")
+        state = State(Verifier(store.genesis), _load_rule(rule))
+        try:
+            for block in check_chain(store, state):
+                if height in (None, block.height):
+                    tables["blocks"].append(
+                        {
+                            "height": block.height,
+                            "hash": block.hash,
+                            "proposer": block.proposer,
+                            "view": block.view,
+                            "proposed_s": round(block.proposed_s, 3),
+                            "records": block.facts.records,
+                            **block.settings._asdict(),
+                        }
+                    )
+                    if records or height:
+                        tables["records"] += [_record_row(block.height, record) for record in block.records()]
+                if block.height == height:
+                    break
+        except Rejected as rejection:
+            raise Rejected(f"{store.path}, height {state.height + 1}: {rejection}") from None
+    if not height:
+        del tables["blocks" if records else "records"]
+    tables["balances"] = [
+        {"server": node, "tokens": balance / MICROTOKENS, "convicted": state.convicted.get(node, "")}
+        for node, balance in state.balances.items()
+    ]
+    _print_tables(tables, as_json)
+
+
+@app.command()
+def prove(
+    place: Place,
+    task_id: Annotated[int, typer.Argument(metavar="TASK_ID", min=0, help="As in tasks.csv.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write it here, not to standard output.")] = None,
+) -> None:
+    """Write a task's inclusion proof, which `check` verifies given only the genesis."""
+    from edgeledger.ledger import proof
+    from edgeledger.ledger.audit import longest_replica
+    from edgeledger.ledger.store import SqliteStore
+
+    with _explaining(), closing(SqliteStore(longest_replica(place))) as store:
+        text = proof.prove(store, task_id)
+        proof.check_proof(store.genesis, text)
+    if out:
+        _write_new(out, text.encode())
+    else:
+        print(text, end="")
+
+
+@app.command("genesis")
+def export_genesis(place: Place, out: Annotated[Path, typer.Option(metavar="FILE", help="Write it here.")]) -> None:
+    """Write the chain's genesis to a file, and print the chain's id: that file's SHA-256."""
+    from edgeledger.ledger.audit import common_genesis
+
+    with _explaining():
+        genesis = common_genesis(place)
+    _write_new(out, genesis.data)
+    print(genesis.chain_id.hex())
+
+
+@app.command()
+def check(
+    proof: Annotated[Path, typer.Argument(metavar="PROOF", help="A file that `prove` wrote.")],
+    genesis: Annotated[Path, typer.Option(metavar="FILE", help="A file that `genesis` wrote.")],
+    as_json: AsJson = False,
+) -> None:
+    """Check an inclusion proof against a genesis, and list what it proves. Exits with 1 if it does not hold."""
+    from edgeledger.ledger.proof import check_proof
+
+    with _explaining():
+        inclusions = check_proof(_read_genesis(genesis), _read(proof))
+    _print_tables({"proved": [_record_row(*inclusion) for inclusion in inclusions]}, as_json)
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    """A ledger or proof that is wrong is a failure. One that is missing, or lacks its rule, is bad input."""
+    from edgeledger.ledger.errors import NoLedger, Rejected, RuleError, StoreError
+
+    try:
+        yield
+    except (NoLedger, RuleError) as error:
+        raise BadInput(str(error)) from None
+    except (Rejected, StoreError) as error:
+        typer.echo(f"FAILED: {error}", err=True)
+        raise typer.Exit(Status.FAILED) from None
+
+
+def _load_rule(reference: str | None) -> "Rule | None":
+    from edgeledger.ledger.rules import make_rule
+    from edgeledger.scenario.plugins import load_object
+
+    return make_rule(load_object(reference)) if reference else None
+
+
+def _read(file: Path) -> bytes:
+    if not file.is_file():
+        raise BadInput(f"there is no file {file}")
+    return file.read_bytes()
+
+
+def _read_genesis(file: Path) -> "Genesis":
+    from edgeledger.ledger.errors import Rejected
+    from edgeledger.ledger.genesis import Genesis
+
+    try:
+        return Genesis(_read(file))
+    except Rejected as rejection:
+        raise BadInput(f"{file} is not a genesis ({rejection}): write one with `edgeledger ledger genesis`") from None
+
+
+def _write_new(file: Path, content: bytes) -> None:
+    if file.exists() or not file.parent.is_dir():
+        raise BadInput(f"--out {file}: name a new file in a folder that exists")
+    file.write_bytes(content)
+
+
+def _record_row(height: int, record: "Record") -> dict[str, Any]:
+    cell, server, assignment, result_digest = record
+    return {"height": height, "cell": cell, "server": server, **assignment._asdict(), "result_digest": result_digest}
+
+
+def _print_tables(tables: dict[str, list[dict[str, Any]]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(tables, default=bytes.hex))
+        return
+    for title, rows in tables.items():
+        print(f"{title}:" if rows else f"{title}: none")
+        lines = [list(row) for row in rows[:1]] + [list(map(_cell_text, row.values())) for row in rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for line in lines:
+            print("  " + "  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value[:6].hex()
+    return _printable(",".join(value) if isinstance(value, tuple) else str(value))
+
+
+def _printable(text: str) -> str:
+    """A ledger may come from anyone, so its names must not reach a terminal as control codes."""
+    return text if text.isprintable() else repr(text)
