@@ -5,38 +5,42 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgeledger.controller.problem import Episode
+from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live_plan import Scales, fault_windows
 from edgeledger.scenario.schema import Scenario
 from edgeledger.scenario.world import OUTCOMES
 
 # About ten scheduled events lie on a task's way, so this much lateness in each distorts its latency by a tenth.
 _LAG_SHARE = 0.01
-_OVERRUN_SHARE = 0.05
-_NORMAL_SHARE = 0.9
-_AFTERMATH_SLOTS = 10
-_OFFENCES = ("cheat", "byzantine")
+# Work that overruns may add this share to the mean latency, as long as most tasks keep their time.
+_OVERRUN_LATENCY_SHARE, _OVERRUN_SHARE = 0.02, 0.25
+# A slot is hurt when its on-time share falls below, or its latency rises above, these multiples of the usual.
+_HURT_SHARE, _HURT_LATENCY = 0.9, 1.5
+_OFFENCES = {"cheat": "cheating", "byzantine": "equivocation"}
 
 
 def host_figures(counts: Counter[str]) -> dict[str, float]:
     return {
         "mean_lag_s": counts["lag_s"] / max(counts["events"], 1),
         "overrun_share": counts["overruns"] / max(counts["executions"], 1),
+        "mean_overrun_s": counts["overrun_s"] / max(counts["executions"], 1),
     }
 
 
 def distortion(episode: Episode, counts: Counter[str], scales: Scales, slot_s: float) -> str:
     """How the host distorted the run and what to change, or nothing if it was faithful."""
     host, latency_s = host_figures(counts), episode.tasks["latency_s"]
-    allowed_s = _LAG_SHARE * (np.nanmean(latency_s) if np.isfinite(latency_s).any() else slot_s)
+    mean_latency_s = np.nanmean(latency_s) if np.isfinite(latency_s).any() else slot_s
+    allowed_s = _LAG_SHARE * mean_latency_s
     if host["mean_lag_s"] > allowed_s:
         slower = math.ceil(scales.time * min(1.5 * host["mean_lag_s"] / allowed_s, 20))
         return (
             f"Nodes ran {host['mean_lag_s'] * 1e3:.1f} ms behind schedule on average, where {allowed_s * 1e3:.1f} ms "
             f"is the limit for these latencies. Free the host's CPUs, or slow the run with --set time_scale={slower}."
         )
-    if host["overrun_share"] > _OVERRUN_SHARE:
+    if host["overrun_share"] > _OVERRUN_SHARE or host["mean_overrun_s"] > _OVERRUN_LATENCY_SHARE * mean_latency_s:
         return (
             f"The real work of {host['overrun_share']:.0%} of the tasks outlasted their emulated time. Free the "
             f"host's CPUs, or lighten it with --set work_scale={scales.work / 3:.2g}."
@@ -46,32 +50,45 @@ def distortion(episode: Episode, counts: Counter[str], scales: Scales, slot_s: f
 
 def recoveries(scenario: Scenario, episode: Episode, convictions: list[tuple[float, str, str]]) -> list[dict[str, Any]]:
     """An entry for each fault, as docs/faults.md defines it."""
-    slots, tasks = len(episode.slots["slot"]), episode.tasks
-    slot = np.minimum(tasks["created_s"] / scenario.slot + 1e-9, slots - 1).astype(int)
-    offered = np.bincount(slot, minlength=slots)
-    on_time = np.bincount(slot, tasks["outcome"] == OUTCOMES.index("on_time"), slots)
-    starts_s, windows = np.arange(slots) * scenario.slot, fault_windows(scenario)
-    calm = starts_s < min(window.start_s for window in windows)
-    usual_share = on_time[calm].sum() / offered[calm].sum() if offered[calm].any() else 1.0
-    hurt = on_time < _NORMAL_SHARE * usual_share * offered
+    slots, windows = len(episode.slots["slot"]), fault_windows(scenario)
+    starts_s = np.arange(slots) * scenario.slot
+    during = [(starts_s + scenario.slot > window.start_s) & (starts_s < window.end_s) for window in windows]
+    hurt, cleared_s = _hurt_slots(episode.tasks, scenario.slot, calm=~np.any(during, axis=0))
     commits_s = np.append(0.0, episode.blocks["committed_s"])
     entries = []
-    for fault, window in zip(scenario.faults, windows, strict=True):
-        later_s = [other.start_s for other in windows if other.start_s >= window.end_s]
-        until_s = min(*later_s, window.end_s + _AFTERMATH_SLOTS * scenario.slot, slots * scenario.slot)
-        watched = (starts_s + scenario.slot > window.start_s) & (starts_s < until_s)
-        last_hurt_s = starts_s[watched & hurt].max(initial=window.start_s - scenario.slot) + scenario.slot
+    for fault, window, struck in zip(scenario.faults, windows, during, strict=True):
+        # The aftermath is the unbroken run of hurt slots that follows the fault.
+        after = starts_s >= window.end_s
+        suffered = hurt & (struck | (after & (np.cumsum(after & ~hurt) == 0)))
+        recovery_s = float(cleared_s[suffered].max(initial=window.start_s) - window.start_s)
         gaps_s = np.diff(commits_s)[(commits_s[1:] > window.start_s) & (commits_s[:-1] < window.end_s)]
-        caught_s = [at_s for at_s, node, _ in convictions if node in window.nodes and at_s > window.start_s]
+        offence = _OFFENCES.get(fault.kind)
+        caught_s = [at_s for at_s, *charge in convictions if charge == [window.nodes[0], offence]]
         entries.append(
             {
                 "kind": fault.kind,
                 "nodes": list(fault.targets),
                 "at_s": window.start_s,
                 "for_s": window.end_s - window.start_s,
-                "recovery_s": float(last_hurt_s - window.start_s) if last_hurt_s < until_s else None,
+                "recovery_s": None if suffered[-1] else recovery_s,
                 "longest_block_gap_s": float(gaps_s.max()) if len(gaps_s) else None,
-                "convicted_after_s": caught_s[0] - window.start_s if caught_s and fault.kind in _OFFENCES else None,
+                "convicted_after_s": next((at_s - window.start_s for at_s in caught_s if at_s > window.start_s), None),
             }
         )
     return entries
+
+
+def _hurt_slots(tasks: Columns, slot_s: float, calm: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+    """Whose tasks fared worse than those of the calm slots, and when the last of each slot's tasks was final."""
+    slots = len(calm)
+    slot = np.minimum(tasks["created_s"] / slot_s + 1e-9, slots - 1).astype(int)
+    latency_s = np.nan_to_num(tasks["latency_s"])
+    offered, final = np.bincount(slot, minlength=slots), np.bincount(slot, latency_s > 0, slots)
+    on_time = np.bincount(slot, tasks["outcome"] == OUTCOMES.index("on_time"), slots)
+    waited_s = np.bincount(slot, latency_s, slots)
+    usual = calm if final[calm].any() else np.ones(slots, bool)
+    hurt = on_time * offered[usual].sum() < _HURT_SHARE * on_time[usual].sum() * offered
+    hurt |= waited_s * final[usual].sum() > _HURT_LATENCY * waited_s[usual].sum() * final
+    cleared_s = np.arange(1, slots + 1) * slot_s
+    np.maximum.at(cleared_s, slot, tasks["created_s"] + latency_s)
+    return hurt, cleared_s

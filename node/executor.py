@@ -73,9 +73,10 @@ class Executor:
             return
         execution.results = future.result()
         if (due_s := execution.due_s) is not None:
+            over_s = self._run.clock.now() - due_s
             allowed_s = max(_OVERRUN_S, _OVERRUN_SHARE * (due_s - execution.started_s))
-            if self._run.clock.now() > due_s + allowed_s and not self._run.clock.excused(execution.started_s):
-                self._run.counts["overruns"] += 1
+            if over_s > allowed_s and not self._run.clock.excused(execution.started_s):
+                self._run.counts.update({"overruns": 1, "overrun_s": over_s})
             self._finish(execution)
 
     def _finish(self, execution: Execution) -> None:
