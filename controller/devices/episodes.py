@@ -65,11 +65,10 @@ class Episodes(ABC):
         slot = min(self.slot, self.scenario.slots - 1)
         drawn = {name: column[:, slot].copy() for name, column in self.drawn.items()}
         backlog_s, server_hz = self._state()
-        slots, positions_m = np.full(len(backlog_s), self.slot), self.positions_m[:, slot].copy()
-        return Observation(slots, positions_m, **drawn, backlog_s=backlog_s, server_hz=server_hz)
+        return Observation(self.positions_m[:, slot].copy(), **drawn, backlog_s=backlog_s, server_hz=server_hz)
 
     def advance(self, decision: Decision) -> None:
-        """Play one slot without working out its reward, which `task_rewards` and `finish` give anyway."""
+        """Play one slot without working out its reward, which `finish` gives anyway."""
         now = np.s_[:, self.slot]
         self.shares[now], self.powers_w[now] = decision.shares, decision.powers_w
         bits, cycles = self.drawn["bits"][now], self.drawn["cycles"][now]
@@ -83,12 +82,6 @@ class Episodes(ABC):
         self.rewards = np.zeros_like(self.rewards)
         np.add.at(self.rewards, (episode, device), self._tasks(rows)["reward"])
         return np.asarray(self.rewards.mean(axis=-1))
-
-    def task_rewards(self) -> NDArray[np.float64]:
-        """Let the open tasks settle, and return the reward of each: [episodes, slots played, devices]."""
-        self._drain()
-        shape = self.shares[:, : self.slot].shape[:3]
-        return self._tasks(tuple(np.indices(shape).reshape(3, -1)))["reward"].reshape(shape)
 
     def finish(self) -> list[Episode]:
         self._drain()

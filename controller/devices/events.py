@@ -1,0 +1,180 @@
+"""The twin's event loop: one episode of what the live nodes do with devices' tasks, compiled by Numba.
+
+Every function takes the episode's `Network` and its heap of `(time, kind, subject, server)` events.
+"""
+
+from collections.abc import Iterator
+from heapq import heappop, heappush
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from edgeledger.controller.devices.chain import (
+    COMMIT,
+    PREPARE,
+    PROPOSAL,
+    TIMEOUT,
+    Chain,
+    Events,
+    count_vote,
+    next_view,
+    propose,
+    seat_committee,
+    submit,
+    verified,
+    verify_cycles,
+)
+
+DISPATCH, ARRIVAL, RECORD, FAULT = range(4)
+
+PART = np.dtype(
+    [(name, "f8") for name in ("bits", "cycles", "upload_s", "arrived_s", "done_s", "final_s")]
+    + [(name, "i4") for name in ("server", "cell", "block", "used")]
+)
+"""Times are since the episode's start. A local part has server -1, and arrives when its device's CPU takes it up."""
+
+
+class Network(NamedTuple):
+    parts: NDArray[Any]
+    """[tasks * (servers + 1)] of PART."""
+    lone_bps: NDArray[np.float64]
+    """[tasks, servers]"""
+    free_s: NDArray[np.float64]
+    """[devices, servers + 1]: when each device's CPU, and then each of its links, is next free."""
+    delays_s: NDArray[np.float64]
+    dispatch_s: NDArray[np.float64]
+    """[devices]: the wait for a decision."""
+    hz: NDArray[np.float64]
+    """[servers], now; 0 while down."""
+    cores: NDArray[np.float64]
+    running: NDArray[np.int64]
+    """[servers]: the parts at each, as of the last slot's end."""
+    fault_s: NDArray[np.float64]
+    fault_hz: NDArray[np.float64]
+    """[faults, servers]: the speeds from each of `fault_s` on."""
+    device_hz: float
+    slot_s: float
+    recorded: bool
+
+
+@njit(cache=True)
+def simulate(network: Network, chain: Chain) -> Iterator[int]:
+    """Play a slot each time it is resumed, with the parts that the caller has written by then."""
+    parts, hz, cores = network.parts, network.hz, network.cores
+    devices, servers = len(network.free_s), len(hz)
+    events = [(time, FAULT, fault, 0) for fault, time in enumerate(network.fault_s)]
+    # All jobs on a server advance alike, so each is filed under the cycles served to a job by the time it ends.
+    jobs = [[(0.0, 0)][:0] for _ in range(servers)]
+    served, rates = np.zeros(servers), np.zeros(servers)
+    seat_committee(chain)
+    now, slot = 0.0, 0
+    while True:
+        end_s = (slot + 1) * network.slot_s
+        if slot * devices < len(network.lone_bps):
+            for device in range(devices):
+                heappush(events, (now + network.dispatch_s[device], DISPATCH, slot * devices + device, 0))
+        while True:
+            time, finishing = events[0][0] if events else np.inf, -1
+            for server in range(servers):
+                rates[server] = 0.0
+                if jobs[server]:
+                    rates[server] = hz[server] * min(1.0, cores[server] / len(jobs[server]))
+                    ends_s = now + max(0.0, jobs[server][0][0] - served[server]) / rates[server]
+                    if ends_s < time:
+                        time, finishing = ends_s, server
+            for server in range(servers):
+                served[server] += rates[server] * (min(time, end_s) - now)
+            now = min(time, end_s)
+            if time > end_s:
+                break
+            if finishing >= 0:
+                _, job = heappop(jobs[finishing])
+                if job >= 0:
+                    _finish(network, chain, events, job, now)
+                else:
+                    verified(chain, events, ~job, finishing, now)
+            else:
+                _, kind, subject, server = heappop(events)
+                if kind == DISPATCH:
+                    _dispatch(network, chain, events, subject, now)
+                elif kind == ARRIVAL:
+                    if parts[subject].arrived_s == now and parts[subject].server == server:
+                        heappush(jobs[server], (served[server] + parts[subject].cycles, subject))
+                elif kind == RECORD:
+                    submit(chain, subject)
+                elif kind == FAULT:
+                    _change_speeds(network, chain, events, jobs, subject, now)
+                elif kind == PROPOSAL and hz[server]:
+                    heappush(jobs[server], (served[server] + verify_cycles(chain, subject, server), ~subject))
+                elif kind == PREPARE or kind == COMMIT:  # noqa: SIM109 (Numba would build the tuple for each event)
+                    count_vote(chain, events, kind, subject, server, now)
+                elif kind == TIMEOUT:
+                    next_view(chain, subject)
+            propose(chain, events, slot, now)
+        for server in range(servers):
+            network.running[server] = sum([job >= 0 for _, job in jobs[server]])
+        slot += 1
+        yield slot
+
+
+@njit(cache=True)
+def _dispatch(network: Network, chain: Chain, events: Events, task: int, now: float) -> None:
+    devices, width = network.free_s.shape
+    for index in range(task * width, (task + 1) * width):
+        part = network.parts[index]
+        if part.used and part.server < 0:
+            part.arrived_s = max(now, network.free_s[task % devices, 0])
+            network.free_s[task % devices, 0] = done_s = part.arrived_s + part.cycles / network.device_hz
+            _finish(network, chain, events, index, done_s)
+        elif part.used:
+            _upload(network, events, index, now)
+
+
+@njit(cache=True)
+def _upload(network: Network, events: Events, index: int, now: float) -> None:
+    """Put a part on its link, or on the link to the nearest live server if its own is down. With none, it is lost."""
+    devices, width = network.free_s.shape
+    part, task = network.parts[index], index // width
+    if not network.hz[part.server]:
+        rates_bps = network.lone_bps[task] * (network.hz > 0)
+        if not rates_bps.any():
+            part.arrived_s = np.nan
+            return
+        part.server = rates_bps.argmax()
+        part.upload_s = part.bits / rates_bps[part.server]
+    link = task % devices, 1 + part.server
+    network.free_s[link] = max(now, network.free_s[link]) + part.upload_s
+    part.arrived_s = network.free_s[link] + network.delays_s[part.cell, part.server]
+    heappush(events, (part.arrived_s, ARRIVAL, index, np.int64(part.server)))
+
+
+@njit(cache=True)
+def _finish(network: Network, chain: Chain, events: Events, index: int, now: float) -> None:
+    """The result goes back to the cell, which submits its record."""
+    part = network.parts[index]
+    part.done_s = now
+    back_s = now + network.delays_s[part.server, part.cell] if part.server >= 0 else now
+    if network.recorded:
+        heappush(events, (back_s + network.delays_s[part.cell, chain.state[0].proposer], RECORD, index, 0))
+    else:
+        part.final_s = back_s
+
+
+@njit(cache=True)
+def _change_speeds(
+    network: Network, chain: Chain, events: Events, jobs: list[list[tuple[float, int]]], fault: int, now: float
+) -> None:
+    """A killed server loses its jobs, and the cells send its parts elsewhere. A restarted one catches up."""
+    was_down = network.hz == 0
+    network.hz[:] = network.fault_hz[fault]
+    for server in range(len(was_down)):
+        if was_down[server]:
+            chain.applied[server] = chain.state[0].height
+        elif not network.hz[server]:
+            jobs[server].clear()
+            network.free_s[:, 1 + server] = now
+            for index, part in enumerate(network.parts):
+                if part.server == server and np.isnan(part.done_s) and not np.isnan(part.arrived_s):
+                    _upload(network, events, index, now)
