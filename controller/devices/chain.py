@@ -1,6 +1,6 @@
 """The twin's ledger: three-phase commits with one block in flight, stakes, and view changes. Compiled by Numba."""
 
-from heapq import heappush
+from heapq import heapify, heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 Events = list[tuple[float, int, int, int]]
 
-PROPOSAL, PREPARE, COMMIT, TIMEOUT, DUE = range(4, 9)
+PROPOSAL, APPLY, TIMEOUT, DUE = range(4, 8)
 
 ROUNDS_KEPT = 64
 """A validator that is further behind than this many proposals is taken to catch up instead of voting."""
@@ -26,7 +26,8 @@ BLOCK = np.dtype(
     + [(name, "i8") for name in ("proposer", "view", "slot", "first", "records", "round")]
 )
 
-VOTES = np.dtype([("height", "i8"), ("prepares", "i4"), ("commits", "i4"), ("verified", "?"), ("sent", "?")], True)
+VOTES = np.dtype([("row", "i8"), ("prepare_s", "f8"), ("commit_s", "f8"), ("apply_s", "f8")])
+"""A round's row among the blocks, and when a validator takes each step in it: never, as far as is known yet."""
 
 
 class Terms(NamedTuple):
@@ -36,8 +37,9 @@ class Terms(NamedTuple):
     interval_s: float
     capacity: int
     fixed_bits: float
+    record_bits: float
     record_ratio: float
-    """A proposal is `fixed_bits`, and this share of its records' offloaded bits."""
+    """A proposal is `fixed_bits`, `record_bits` for each record, and this share of their offloaded bits."""
     verify_cycles_per_bit: float
     timeout_s: float
 
@@ -54,7 +56,7 @@ class Chain(NamedTuple):
     verifiers: NDArray[np.bool_]
     """[blocks, servers]"""
     votes: NDArray[Any]
-    """[ROUNDS_KEPT, servers] of VOTES: what each validator has heard in a round."""
+    """[ROUNDS_KEPT, servers] of VOTES."""
     order: NDArray[np.int64]
     """[seats]: the committee of the next height, in the order of its views."""
     applied: NDArray[np.int64]
@@ -74,128 +76,103 @@ class Chain(NamedTuple):
 @njit(cache=True)
 def seat_committee(chain: Chain) -> None:
     """PoS seats the largest stakes and orders them by a stake-weighted draw. PBFT rotates the first edge servers."""
-    state, order, seats = chain.state[0], chain.order, chain.terms.seats
+    state, order, edges, stakes = chain.state[0], chain.order, chain.edges, chain.stakes
     if chain.terms.by_stake:
-        seated = chain.edges[np.argsort(-chain.stakes[chain.edges], kind="mergesort")[:seats]]
-        order[:] = seated[np.argsort(chain.luck[state.height % len(chain.luck)][seated] / chain.stakes[seated])]
+        luck = chain.luck[state.height % len(chain.luck)]
+        seated = [(-stakes[edge], edge) for edge in edges]
+        heapify(seated)
+        drawn = [(luck[edge] / stakes[edge], edge) for edge in [heappop(seated)[1] for _ in order]]
+        heapify(drawn)
+        for view in range(len(order)):
+            order[view] = heappop(drawn)[1]
     else:
-        order[:] = np.roll(chain.edges[:seats], -(state.height + 1))
-    state.view, state.proposer = 0, order[0]
-
-
-@njit(cache=True, inline="always")
-def submit(chain: Chain, part: int) -> None:
-    chain.records[chain.state[0].submitted] = part
-    chain.state[0].submitted += 1
-
-
-@njit(cache=True, inline="always")
-def propose(chain: Chain, events: Events, slot: int, now: float) -> None:
-    """Start the view's timer, and send a block, if either is due."""
-    state = chain.state[0]
-    if state.in_flight or state.submitted == state.committed or now < state.due_s:
-        return
-    if not state.timing:
-        state.timing = True
-        heappush(events, (now + chain.terms.timeout_s * 2.0**state.view, TIMEOUT, state.timer, 0))
-    if chain.hz[state.proposer] and chain.applied[state.proposer] == state.height:
-        _send_block(chain, events, slot, now)
+        for view in range(len(order)):
+            order[view] = edges[(state.height + 1 + view) % len(order)]
+    state["view"], state.proposer = 0, order[0]
 
 
 @njit(cache=True)
-def _send_block(chain: Chain, events: Events, slot: int, now: float) -> None:
+def propose(chain: Chain, events: Events, slot: int, now: float) -> None:
+    """A block is due: start the view's timer, and send the block if the proposer can."""
     state, terms = chain.state[0], chain.terms
     block, proposer = chain.blocks[state.height], state.proposer
+    if not state.timing:
+        state.timing = True
+        heappush(events, (now + terms.timeout_s * 2.0 ** state["view"], TIMEOUT, state.timer, 0))
+    if not chain.hz[proposer] or chain.applied[proposer] < state.height:
+        return
     state.round += 1
     state.in_flight, state.due_s = True, now + terms.interval_s
     if terms.interval_s:
         heappush(events, (state.due_s, DUE, 0, 0))
 
-    block.proposer, block.view, block.round, block.proposed_s = proposer, state.view, state.round, now
+    block.proposer, block["view"], block.round, block.proposed_s = proposer, state["view"], state.round, now
     block.slot, block.committed_s = min(slot, len(chain.link_bps) - 1), np.nan
     block.first, block.records = state.committed, min(state.submitted - state.committed, terms.capacity)
-    block.bits = terms.fixed_bits
-    for index in chain.records[block.first : block.first + block.records]:
-        block.bits += terms.record_ratio * chain.parts[index].bits * (chain.parts[index].server >= 0)
+    block.bits = terms.fixed_bits + terms.record_bits * block.records
+    for record in range(block.first, block.first + block.records):
+        part = chain.parts[chain.records[record]]
+        block.bits += terms.record_ratio * part.bits * (part.server >= 0)
 
-    for server in chain.order:
+    for server in range(len(chain.hz)):
         votes = chain.votes[state.round % ROUNDS_KEPT, server]
-        votes.height, votes.prepares, votes.commits, votes.verified, votes.sent = state.height + 1, 0, 0, False, False
+        votes.row, votes.prepare_s, votes.commit_s, votes.apply_s = state.height, np.inf, np.inf, np.inf
+    chain.votes[state.round % ROUNDS_KEPT, proposer].prepare_s = now
+    for server in chain.order:
         chain.verifiers[state.height, server] = server != proposer
         if server != proposer:
             start_s = max(now, chain.link_free_s[proposer, server])
-            chain.link_free_s[proposer, server] = sent_s = (
-                start_s + block.bits / chain.link_bps[block.slot, proposer, server]
-            )
+            sent_s = start_s + block.bits / chain.link_bps[block.slot, proposer, server]
+            chain.link_free_s[proposer, server] = sent_s
             heappush(events, (sent_s + chain.delays_s[proposer, server], PROPOSAL, state.round, server))
     verified(chain, events, state.round, proposer, now)
 
 
-@njit(cache=True, inline="always")
-def _open_block(chain: Chain, round_: int, server: int) -> int:
-    """The row of the block that was proposed in a round, or -1 if the round is forgotten or was given up."""
-    row = chain.votes[round_ % ROUNDS_KEPT, server].height - 1
-    return int(row) if chain.blocks[row].round == round_ and chain.state[0].round - round_ < ROUNDS_KEPT else -1
-
-
-@njit(cache=True, inline="always")
-def verify_cycles(chain: Chain, round_: int, server: int) -> float:
-    """Paper A, Eq 14."""
-    row = chain.votes[round_ % ROUNDS_KEPT, server].height - 1
-    return float(chain.blocks[row].bits * chain.terms.verify_cycles_per_bit)
-
-
 @njit(cache=True)
-def verified(chain: Chain, events: Events, round_: int, server: int, now: float) -> None:
-    """A validator has checked the proposal. It prepares, and a proposal counts as its sender's prepare."""
-    row = _open_block(chain, round_, server)
-    if row < 0:
+def verified(chain: Chain, events: Events, round_: int, verifier: int, now: float) -> None:
+    """A validator has checked the proposal and prepares. Votes take no bandwidth, so all that follows is known.
+
+    Each validator commits when a quorum of prepares has reached it, and applies when a quorum of commits has. A later
+    prepare can only bring those times forward.
+    """
+    if chain.state[0].round - round_ >= ROUNDS_KEPT:
         return
-    votes = chain.votes[round_ % ROUNDS_KEPT, server]
-    votes.verified, votes.prepares = True, votes.prepares + 1
-    if server != chain.blocks[row].proposer:
-        votes.prepares += 1
-        _broadcast(chain, events, PREPARE, round_, row, server, now)
-    _advance(chain, events, round_, row, server, now)
-
-
-@njit(cache=True, inline="always")
-def count_vote(chain: Chain, events: Events, kind: int, round_: int, server: int, now: float) -> None:
-    row = _open_block(chain, round_, server)
-    if row >= 0 and chain.hz[server]:
-        votes = chain.votes[round_ % ROUNDS_KEPT, server]
-        votes.prepares += kind == PREPARE
-        votes.commits += kind == COMMIT
-        _advance(chain, events, round_, row, server, now)
-
-
-@njit(cache=True, inline="always")
-def _broadcast(chain: Chain, events: Events, kind: int, round_: int, row: int, sender: int, now: float) -> None:
-    for server in range(len(chain.hz)):
-        if server != sender and (chain.verifiers[row, server] or server == chain.blocks[row].proposer):
-            heappush(events, (now + chain.delays_s[sender, server], kind, round_, server))
-
-
-@njit(cache=True, inline="always")
-def _advance(chain: Chain, events: Events, round_: int, row: int, server: int, now: float) -> None:
-    votes, quorum = chain.votes[round_ % ROUNDS_KEPT, server], chain.terms.quorum
-    if votes.verified and not votes.sent and votes.prepares >= quorum:
-        votes.sent, votes.commits = True, votes.commits + 1
-        _broadcast(chain, events, COMMIT, round_, row, server, now)
-    if votes.verified and votes.commits >= quorum:
-        votes.verified = False
-        _apply(chain, row, server, now)
+    votes, delays_s, quorum = chain.votes[round_ % ROUNDS_KEPT], chain.delays_s, chain.terms.quorum
+    votes[verifier].prepare_s = now
+    voters = [server for server in range(len(votes)) if votes[server].prepare_s <= now]
+    if len(voters) < quorum:
+        return
+    for server in voters:
+        heard_s = [votes[voter].prepare_s + delays_s[voter, server] for voter in voters]
+        votes[server].commit_s = max(votes[server].prepare_s, _quorum_s(heard_s, quorum))
+    for server in voters:
+        heard_s = [votes[voter].commit_s + delays_s[voter, server] for voter in voters]
+        apply_s = max(votes[server].prepare_s, _quorum_s(heard_s, quorum))
+        if apply_s < votes[server].apply_s:
+            votes[server].apply_s = apply_s
+            heappush(events, (apply_s, APPLY, round_, server))
 
 
 @njit(cache=True)
-def _apply(chain: Chain, row: int, server: int, now: float) -> None:
+def _quorum_s(heard_s: list[float], quorum: int) -> float:
+    heapify(heard_s)
+    for _ in range(quorum - 1):
+        heappop(heard_s)
+    return heard_s[0]
+
+
+@njit(cache=True)
+def apply(chain: Chain, round_: int, server: int, now: float) -> None:
     """The first validator to apply a block moves the chain on. Its proposer tells the cells and the other servers."""
-    state, block = chain.state[0], chain.blocks[row]
-    records = chain.records[block.first : block.first + block.records]
+    state, row = chain.state[0], chain.votes[round_ % ROUNDS_KEPT, server].row
+    block = chain.blocks[row]
+    if block.round != round_ or not chain.hz[server]:
+        return
+    records = range(block.first, block.first + block.records)
     chain.applied[server] = max(chain.applied[server], row + 1)
     if row == state.height:
-        for index in records:
-            part = chain.parts[index]
+        for record in records:
+            part = chain.parts[chain.records[record]]
             if part.server >= 0:
                 chain.stakes[part.server] += part.cycles * chain.tokens_per_cycle[part.server]
         for other in range(len(chain.hz)):
@@ -204,29 +181,27 @@ def _apply(chain: Chain, row: int, server: int, now: float) -> None:
             elif other != block.proposer:
                 chain.applied[other] = row + 1
         state.height, state.committed = row + 1, block.first + block.records
-        _end_view(chain)
+        _end_view(state)
         seat_committee(chain)
     if np.isnan(block.committed_s) and (server == block.proposer or not chain.hz[block.proposer]):
         block.committed_s = now
-        for index in records:
-            part = chain.parts[index]
+        for record in records:
+            part = chain.parts[chain.records[record]]
             part.block, part.final_s = row, now + chain.delays_s[server, part.cell]
 
 
 @njit(cache=True)
-def next_view(chain: Chain, timer: int) -> None:
-    """Give up a view whose timer ran out. A validator that missed a block has it by then."""
+def next_view(chain: Chain) -> None:
+    """Give up a view whose timer ran out. A validator that missed a block has caught up by then."""
     state = chain.state[0]
-    if timer == state.timer:
-        chain.blocks[state.height].round = -1
-        chain.applied[:] = state.height
-        _end_view(chain)
-        state.view += 1
-        state.proposer = chain.order[state.view % len(chain.order)]
+    chain.blocks[state.height].round = -1
+    chain.applied.fill(state.height)
+    _end_view(state)
+    state["view"] += 1
+    state.proposer = chain.order[state["view"] % len(chain.order)]
 
 
-@njit(cache=True, inline="always")
-def _end_view(chain: Chain) -> None:
-    state = chain.state[0]
+@njit(cache=True)
+def _end_view(state: Any) -> None:
     state.timer += 1
     state.in_flight = state.timing = False

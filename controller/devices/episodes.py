@@ -68,7 +68,7 @@ class Episodes(ABC):
         return Observation(self.positions_m[:, slot].copy(), **drawn, backlog_s=backlog_s, server_hz=server_hz)
 
     def advance(self, decision: Decision) -> None:
-        """Play one slot without working out its reward, which `finish` gives anyway."""
+        """Play one slot without working out its reward, which `task_rewards` and `finish` give anyway."""
         now = np.s_[:, self.slot]
         self.shares[now], self.powers_w[now] = decision.shares, decision.powers_w
         bits, cycles = self.drawn["bits"][now], self.drawn["cycles"][now]
@@ -82,6 +82,12 @@ class Episodes(ABC):
         self.rewards = np.zeros_like(self.rewards)
         np.add.at(self.rewards, (episode, device), self._tasks(rows)["reward"])
         return np.asarray(self.rewards.mean(axis=-1))
+
+    def task_rewards(self) -> NDArray[np.float64]:
+        """Let the open tasks settle, and return the reward of each: [episodes, slots played, devices]."""
+        self._drain()
+        shape = self.shares[:, : self.slot].shape[:3]
+        return self._tasks(tuple(np.indices(shape).reshape(3, -1)))["reward"].reshape(shape)
 
     def finish(self) -> list[Episode]:
         self._drain()

@@ -11,21 +11,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from edgeledger.controller.devices.chain import (
-    COMMIT,
-    PREPARE,
-    PROPOSAL,
-    TIMEOUT,
-    Chain,
-    Events,
-    count_vote,
-    next_view,
-    propose,
-    seat_committee,
-    submit,
-    verified,
-    verify_cycles,
-)
+from edgeledger.controller.devices import chain as ledger
+from edgeledger.controller.devices.chain import APPLY, PROPOSAL, ROUNDS_KEPT, TIMEOUT, Chain, Events
 
 DISPATCH, ARRIVAL, RECORD, FAULT = range(4)
 
@@ -68,9 +55,10 @@ def simulate(network: Network, chain: Chain) -> Iterator[int]:
     # All jobs on a server advance alike, so each is filed under the cycles served to a job by the time it ends.
     jobs = [[(0.0, 0)][:0] for _ in range(servers)]
     served, rates = np.zeros(servers), np.zeros(servers)
-    seat_committee(chain)
+    ledger.seat_committee(chain)
     now, slot = 0.0, 0
     while True:
+        state = chain.state[0]  # Numba would carry a copy of the record across a yield.
         end_s = (slot + 1) * network.slot_s
         if slot * devices < len(network.lone_bps):
             for device in range(devices):
@@ -94,7 +82,7 @@ def simulate(network: Network, chain: Chain) -> Iterator[int]:
                 if job >= 0:
                     _finish(network, chain, events, job, now)
                 else:
-                    verified(chain, events, ~job, finishing, now)
+                    ledger.verified(chain, events, ~job, finishing, now)
             else:
                 _, kind, subject, server = heappop(events)
                 if kind == DISPATCH:
@@ -103,18 +91,21 @@ def simulate(network: Network, chain: Chain) -> Iterator[int]:
                     if parts[subject].arrived_s == now and parts[subject].server == server:
                         heappush(jobs[server], (served[server] + parts[subject].cycles, subject))
                 elif kind == RECORD:
-                    submit(chain, subject)
+                    chain.records[state.submitted] = subject
+                    state.submitted += 1
                 elif kind == FAULT:
                     _change_speeds(network, chain, events, jobs, subject, now)
                 elif kind == PROPOSAL and hz[server]:
-                    heappush(jobs[server], (served[server] + verify_cycles(chain, subject, server), ~subject))
-                elif kind == PREPARE or kind == COMMIT:  # noqa: SIM109 (Numba would build the tuple for each event)
-                    count_vote(chain, events, kind, subject, server, now)
-                elif kind == TIMEOUT:
-                    next_view(chain, subject)
-            propose(chain, events, slot, now)
+                    bits = chain.blocks[chain.votes[subject % ROUNDS_KEPT, server].row].bits
+                    heappush(jobs[server], (served[server] + bits * chain.terms.verify_cycles_per_bit, ~subject))
+                elif kind == APPLY:
+                    ledger.apply(chain, subject, server, now)
+                elif kind == TIMEOUT and subject == state.timer:
+                    ledger.next_view(chain)
+            if not state.in_flight and state.submitted > state.committed and now >= state.due_s:
+                ledger.propose(chain, events, slot, now)
         for server in range(servers):
-            network.running[server] = sum([job >= 0 for _, job in jobs[server]])
+            network.running[server] = len([job for _, job in jobs[server] if job >= 0])
         slot += 1
         yield slot
 
@@ -138,12 +129,13 @@ def _upload(network: Network, events: Events, index: int, now: float) -> None:
     devices, width = network.free_s.shape
     part, task = network.parts[index], index // width
     if not network.hz[part.server]:
-        rates_bps = network.lone_bps[task] * (network.hz > 0)
-        if not rates_bps.any():
+        best_bps = 0.0
+        for server, rate_bps in enumerate(network.lone_bps[task]):
+            if network.hz[server] and rate_bps > best_bps:
+                part.server, part.upload_s, best_bps = server, part.bits / rate_bps, rate_bps
+        if not best_bps:
             part.arrived_s = np.nan
             return
-        part.server = rates_bps.argmax()
-        part.upload_s = part.bits / rates_bps[part.server]
     link = task % devices, 1 + part.server
     network.free_s[link] = max(now, network.free_s[link]) + part.upload_s
     part.arrived_s = network.free_s[link] + network.delays_s[part.cell, part.server]
@@ -167,14 +159,16 @@ def _change_speeds(
     network: Network, chain: Chain, events: Events, jobs: list[list[tuple[float, int]]], fault: int, now: float
 ) -> None:
     """A killed server loses its jobs, and the cells send its parts elsewhere. A restarted one catches up."""
-    was_down = network.hz == 0
-    network.hz[:] = network.fault_hz[fault]
+    was_down = [not hz for hz in network.hz]
+    for server in range(len(was_down)):
+        network.hz[server] = network.fault_hz[fault, server]
     for server in range(len(was_down)):
         if was_down[server]:
             chain.applied[server] = chain.state[0].height
         elif not network.hz[server]:
             jobs[server].clear()
-            network.free_s[:, 1 + server] = now
+            for free_s in network.free_s:
+                free_s[1 + server] = now
             for index, part in enumerate(network.parts):
                 if part.server == server and np.isnan(part.done_s) and not np.isnan(part.arrived_s):
                     _upload(network, events, index, now)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from edgeledger.scenario.device_model import DeviceModel
 from edgeledger.scenario.schema import Scenario
@@ -42,6 +42,14 @@ class Decision:
     """[B, D, S+1]: the part of the task that stays on the device, and then that for each server. They add up to 1."""
     powers_w: NDArray[np.float64]
     """[B, D, S]: the power of each link. A device's add up to `radio.power` at most."""
+
+
+def to_one_server(server: NDArray[np.intp], share: ArrayLike, power_w: ArrayLike, servers: int) -> Decision:
+    """The decision in which each device sends `share` of its task to one server and keeps the rest."""
+    chosen = server[..., None] == np.arange(servers)
+    offloaded = chosen * np.asarray(share)[..., None]
+    shares = np.concatenate([1 - offloaded.sum(axis=-1, keepdims=True), offloaded], axis=-1)
+    return Decision(shares, chosen * np.asarray(power_w)[..., None])
 
 
 def observation_size(scenario: Scenario) -> int:

@@ -188,6 +188,7 @@ def _terms(scenario: Scenario, slowest_bps: float) -> Terms:
         interval_s=float(ledger.intervals[0]),
         capacity=ledger.capacity(block_bits),
         fixed_bits=float(block_bits if ledger.padding else ledger.header_size),
+        record_bits=0.0 if ledger.padding or scenario.devices.record_ratio else float(ledger.record_size),
         record_ratio=0.0 if ledger.padding else float(scenario.devices.record_ratio),
         verify_cycles_per_bit=float(scenario.devices.verify_cycles_per_bit),
         timeout_s=SLACK_S + block_bits / slowest_bps + 4 * scenario.links.delay,

@@ -1,0 +1,205 @@
+"""The learners with continuous actions: paper A's `maac`, and `jodrl-pp`, which is MADDPG."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
+
+from edgeledger.controller.devices.spaces import Decision, action_size
+from edgeledger.controller.devices.team import OWN_STATE, Team, TeamLearner, TeamSettings
+from edgeledger.controller.learning.draws import Draws
+from edgeledger.controller.learning.networks import Stack, follow
+from edgeledger.controller.learning.settings import Layers, Share
+from edgeledger.controller.problem import Model
+from edgeledger.scenario.schema import Scenario
+
+
+class ActorCriticSettings(TeamSettings):
+    critic_hidden: Layers = (64, 64)
+    actor_learning_rate: PositiveFloat = 3e-4
+    noise: NonNegativeFloat = 0.8
+    """The deviation of the exploration noise at the start: τ in paper A, Eq 36. 0 turns it off."""
+    final_noise: Share = 0.06
+    """The share of it that is left at the end."""
+    others_scale: NonNegativeFloat = 0.1
+    """The spread of a critic's inputs about other devices. At 1, their number drowns the agent's own."""
+    saturation_cost: NonNegativeFloat = 1e-3
+    """A cost on the squares of the actor's outputs before tanh, where saturation would leave no gradient."""
+
+
+class MaacSettings(ActorCriticSettings):
+    global_pool: bool = True
+    """Whether an agent learns from every agent's experience, or from its own alone."""
+
+
+class RankedSettings(MaacSettings):
+    ranked: bool = True
+
+
+class JodrlSettings(ActorCriticSettings):
+    noise_reversion: Share = 0.15
+    """How fast the Ornstein-Uhlenbeck noise returns to zero."""
+
+
+class Actors(Team):
+    def __init__(self, scenario: Scenario, model: Model, settings: TeamSettings, draws: Draws) -> None:
+        super().__init__(scenario, model, settings, action_size(scenario), draws)
+
+    def choose(self, inputs: Tensor) -> Tensor:
+        """Paper A, Eq 35."""
+        return torch.tanh(self.networks(inputs))
+
+    def decode(self, actions: NDArray[Any]) -> Decision:
+        return Decision(*self.formulas.decode(actions.astype(np.float64)))
+
+
+class Critics(Stack):
+    """Value networks whose inputs are a context and then the agent's own action."""
+
+    def given(self, context: Tensor) -> Callable[[Tensor], Tensor]:
+        """The value as a function of the action alone, so that no gradient is worked out for the wide context."""
+        (weight, bias), *layers = self._layers
+        start = torch.baddbmm(bias, context, weight[:, : context.shape[-1]])
+
+        def value(action: Tensor) -> Tensor:
+            x = torch.baddbmm(start, action, weight[:, context.shape[-1] :])
+            for next_weight, next_bias in layers:
+                x = torch.baddbmm(next_bias, x.relu_(), next_weight)
+            return x
+
+        return value
+
+
+class ActorCritic(TeamLearner):
+    """DDPG for each agent: paper A, Eq 32-41. A subclass says what its critics see beside the agent's own action."""
+
+    settings: ActorCriticSettings
+
+    def __init__(self, team: Team, model: Model, settings: ActorCriticSettings, draws: Draws) -> None:
+        super().__init__(team, model, settings, torch.zeros(team.outputs, device=draws.device))
+        self.critics = Critics([self.context_size() + team.outputs, *settings.critic_hidden, 1], draws, self.devices)
+        self.target_actors, self.target_critics = deepcopy(team.networks), deepcopy(self.critics)
+        self.actor_adam = self.optimiser([team], settings.actor_learning_rate)
+        self.critic_adam = self.optimiser([self.critics], settings.learning_rate)
+        agents = torch.arange(self.devices, device=draws.device)
+        self._from_each = (agents[:, None] + agents) % self.devices
+        """Row d lists the devices starting from d."""
+
+    def context_size(self) -> int:
+        raise NotImplementedError
+
+    def sample(self, draws: Draws) -> dict[str, Tensor]:
+        """A minibatch for each agent, as [agents, batch, ...].
+
+        It has the agent's `own` inputs, `action` and `reward` and the critic's `context`; with a discount, also
+        `next_own` and `next_context`.
+        """
+        raise NotImplementedError
+
+    def deviation(self, progress: float) -> float:
+        return float(self.settings.noise * self.settings.final_noise**progress)
+
+    def update(self, draws: Draws) -> Tensor:
+        settings, batch = self.settings, self.sample(draws)
+        target = batch["reward"][..., None]
+        if settings.discount:
+            with torch.no_grad():
+                next_action = self.target_actors(batch["next_own"]).tanh_()
+                next_value = self.target_critics.given(batch["next_context"])(next_action)
+                target = target + settings.discount * next_value
+        errors = (self.critics.given(batch["context"])(batch["action"]) - target).square().mean((1, 2))
+        self.critic_adam.descend(errors.sum())
+
+        with torch.no_grad():
+            critics = self.critics.given(batch["context"])
+        raw = self.policy.networks(batch["own"])
+        saturation = settings.saturation_cost * raw.square().sum() / self.policy.outputs
+        self.actor_adam.descend((saturation - critics(raw.tanh()).sum()) / settings.batch)
+
+        if settings.discount:
+            follow(self.target_actors, self.policy.networks, settings.soft_update)
+            follow(self.target_critics, self.critics, settings.soft_update)
+        return errors.detach().view(self.seeds, -1).mean(1)
+
+
+class Maac(ActorCritic):
+    """A critic sees the global state and its agent's action. Agents draw from one pool of everyone's experience."""
+
+    settings: MaacSettings
+
+    def context_size(self) -> int:
+        return self.policy.inputs + OWN_STATE * (self.devices - 1)
+
+    def explorer(self, progress: float, draws: Draws) -> Callable[[Tensor], Tensor]:
+        """Paper A, Eq 36."""
+        return lambda actions: (actions + self.deviation(progress) * draws.normal(*actions.shape[1:])).clamp(-1, 1)
+
+    def sample(self, draws: Draws) -> dict[str, Tensor]:
+        """A transition is seen as its device saw it: that device comes first in the global state."""
+        devices, size, memory = self.devices, self.settings.batch, self.memory
+        seeds = torch.arange(self.seeds, device=draws.device)[:, None, None]
+        slots = draws.integers(len(memory), devices, size) + memory.capacity * seeds
+        whose = draws.integers(devices, devices, size) if self.settings.global_pool else self._from_each[:, :1]
+        rows = devices * slots[..., None] + self._from_each[whose]
+
+        def take(name: str, rows: Tensor, width: int | None = None) -> Tensor:
+            field = memory.get_buffer(f"field_{name}").view(self.seeds * memory.capacity * devices, -1)
+            return field[:, :width].index_select(0, rows.flatten()).view(self.seeds * devices, size, -1)
+
+        batch = {"action": take("action", rows[..., 0]), "reward": take("reward", rows[..., 0])[..., 0]}
+        for when in ("", "next_") if self.settings.discount else ("",):
+            batch[f"{when}own"] = own = take(f"{when}state", rows[..., 0])
+            others = self.settings.others_scale * take(f"{when}state", rows[..., 1:], OWN_STATE)
+            batch[f"{when}context"] = torch.cat([own, others], dim=-1)
+        return batch
+
+
+class Jodrl(ActorCritic):
+    """MADDPG: a critic sees every state and every action, and each agent draws its own minibatch."""
+
+    settings: JodrlSettings
+
+    def context_size(self) -> int:
+        return self.devices * (self.policy.inputs + self.policy.outputs)
+
+    def explorer(self, progress: float, draws: Draws) -> Callable[[Tensor], Tensor]:
+        """Ornstein-Uhlenbeck noise, which starts each episode in its steady state."""
+        kept, noise = 1 - self.settings.noise_reversion, None
+
+        def explore(actions: Tensor) -> Tensor:
+            nonlocal noise
+            fresh = draws.normal(*actions.shape[1:])
+            noise = fresh if noise is None else kept * noise + (1 - kept**2) ** 0.5 * fresh
+            return (actions + self.deviation(progress) * noise).clamp(-1, 1)
+
+        return explore
+
+    def sample(self, draws: Draws) -> dict[str, Tensor]:
+        devices, size = self.devices, self.settings.batch
+        slots = self.memory.take(draws.integers(len(self.memory), devices * size))
+        joint = {name: field.unflatten(1, (devices, size)) for name, field in slots.items()}
+
+        def own(field: Tensor) -> Tensor:
+            return field.diagonal(dim1=1, dim2=3).movedim(-1, 1)
+
+        def context(state: Tensor, action: Tensor) -> Tensor:
+            """The agent's own action is left blank, since the critic takes it apart from the rest."""
+            seen = torch.cat([state, action], dim=-1).mul_(self.settings.others_scale)
+            own(seen)[..., : state.shape[-1]] = own(state)
+            own(seen)[..., state.shape[-1] :] = 0
+            return seen.view(self.seeds * devices, size, -1)
+
+        batch = {name: own(joint[name]).flatten(0, 1) for name in ("action", "reward")}
+        batch |= {"own": own(joint["state"]).flatten(0, 1), "context": context(joint["state"], joint["action"])}
+        if self.settings.discount:
+            with torch.no_grad():
+                next_actions = self.target_actors(slots["next_state"].transpose(1, 2).flatten(0, 1)).tanh_()
+            next_actions = next_actions.view(self.seeds, devices, devices, size, -1).permute(0, 2, 3, 1, 4)
+            batch["next_own"] = own(joint["next_state"]).flatten(0, 1)
+            batch["next_context"] = context(joint["next_state"], next_actions)
+        return batch

@@ -1,0 +1,54 @@
+"""The `devices` problem, as `edgeledger.controller.problem.Problem` describes it. Numba and torch load on demand."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from edgeledger.controller.devices.episodes import Episodes
+from edgeledger.controller.devices.paper import Paper
+from edgeledger.controller.devices.rules import Nearest, Random, Search
+from edgeledger.controller.devices.spaces import check
+from edgeledger.controller.problem import Model, Policy, Progress
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema import Scenario
+
+__all__ = ["BASELINES", "DEFAULT_LEARNER", "LEARNERS", "RULES", "check", "environment", "load", "rule", "train"]
+
+RULES = BASELINES = ("random", "nearest", "search")
+LEARNERS = ("maac", "maac-ranked", "jodrl-pp", "iql", "vdn", "qmix")
+DEFAULT_LEARNER = "maac"
+
+
+def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> Episodes:
+    if model == "paper":
+        return Paper(scenario, seeds)
+    from edgeledger.controller.devices.twin import Twin
+
+    return Twin(scenario, seeds)
+
+
+def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
+    def engine(short: Scenario, worlds: Sequence[int]) -> Episodes:
+        return environment(short, model, worlds)
+
+    match name:
+        case "random":
+            return Random(scenario, seeds)
+        case "nearest":
+            return Nearest.tuned(scenario, engine)
+        case "search":
+            return Search(scenario, model) if model == "paper" else Search.tuned(scenario, engine)
+    raise BadInput(f"--policy: {name!r} is not a rule of the devices problem; use one of {', '.join(RULES)}")
+
+
+def train(
+    algorithm: str, scenario: Scenario, model: Model, outputs: Mapping[int, Path], device: str, progress: Progress
+) -> None:
+    from edgeledger.controller.devices import learners
+
+    learners.train(algorithm, scenario, model, outputs, device, progress)
+
+
+def load(file: Path, scenario: Scenario) -> Policy:
+    from edgeledger.controller.devices import learners
+
+    return learners.load(file, scenario)
