@@ -21,24 +21,22 @@ from edgeledger.scenario.schema import Scenario
 
 class ActorCriticSettings(TeamSettings):
     critic_hidden: Layers = (64, 64)
-    actor_learning_rate: PositiveFloat = 3e-4
+    actor_learning_rate: PositiveFloat = 1e-3
     noise: NonNegativeFloat = 0.8
     """The deviation of the exploration noise at the start: τ in paper A, Eq 36. 0 turns it off."""
     final_noise: Share = 0.06
     """The share of it that is left at the end."""
     others_scale: NonNegativeFloat = 0.1
     """The spread of a critic's inputs about other devices. At 1, their number drowns the agent's own."""
-    saturation_cost: NonNegativeFloat = 1e-3
-    """A cost on the squares of the actor's outputs before tanh, where saturation would leave no gradient."""
+    saturation_cost: NonNegativeFloat = 0.5
+    """A cost on the actor's squared outputs before tanh. Without it, actors settle on one server before they know all."""
+    final_saturation: Share = 0.01
+    """The share of that cost that is left at the end."""
 
 
 class MaacSettings(ActorCriticSettings):
     global_pool: bool = True
     """Whether an agent learns from every agent's experience, or from its own alone."""
-
-
-class RankedSettings(MaacSettings):
-    ranked: bool = True
 
 
 class JodrlSettings(ActorCriticSettings):
@@ -104,7 +102,7 @@ class ActorCritic(TeamLearner):
     def deviation(self, progress: float) -> float:
         return float(self.settings.noise * self.settings.final_noise**progress)
 
-    def update(self, draws: Draws) -> Tensor:
+    def update(self, progress: float, draws: Draws) -> Tensor:
         settings, batch = self.settings, self.sample(draws)
         target = batch["reward"][..., None]
         if settings.discount:
@@ -118,7 +116,7 @@ class ActorCritic(TeamLearner):
         with torch.no_grad():
             critics = self.critics.given(batch["context"])
         raw = self.policy.networks(batch["own"])
-        saturation = settings.saturation_cost * raw.square().sum() / self.policy.outputs
+        saturation = settings.saturation_cost * settings.final_saturation**progress * raw.square().sum() / self.policy.outputs
         self.actor_adam.descend((saturation - critics(raw.tanh()).sum()) / settings.batch)
 
         if settings.discount:

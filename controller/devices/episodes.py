@@ -65,7 +65,8 @@ class Episodes(ABC):
         slot = min(self.slot, self.scenario.slots - 1)
         drawn = {name: column[:, slot].copy() for name, column in self.drawn.items()}
         backlog_s, server_hz = self._state()
-        return Observation(self.positions_m[:, slot].copy(), **drawn, backlog_s=backlog_s, server_hz=server_hz)
+        slots, positions_m = np.full(len(backlog_s), self.slot), self.positions_m[:, slot].copy()
+        return Observation(slots, positions_m, **drawn, backlog_s=backlog_s, server_hz=server_hz)
 
     def advance(self, decision: Decision) -> None:
         """Play one slot without working out its reward, which `task_rewards` and `finish` give anyway."""

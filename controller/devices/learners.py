@@ -26,7 +26,6 @@ class Algorithm(NamedTuple):
 
 ALGORITHMS = {
     "maac": Algorithm(actor_critic.MaacSettings, actor_critic.Actors, actor_critic.Maac),
-    "maac-ranked": Algorithm(actor_critic.RankedSettings, actor_critic.Actors, actor_critic.Maac),
     "jodrl-pp": Algorithm(actor_critic.JodrlSettings, actor_critic.Actors, actor_critic.Jodrl),
     "iql": Algorithm(q_learning.GridSettings, q_learning.Grid, q_learning.Iql),
     "vdn": Algorithm(q_learning.GridSettings, q_learning.Grid, q_learning.Vdn),

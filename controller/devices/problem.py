@@ -14,7 +14,7 @@ from edgeledger.scenario.schema import Scenario
 __all__ = ["BASELINES", "DEFAULT_LEARNER", "LEARNERS", "RULES", "check", "environment", "load", "rule", "train"]
 
 RULES = BASELINES = ("random", "nearest", "search")
-LEARNERS = ("maac", "maac-ranked", "jodrl-pp", "iql", "vdn", "qmix")
+LEARNERS = ("maac", "jodrl-pp", "iql", "vdn", "qmix")
 DEFAULT_LEARNER = "maac"
 
 

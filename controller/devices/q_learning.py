@@ -109,7 +109,7 @@ class Iql(TeamLearner):
 
         return explore
 
-    def update(self, draws: Draws) -> Tensor:
+    def update(self, progress: float, draws: Draws) -> Tensor:
         settings, batch = self.settings, self.memory.take(draws.integers(len(self.memory), self.settings.batch))
 
         def values(networks: Stack, state: Tensor) -> Tensor:

@@ -32,21 +32,19 @@ SLOTS_A_ROUND = 480
 
 
 class TeamSettings(Settings):
-    steps: PositiveInt = 48_000
+    steps: PositiveInt = 30_000
     """Slots played, summed over episodes."""
     updates_per_step: Annotated[float, Field(gt=0, le=100)] = 0.5
     batch: Annotated[int, Field(ge=1, le=16_384)] = 128
-    memory: Annotated[int, Field(ge=1, le=1_000_000)] = 10_000
+    memory: Annotated[int, Field(ge=1, le=1_000_000)] = 5_000
     """The latest slots that are kept to learn from."""
     hidden: Layers = (64, 64)
-    learning_rate: PositiveFloat = 1e-3
+    learning_rate: PositiveFloat = 3e-3
     """For the networks that estimate values."""
-    final_rate: Share = 0.1
+    final_rate: Share = 0.02
     """Learning rates fall in a straight line to this share of their first value."""
     discount: Discount = 0.0
     soft_update: Share = 0.01
-    ranked: bool = False
-    """Whether an agent numbers the servers from its nearest, instead of as the scenario does."""
 
 
 class Team(nn.Module):
@@ -55,36 +53,38 @@ class Team(nn.Module):
     def __init__(self, scenario: Scenario, model: Model, settings: TeamSettings, outputs: int, draws: Draws) -> None:
         super().__init__()
         self.scenario, self.formulas, self.outputs = scenario, DeviceModel.of(scenario), outputs
-        self._ranked, self._queues = settings.ranked, model == "twin"
+        self._queues = model == "twin"
         servers = len(scenario.servers)
-        self.inputs = OWN_STATE + 1 + servers + self._queues * (1 + 2 * servers)
+        self.inputs = OWN_STATE + 2 + 2 * servers + self._queues * (1 + 2 * servers)
         self.networks = Stack([self.inputs, *settings.hidden, outputs], draws, scenario.devices.count, output_gain=0.1)
 
-    def perceive(self, observation: Observation) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
-        """Each device's inputs, of about unit spread, and its numbering of the servers."""
+    def perceive(self, observation: Observation) -> NDArray[np.float32]:
+        """Each device's inputs, centred and of about unit spread."""
         scenario, formulas = self.scenario, self.formulas
-        distances_m = formulas.distances_m(observation.positions_m)
-        order = by_distance(formulas, observation) if self._ranked else np.indices(distances_m.shape)[-1]
         spacing_m = math.sqrt(math.prod(scenario.devices.area) / len(scenario.servers))
-        local_s = observation.cycles / formulas.hz[0]
+        distances = formulas.distances_m(observation.positions_m) / spacing_m
+        nearest = by_distance(formulas, observation)[..., :1]
+        deadline_s = observation.deadline_s[..., None]
         inputs = [
-            3.5 * (observation.positions_m / scenario.devices.area - 0.5),
+            2 * observation.positions_m / scenario.devices.area - 1,
             2 * (observation.bits[..., None] / scenario.workload.mean_bits - 1),
-            2 * ((local_s / observation.deadline_s)[..., None] - 1),
-            4 * (np.take_along_axis(distances_m, order, axis=-1) / spacing_m - 0.7),
+            2 * (observation.cycles[..., None] / formulas.hz[0] / deadline_s - 1),
+            distances - 0.8,
+            # Midway between two servers the best action jumps, which a network cannot do on smooth inputs.
+            2.0 * (nearest == np.arange(len(scenario.servers))) - 0.5,
+            5 * (np.take_along_axis(distances, nearest, axis=-1) - 0.45),
         ]
         if self._queues:
-            backlogs = np.tanh(2 * observation.backlog_s / observation.deadline_s[..., None])
             slowness = 1 - observation.server_hz[:, None] / formulas.hz[1:]
-            inputs += [backlogs[..., :1], *(np.take_along_axis(each, order, -1) for each in (backlogs[..., 1:], slowness))]
-        return np.concatenate(inputs, axis=-1, dtype=np.float32).clip(-8, 8), order
+            inputs += [np.tanh(2 * observation.backlog_s / deadline_s), np.broadcast_to(slowness, distances.shape)]
+        return np.concatenate(inputs, axis=-1, dtype=np.float32).clip(-8, 8)
 
     def choose(self, inputs: Tensor) -> Tensor:
         """The best action of each agent: [agents, batch, ...] from [agents, batch, inputs]."""
         raise NotImplementedError
 
     def decode(self, actions: NDArray[Any]) -> Decision:
-        """The decision for [B, D, ...] actions, in the agents' own numbering of the servers."""
+        """The decision for [B, D, ...] actions."""
         raise NotImplementedError
 
     @torch.no_grad()
@@ -92,14 +92,12 @@ class Team(nn.Module):
         self, observation: Observation, explore: Callable[[Tensor], Tensor] = lambda actions: actions
     ) -> tuple[Decision, Tensor, Tensor]:
         """Decide, and also return the inputs and the actions as [seeds, episodes of a seed, D, ...]."""
-        perceived, order = self.perceive(observation)
         weight, devices = self.networks.weights[0], self.scenario.devices.count
-        inputs = torch.as_tensor(perceived, device=weight.device).unflatten(0, (len(weight) // devices, -1))
+        inputs = torch.as_tensor(self.perceive(observation), device=weight.device)
+        inputs = inputs.unflatten(0, (len(weight) // devices, -1))
         best = self.choose(inputs.transpose(1, 2).flatten(0, 1))
         actions = explore(best.unflatten(0, (-1, devices)).transpose(1, 2))
-        own, place = self.decode(actions.flatten(0, 1).cpu().numpy()), order.argsort(axis=-1)
-        shares = np.concatenate([own.shares[..., :1], np.take_along_axis(own.shares[..., 1:], place, -1)], axis=-1)
-        return Decision(shares, np.take_along_axis(own.powers_w, place, -1)), inputs, actions
+        return self.decode(actions.flatten(0, 1).cpu().numpy()), inputs, actions
 
     def decide(self, observation: Observation) -> Decision:
         return self.act(observation)[0]
@@ -138,7 +136,7 @@ class TeamLearner(Learner):
         """What disturbs the best actions, slot after slot, in one round's episodes."""
         raise NotImplementedError
 
-    def update(self, draws: Draws) -> Tensor:
+    def update(self, progress: float, draws: Draws) -> Tensor:
         """One gradient step for every agent. Returns each seed's loss."""
         raise NotImplementedError
 
@@ -148,7 +146,7 @@ class TeamLearner(Learner):
             adam.learning_rate = first_rate * (1 - (1 - self.settings.final_rate) * progress)
         reward = self._play(self.explorer(progress, draws), draws)
         steps = self._episodes * self._slots
-        losses = [self.update(draws) for _ in range(math.ceil(steps * self.settings.updates_per_step))]
+        losses = [self.update(progress, draws) for _ in range(math.ceil(steps * self.settings.updates_per_step))]
         return {"steps": (index + 1) * steps, "reward": reward, "loss": torch.stack(losses).mean(0)}
 
     def _play(self, explore: Callable[[Tensor], Tensor], draws: Draws) -> Tensor:

@@ -12,10 +12,10 @@ from edgeledger.controller.problem import Columns
 from edgeledger.scenario import device_accounts
 from edgeledger.scenario.device_model import Costs, Parts
 from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.scenario.world import delays_s
 
 LUCK_ROWS = 1024
-SLACK_S = 0.5
 
 
 class Twin(Episodes):
@@ -42,7 +42,7 @@ class Twin(Episodes):
         fault_s, fault_hz = _speeds(scenario)
         self._hz = np.tile(fault_hz[0], (episodes, 1))
         lone_bps = self.model.lone_rates_bps(self.positions_m).reshape(episodes, -1, servers)
-        terms, recorded = _terms(scenario, self.link_bps.min()), scenario.ledger.consensus != "none"
+        terms, recorded = _terms(scenario), scenario.ledger.consensus != "none"
         self._simulations = []
         for episode, seed in enumerate(seeds):
             parts = self._parts[episode].reshape(-1)
@@ -179,7 +179,7 @@ class Twin(Episodes):
         }
 
 
-def _terms(scenario: Scenario, slowest_bps: float) -> Terms:
+def _terms(scenario: Scenario) -> Terms:
     ledger, block_bits = scenario.ledger, scenario.ledger.block_sizes[0]
     return Terms(
         by_stake=ledger.consensus == "pos",
@@ -191,7 +191,7 @@ def _terms(scenario: Scenario, slowest_bps: float) -> Terms:
         record_bits=0.0 if ledger.padding or scenario.devices.record_ratio else float(ledger.record_size),
         record_ratio=0.0 if ledger.padding else float(scenario.devices.record_ratio),
         verify_cycles_per_bit=float(scenario.devices.verify_cycles_per_bit),
-        timeout_s=SLACK_S + block_bits / slowest_bps + 4 * scenario.links.delay,
+        timeout_s=view_slack_s(scenario) + block_bits / slowest_link_bps(scenario) + 4 * delays_s(scenario).max(),
     )
 
 
