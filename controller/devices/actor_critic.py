@@ -1,7 +1,8 @@
 """The learners with continuous actions: paper A's `maac`, and `jodrl-pp`, which is MADDPG."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,8 @@ class MaacSettings(ActorCriticSettings):
 class JodrlSettings(ActorCriticSettings):
     noise_reversion: Share = 0.15
     """How fast the Ornstein-Uhlenbeck noise returns to zero."""
+    own_minibatch: bool = True
+    """Whether each agent draws its own minibatch, as in JODRL-PP's code, or all share one, as most libraries do."""
 
 
 class Actors(Team):
@@ -57,20 +60,19 @@ class Actors(Team):
 
 
 class Critics(Stack):
-    """Value networks whose inputs are a context and then the agent's own action."""
+    """Value networks of a context and the agent's own action, which share the first layer."""
 
-    def given(self, context: Tensor) -> Callable[[Tensor], Tensor]:
-        """The value as a function of the action alone, so that no gradient is worked out for the wide context."""
+    def __init__(self, context: int, sizes: Sequence[int], draws: Draws, devices: int) -> None:
+        super().__init__(sizes, draws, devices)
+        self.context = Stack([context, sizes[1]], draws, devices)
+
+    def value(self, prepared: Tensor, action: Tensor) -> Tensor:
+        """`prepared` is `self.context` of the context. It is apart so that the actor's step need not go through it."""
         (weight, bias), *layers = self._layers
-        start = torch.baddbmm(bias, context, weight[:, : context.shape[-1]])
-
-        def value(action: Tensor) -> Tensor:
-            x = torch.baddbmm(start, action, weight[:, context.shape[-1] :])
-            for next_weight, next_bias in layers:
-                x = torch.baddbmm(next_bias, x.relu_(), next_weight)
-            return x
-
-        return value
+        x = torch.baddbmm(prepared + bias, action, weight)
+        for weight, bias in layers:
+            x = torch.baddbmm(bias, x.relu_(), weight)
+        return x
 
 
 class ActorCritic(TeamLearner):
@@ -80,7 +82,7 @@ class ActorCritic(TeamLearner):
 
     def __init__(self, team: Team, model: Model, settings: ActorCriticSettings, draws: Draws) -> None:
         super().__init__(team, model, settings, torch.zeros(team.outputs, device=draws.device))
-        self.critics = Critics([self.context_size() + team.outputs, *settings.critic_hidden, 1], draws, self.devices)
+        self.critics = Critics(self.context_size(), [team.outputs, *settings.critic_hidden, 1], draws, self.devices)
         self.target_actors, self.target_critics = deepcopy(team.networks), deepcopy(self.critics)
         self.actor_adam = self.optimiser([team], settings.actor_learning_rate)
         self.critic_adam = self.optimiser([self.critics], settings.learning_rate)
@@ -95,7 +97,7 @@ class ActorCritic(TeamLearner):
         """A minibatch for each agent, as [agents, batch, ...].
 
         It has the agent's `own` inputs, `action` and `reward` and the critic's `context`; with a discount, also
-        `next_own` and `next_context`.
+        the target actor's `next_action` and `next_context`.
         """
         raise NotImplementedError
 
@@ -107,17 +109,17 @@ class ActorCritic(TeamLearner):
         target = batch["reward"][..., None]
         if settings.discount:
             with torch.no_grad():
-                next_action = self.target_actors(batch["next_own"]).tanh_()
-                next_value = self.target_critics.given(batch["next_context"])(next_action)
-                target = target + settings.discount * next_value
-        errors = (self.critics.given(batch["context"])(batch["action"]) - target).square().mean((1, 2))
+                prepared = self.target_critics.context(batch["next_context"])
+                target = target + settings.discount * self.target_critics.value(prepared, batch["next_action"])
+        value = self.critics.value(self.critics.context(batch["context"]), batch["action"])
+        errors = (value - target).square().mean((1, 2))
         self.critic_adam.descend(errors.sum())
 
         with torch.no_grad():
-            critics = self.critics.given(batch["context"])
+            prepared = self.critics.context(batch["context"])
         raw = self.policy.networks(batch["own"])
         saturation = settings.saturation_cost * settings.final_saturation**progress * raw.square().sum() / self.policy.outputs
-        self.actor_adam.descend((saturation - critics(raw.tanh()).sum()) / settings.batch)
+        self.actor_adam.descend((saturation - self.critics.value(prepared, raw.tanh()).sum()) / settings.batch)
 
         if settings.discount:
             follow(self.target_actors, self.policy.networks, settings.soft_update)
@@ -149,16 +151,21 @@ class Maac(ActorCritic):
             field = memory.get_buffer(f"field_{name}").view(self.seeds * memory.capacity * devices, -1)
             return field[:, :width].index_select(0, rows.flatten()).view(self.seeds * devices, size, -1)
 
+        def seen(name: str) -> tuple[Tensor, Tensor]:
+            own, others = take(name, rows[..., 0]), take(name, rows[..., 1:], OWN_STATE)
+            return own, torch.cat([own, self.settings.others_scale * others], dim=-1)
+
         batch = {"action": take("action", rows[..., 0]), "reward": take("reward", rows[..., 0])[..., 0]}
-        for when in ("", "next_") if self.settings.discount else ("",):
-            batch[f"{when}own"] = own = take(f"{when}state", rows[..., 0])
-            others = self.settings.others_scale * take(f"{when}state", rows[..., 1:], OWN_STATE)
-            batch[f"{when}context"] = torch.cat([own, others], dim=-1)
+        batch["own"], batch["context"] = seen("state")
+        if self.settings.discount:
+            next_own, batch["next_context"] = seen("next_state")
+            with torch.no_grad():
+                batch["next_action"] = self.target_actors(next_own).tanh_()
         return batch
 
 
 class Jodrl(ActorCritic):
-    """MADDPG: a critic sees every state and every action, and each agent draws its own minibatch."""
+    """MADDPG: a critic sees every state and every action."""
 
     settings: JodrlSettings
 
@@ -177,27 +184,32 @@ class Jodrl(ActorCritic):
 
         return explore
 
+    @cached_property
+    def _seen(self) -> Tensor:
+        """[D, 1, D, inputs + outputs]: each critic's scale for each device's numbers. Its own action comes apart."""
+        inputs, outputs = self.policy.inputs, self.policy.outputs
+        seen = torch.full((self.devices, self.devices, inputs + outputs), self.settings.others_scale)
+        seen[range(self.devices), range(self.devices)] = torch.tensor([1.0] * inputs + [0.0] * outputs)
+        return seen[:, None].to(self._from_each.device)
+
     def sample(self, draws: Draws) -> dict[str, Tensor]:
         devices, size = self.devices, self.settings.batch
-        slots = self.memory.take(draws.integers(len(self.memory), devices * size))
-        joint = {name: field.unflatten(1, (devices, size)) for name, field in slots.items()}
+        minibatches = devices if self.settings.own_minibatch else 1
+        slots = self.memory.take(draws.integers(len(self.memory), minibatches * size))
 
         def own(field: Tensor) -> Tensor:
-            return field.diagonal(dim1=1, dim2=3).movedim(-1, 1)
+            each = field.unflatten(1, (-1, size)).expand(-1, devices, -1, *field.shape[2:])
+            return each.diagonal(dim1=1, dim2=3).movedim(-1, 1).flatten(0, 1).contiguous()
 
         def context(state: Tensor, action: Tensor) -> Tensor:
-            """The agent's own action is left blank, since the critic takes it apart from the rest."""
-            seen = torch.cat([state, action], dim=-1).mul_(self.settings.others_scale)
-            own(seen)[..., : state.shape[-1]] = own(state)
-            own(seen)[..., state.shape[-1] :] = 0
-            return seen.view(self.seeds * devices, size, -1)
+            joint = torch.cat([state, action], dim=-1).unflatten(1, (-1, size))
+            return (joint * self._seen).view(self.seeds * devices, size, -1)
 
-        batch = {name: own(joint[name]).flatten(0, 1) for name in ("action", "reward")}
-        batch |= {"own": own(joint["state"]).flatten(0, 1), "context": context(joint["state"], joint["action"])}
+        batch = {name: own(slots[name]) for name in ("action", "reward")}
+        batch |= {"own": own(slots["state"]), "context": context(slots["state"], slots["action"])}
         if self.settings.discount:
             with torch.no_grad():
                 next_actions = self.target_actors(slots["next_state"].transpose(1, 2).flatten(0, 1)).tanh_()
-            next_actions = next_actions.view(self.seeds, devices, devices, size, -1).permute(0, 2, 3, 1, 4)
-            batch["next_own"] = own(joint["next_state"]).flatten(0, 1)
-            batch["next_context"] = context(joint["next_state"], next_actions)
+            next_actions = next_actions.unflatten(0, (self.seeds, devices)).transpose(1, 2)
+            batch |= {"next_action": own(next_actions), "next_context": context(slots["next_state"], next_actions)}
         return batch
