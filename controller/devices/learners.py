@@ -33,11 +33,14 @@ ALGORITHMS = {
 }
 
 
-def new_learner(algorithm: str, scenario: Scenario, model: Model, draws: Draws) -> TeamLearner:
+def settings_of(algorithm: str, scenario: Scenario) -> TeamSettings:
     if algorithm not in ALGORITHMS:
         raise BadInput(f"--algo: {algorithm!r} does not learn the devices problem; use one of {', '.join(ALGORITHMS)}")
-    kind = ALGORITHMS[algorithm]
-    settings = read_settings(kind.settings, algorithm, scenario)
+    return read_settings(ALGORITHMS[algorithm].settings, algorithm, scenario)
+
+
+def new_learner(algorithm: str, scenario: Scenario, model: Model, draws: Draws) -> TeamLearner:
+    settings, kind = settings_of(algorithm, scenario), ALGORITHMS[algorithm]
     return kind.learner(kind.team(scenario, model, settings, draws), model, settings, draws)
 
 

@@ -6,12 +6,10 @@ from pathlib import Path
 from edgeledger.controller.devices.episodes import Episodes
 from edgeledger.controller.devices.paper import Paper
 from edgeledger.controller.devices.rules import Nearest, Random, Search
-from edgeledger.controller.devices.spaces import check
+from edgeledger.controller.devices.spaces import check as check
 from edgeledger.controller.problem import Model, Policy, Progress
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema import Scenario
-
-__all__ = ["BASELINES", "DEFAULT_LEARNER", "LEARNERS", "RULES", "check", "environment", "load", "rule", "train"]
 
 RULES = BASELINES = ("random", "nearest", "search")
 LEARNERS = ("maac", "jodrl-pp", "iql", "vdn", "qmix")
@@ -38,6 +36,12 @@ def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> P
         case "search":
             return Search(scenario, model) if model == "paper" else Search.tuned(scenario, engine)
     raise BadInput(f"--policy: {name!r} is not a rule of the devices problem; use one of {', '.join(RULES)}")
+
+
+def check_learner(algorithm: str, scenario: Scenario) -> None:
+    from edgeledger.controller.devices import learners
+
+    learners.settings_of(algorithm, scenario)
 
 
 def train(

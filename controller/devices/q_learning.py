@@ -24,7 +24,7 @@ Levels = Annotated[int, Field(ge=1, le=100)]
 class GridSettings(TeamSettings):
     shares: Levels = 12
     """The offloaded share is one of this many, evenly spaced between 0 and 1."""
-    powers: Levels = 2
+    powers: Levels = 1
     """The power is one of this many: full power, and then a quarter of the one before."""
     final_epsilon: Share = 0.02
     """The chance of a random action falls from 1 to this, by the same factor each round."""
