@@ -66,7 +66,13 @@ def _compare(agents: int) -> dict:
     theirs, their_weights = _agilerl(agents, inputs, outputs)
     rounds = [(_per_s(ours), _per_s(theirs), _per_s(apart)) for _ in range(ROUNDS)]
     fast, slow, own = map(statistics.median, zip(*rounds, strict=True))
-    return {"ours": fast, "baseline": slow, "ratio": fast / slow, "own_minibatch": own, "weights": [our_weights, their_weights]}
+    return {
+        "ours": fast,
+        "baseline": slow,
+        "ratio": fast / slow,
+        "own_minibatch": own,
+        "weights": [our_weights, their_weights],
+    }
 
 
 def measure() -> dict:

@@ -30,7 +30,7 @@ class ActorCriticSettings(TeamSettings):
     others_scale: NonNegativeFloat = 0.1
     """The spread of a critic's inputs about other devices. At 1, their number drowns the agent's own."""
     saturation_cost: NonNegativeFloat = 0.5
-    """A cost on the actor's squared outputs before tanh. Without it, actors settle on one server before they know all."""
+    """A cost on the actor's squared outputs before tanh. Without it, actors settle on a server too early."""
     final_saturation: Share = 0.01
     """The share of that cost that is left at the end."""
 
@@ -118,7 +118,9 @@ class ActorCritic(TeamLearner):
         with torch.no_grad():
             prepared = self.critics.context(batch["context"])
         raw = self.policy.networks(batch["own"])
-        saturation = settings.saturation_cost * settings.final_saturation**progress * raw.square().sum() / self.policy.outputs
+        saturation = (
+            settings.saturation_cost * settings.final_saturation**progress * raw.square().sum() / self.policy.outputs
+        )
         self.actor_adam.descend((saturation - self.critics.value(prepared, raw.tanh()).sum()) / settings.batch)
 
         if settings.discount:

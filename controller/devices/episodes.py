@@ -50,7 +50,8 @@ class Episodes(ABC):
         shape, servers = (len(seeds), scenario.slots, scenario.devices.count), len(scenario.servers)
         worlds = [vars(draw_world(scenario, seed)) for seed in seeds]
         self.drawn = {
-            name: np.stack([world[name] for world in worlds]).reshape(shape) for name in ("bits", "cycles", "deadline_s")
+            name: np.stack([world[name] for world in worlds]).reshape(shape)
+            for name in ("bits", "cycles", "deadline_s")
         }
         self.positions_m = np.stack([world["positions_m"] for world in worlds])
         self.link_bps = np.stack([world["link_bps"] for world in worlds])

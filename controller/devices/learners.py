@@ -17,6 +17,9 @@ from edgeledger.controller.problem import Model, Progress
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema import Scenario
 
+MAX_AGENTS = 200
+"""Each agent's critic sees every device, so memory grows with the square of their number."""
+
 
 class Algorithm(NamedTuple):
     settings: type[TeamSettings]
@@ -36,6 +39,9 @@ ALGORITHMS = {
 def settings_of(algorithm: str, scenario: Scenario) -> TeamSettings:
     if algorithm not in ALGORITHMS:
         raise BadInput(f"--algo: {algorithm!r} does not learn the devices problem; use one of {', '.join(ALGORITHMS)}")
+    if scenario.devices.count > MAX_AGENTS:
+        fix = f"a learner trains at most {MAX_AGENTS}; use fewer devices, or a rule such as search"
+        raise BadInput(f"{scenario.name}: devices.count: {fix}")
     return read_settings(ALGORITHMS[algorithm].settings, algorithm, scenario)
 
 

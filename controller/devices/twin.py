@@ -150,7 +150,7 @@ class Twin(Episodes):
         last = parts[np.arange(len(parts)), np.where(parts["used"], parts["done_s"], -np.inf).argmax(axis=-1)]
         final_s = np.where(parts["used"], parts["final_s"], -np.inf).max(axis=-1)
         arrived_s, done_s, final_s = (
-            np.where((0 <= times_s) & (times_s <= self._now_s), times_s, np.nan)
+            np.where((times_s >= 0) & (times_s <= self._now_s), times_s, np.nan)
             for times_s in (last["arrived_s"], last["done_s"], final_s)
         )
         dispatch_s = np.tile(self._dispatch_s, self.slot)
