@@ -38,7 +38,7 @@ def verify(
     from edgeledger.ledger.audit import audit_run
 
     with _explaining():
-        audit = audit_run(place, _load_rule(rule), genesis and _read_genesis(genesis))
+        audit = audit_run(place, _load_rule(rule), _read_genesis(genesis) if genesis else None)
     if as_json:
         problems = [problem._asdict() for problem in audit.problems]
         print(json.dumps({"ok": audit.ok, **vars(audit), "chain_id": audit.chain_id.hex(), "problems": problems}))
@@ -46,9 +46,9 @@ def verify(
         print(f"ok: {audit.replicas} replicas, {audit.blocks:,} blocks, {audit.records:,} records")
         print(f"chain {audit.chain_id.hex()}")
         print("no tasks.csv to compare" if audit.tasks is None else f"all {audit.tasks:,} tasks in tasks.csv match")
-        for node, height in audit.heights.items():
-            if height < audit.blocks:
-                print(f"{node} is behind, at height {height}")
+        for node, reached in audit.heights.items():
+            if reached < audit.blocks:
+                print(_printable(f"{node} is behind, at height {reached}"))
     else:
         first = audit.problems[0].height
         print("FAILED" if first is None else f"FAILED: the first bad height is {first}")

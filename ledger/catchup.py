@@ -7,7 +7,7 @@ from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.output import Outlet
 from edgeledger.proto import ledger_pb2 as pb
 
-MAX_IDLE_BACKOFF = 8
+MAX_IDLE_BACKOFF = 3
 
 
 class CatchUp:

@@ -7,16 +7,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from edgeledger.ledger import merkle
-from edgeledger.ledger.blocks import Block, Certified, parse_header
+from edgeledger.ledger.agenda import Agenda
+from edgeledger.ledger.blocks import Certified, parse_header
 from edgeledger.ledger.catchup import CatchUp
 from edgeledger.ledger.consensus import Consensus, Proposal
 from edgeledger.ledger.errors import Rejected, require
 from edgeledger.ledger.genesis import Settings
-from edgeledger.ledger.keys import Signer, bare
+from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.output import Outlet, Promises, Verification
 from edgeledger.ledger.pool import Pool, share_bytes
-from edgeledger.ledger.state import READY_HEIGHTS, Change, Committed, Draft, State, read_change, read_ready
+from edgeledger.ledger.state import READY_HEIGHTS, Committed, State
 from edgeledger.ledger.transactions import Transaction, equivocation_transaction, read_transaction
 from edgeledger.ledger.wire import MAX_BLOCK_BYTES, MAX_BLOCK_TRANSACTIONS, parse
 from edgeledger.proto import ledger_pb2 as pb
@@ -54,19 +54,17 @@ class Core:
         self.take_output = self._outlet.take
         self._catch_up = CatchUp(self._genesis, signer.node, self._outlet)
 
-        self._mempool = Pool(share_bytes(self._genesis))
+        self._dropped: Counter[str] = Counter()
+        self._agenda = Agenda(state, self._dropped)
         # Half a share, so that an honest author meets its own limit before that of a validator a few blocks behind.
         self._outbox = Pool(share_bytes(self._genesis) // 2)
         self._overdue: set[bytes] = set()
         self._resend_s = math.inf
-        self._change: Change | None = None
-        self._readies: dict[str, tuple[int, pb.Signed]] = {}
 
         self._early: dict[int, dict[tuple[str, str, int], pb.Message]] = {}
         self._past: dict[int, Consensus] = {}
         self._last_proposal_s = last.proposed_s if last else -math.inf
-        self._last_crossing_s = 0.0
-        self._dropped: Counter[str] = Counter()
+        self._last_crossing_s = self._filled_s = 0.0
         self._view_changes = self._unanimous_blocks = 0
         self._stirred = False
         self._open_height(promises)
@@ -115,12 +113,12 @@ class Core:
     def status(self) -> Status:
         proposal = self._consensus.proposal if self._consensus else None
         in_flight = [transaction for transaction, _ in proposal.effect.won] if proposal else []
-        pooled = sum(each.records for each in in_flight if each.digest in self._mempool.waiting)
+        pooled = sum(each.records for each in in_flight if each.digest in self._agenda.mempool.waiting)
         view = self._consensus.view if self._consensus else 0
         return Status(
             view=view,
-            pending=self._change.settings if self._change else None,
-            mempool_records=self._mempool.records - pooled,
+            pending=self._agenda.change.settings if self._agenda.change else None,
+            mempool_records=self._agenda.mempool.records - pooled,
             in_flight_records=proposal.effect.facts.records if proposal else None,
             outbox_records=self._outbox.records,
             last_proposal_s=proposal.block.header.proposed_s if proposal else self._last_proposal_s,
@@ -135,7 +133,8 @@ class Core:
         match message.WhichOneof("kind"):
             case "transactions":
                 require(len(message.transactions.transactions) <= MAX_BLOCK_TRANSACTIONS, "oversized")
-                self._on_transactions(message.transactions.transactions)
+                require(self.signer.node in self._genesis.edges, "not seated")
+                self._agenda.add_transactions(message.transactions.transactions)
             case "vote":
                 vote = parse(pb.Vote, message.vote.body)
                 if consensus := self._past.get(vote.height) or self._at(vote.height, sender, message, now, vote.phase):
@@ -144,7 +143,7 @@ class Core:
             case "proposal":
                 height = parse(pb.Vote, message.proposal.prepare.body).height
                 if consensus := self._at(height, sender, message, now):
-                    consensus.on_proposal(message.proposal, self._mempool.waiting, now)
+                    consensus.on_proposal(message.proposal, self._agenda.mempool.waiting, now)
             case "timeout":
                 height = parse(pb.ViewChange, message.timeout.view_change.body).height
                 if consensus := self._at(height, sender, message, now):
@@ -160,11 +159,11 @@ class Core:
                 elif message.fetch > self.state.height + 1:
                     self._fall_behind(sender, message.fetch, now)
             case "change":
-                self._on_change(message.change)
+                change = self._agenda.add_change(message.change)
+                if change and change.settings.validators != self.state.settings.validators:
+                    self._say_ready()  # Again, for a proposer that has restarted and lost the last one.
             case "ready":
-                height = read_ready(self.signer, message.ready)
-                if height >= self._readies.get(message.ready.signer, (0,))[0]:
-                    self._readies[message.ready.signer] = height, bare(message.ready)
+                self._agenda.add_ready(message.ready)
             case _:
                 raise Rejected("malformed")
 
@@ -208,24 +207,6 @@ class Core:
         if before < self.state.height < message.blocks.sender_height:
             self._catch_up.suspect(sender, now)
 
-    def _on_transactions(self, transactions: Iterable[bytes]) -> None:
-        require(self.signer.node in self._genesis.edges, "not seated")
-        for data in transactions:
-            if (digest := merkle.leaf_hash(data)) not in self._mempool.waiting:
-                try:
-                    transaction = read_transaction(self.signer, data, trusted=False, digest=digest)
-                    self.state.admit(transaction)
-                    require(self._mempool.add(transaction), "mempool full")
-                except Rejected as rejection:
-                    self._dropped[str(rejection)] += 1
-
-    def _on_change(self, signed: pb.Signed) -> None:
-        change = read_change(self.signer, bare(signed))
-        if change.number > (self._change.number if self._change else self.state.change_number):
-            self._change = change
-            if change.settings.validators != self.state.settings.validators:
-                self._say_ready()  # Again, for a proposer that has restarted and lost the last one.
-
     # ---- Own transactions and statements
 
     def _submit(self, encoded: Sequence[bytes], now: float) -> bool:
@@ -234,23 +215,23 @@ class Core:
             self.state.admit(transaction)
         if not self._outbox.add(*transactions):
             return False
-        self._offer(self.state.settings.validators, transactions)
+        self._offer(self._audience, transactions)
         if self._resend_s == math.inf:
             self._resend_s, self._overdue = now + self._period_s, set(self._outbox.waiting)
             self._catch_up.suspect(None, self._resend_s)
         return True
 
-    def _offer(self, validators: Sequence[str], transactions: Iterable[Transaction]) -> None:
+    def _offer(self, to: Sequence[str], transactions: Iterable[Transaction]) -> None:
         for parcel in _parcels(transactions):
-            self._outlet.send(validators, pb.Message(transactions=pb.Message.Transactions(transactions=parcel)))
-            if self.signer.node in validators:
-                self._on_transactions(parcel)
+            self._outlet.send(to, pb.Message(transactions=pb.Message.Transactions(transactions=parcel)))
+            if self.signer.node in to:
+                self._agenda.add_transactions(parcel)
 
     def _resend(self, now: float) -> None:
         """Send again what has waited for a whole period. It may also be final already, in a block that we missed."""
         self._outbox.drop_stale(self.state, thorough=True)
         waiting = self._outbox.waiting
-        self._offer(self.state.settings.validators, (waiting[each] for each in waiting if each in self._overdue))
+        self._offer(self._audience, (waiting[each] for each in waiting if each in self._overdue))
         self._overdue = set(waiting)
         self._resend_s = now + self._period_s if waiting else math.inf
         self._catch_up.suspect(None, self._resend_s)
@@ -258,9 +239,9 @@ class Core:
     def _forward_work(self) -> None:
         """The proposer may not have what we timed out over, and its author may be gone."""
         validators = self.state.settings.validators
-        self._offer(validators, list(islice(self._mempool.waiting.values(), FORWARDED_TRANSACTIONS)))
-        if self._change:
-            self._outlet.send(validators, pb.Message(change=self._change.signed))
+        self._offer(validators, list(islice(self._agenda.mempool.waiting.values(), FORWARDED_TRANSACTIONS)))
+        if self._agenda.change:
+            self._outlet.send(validators, pb.Message(change=self._agenda.change.signed))
 
     def _report_equivocations(self, consensus: Consensus, now: float) -> None:
         while consensus.tally.equivocations:
@@ -270,7 +251,7 @@ class Core:
     def _say_ready(self) -> None:
         if self.signer.node in self._genesis.edges:
             signed = self.signer.sign(pb.READY, pb.Ready(height=self.state.height))
-            self._readies[self.signer.node] = self.state.height, signed
+            self._agenda.add_ready(signed)
             self._outlet.send(self._genesis.edges, pb.Message(ready=signed))
 
     # ---- From one height to the next
@@ -279,10 +260,13 @@ class Core:
         state = self.state
         self._timeout_s = self._genesis.timeout_s(state.settings)
         self._period_s = state.settings.interval_s + self._timeout_s
+        # Where most edge servers validate, all are sent the transactions, and a joiner starts with a full mempool.
+        edges, validators = self._genesis.edges, state.settings.validators
+        self._audience = edges if len(edges) <= 2 * len(validators) else validators
         self._propose_s = math.inf
         self._stirred = False
         self._consensus: Consensus | None = None
-        if self.signer.node in state.settings.validators:
+        if self.signer.node in validators:
             self._consensus = Consensus(self.signer, state, self._outlet, promises or Promises(state.height + 1))
 
     def _settle(self, now: float) -> None:
@@ -296,10 +280,10 @@ class Core:
                         self._dropped[str(rejection)] += 1
             elif consensus := self._consensus:
                 self._report_equivocations(consensus, now)
-                if not (final := consensus.decision()):
-                    self._drive(consensus, now)
-                    return
                 try:
+                    if not (final := consensus.decision()):
+                        self._drive(consensus, now)
+                        return
                     self._decide(consensus, final, now)
                 except Rejected as rejection:  # A quorum certified a bad block, so too many are faulty to go on.
                     self._dropped[str(rejection)] += 1
@@ -309,14 +293,14 @@ class Core:
 
     def _drive(self, consensus: Consensus, now: float) -> None:
         """Propose if it is time to, and keep the view's clock running for as long as there is work."""
-        has_work = bool(self._mempool.waiting or self._change)
-        due_s = self._last_proposal_s + self.state.settings.interval_s
+        has_work = self._agenda.has_work
+        due_s = max(self._last_proposal_s + self.state.settings.interval_s, self._filled_s)
         self._propose_s = math.inf
         if consensus.may_propose():
             if lock := consensus.block_to_repeat():
                 consensus.propose(Proposal(lock.block, self.state.check(lock.block, trusted=True)))
             elif has_work and now >= due_s:
-                consensus.propose(self._build(now))
+                consensus.propose(self._agenda.build(self.signer.node, now))
             elif has_work:
                 self._propose_s = due_s
 
@@ -325,31 +309,6 @@ class Core:
         elif consensus.alarm_s == math.inf:
             # The last block may still be on its way to the validator that proposes this one.
             consensus.alarm_s = max(now, due_s, self._last_proposal_s + self._last_crossing_s) + consensus.patience_s()
-
-    def _build(self, now: float) -> Proposal:
-        state, draft = self.state, Draft(self.state, self.signer.node)
-        for transaction in self._mempool.waiting.values():
-            if not draft.has_room(transaction):
-                break
-            with suppress(Rejected):  # An earlier transaction has taken its records.
-                draft.add(transaction)
-        effect = draft.finish(self._change, {node: height for node, (height, _) in self._readies.items()})
-
-        header = pb.Header(
-            height=state.height + 1,
-            epoch=state.epoch,
-            parent_hash=state.head,
-            proposer=self.signer.node,
-            proposed_s=now,
-            change=self._change.signed if self._change else None,
-            next=effect.settings.to_wire(),
-            accounts_digest=effect.accounts_digest(),
-        )
-        if (seated := effect.settings.validators) != state.settings.validators:
-            header.readies.extend(self._readies[node][1] for node in seated if node in self._readies)
-        transactions = [transaction for transaction, _ in effect.won]
-        block = Block.of(header, [each.data for each in transactions], [each.digest for each in transactions])
-        return Proposal(block, effect)
 
     def _decide(self, consensus: Consensus, final: Certified, now: float) -> None:
         self._apply(final, now)
@@ -363,7 +322,7 @@ class Core:
         if consensus and consensus.proposal and consensus.proposal.block.hash == final.block.hash:
             effect = consensus.proposal.effect
         else:
-            effect = state.check(final.block, trusted=True, known=self._outbox.waiting)
+            effect = state.check(final.block, trusted=True, known=self._agenda.mempool.waiting or self._outbox.waiting)
         committed = state.apply(final, effect)
         output = self._outlet.output
         output.final.append(final)
@@ -377,19 +336,19 @@ class Core:
         if forgotten := self._past.pop(state.height - HEIGHTS_KEPT, None):
             self._unanimous_blocks += _is_unanimous(forgotten)
         self._early.pop(state.height, None)
-        for pool in self._mempool, self._outbox:
-            pool.remove(final.block.leaves)
-            pool.drop_stale(state, thorough=bool(committed.convicted))
-        if self._change and self._change.number <= state.change_number:
-            self._change = None
+        self._agenda.clear(final.block, committed)
+        self._outbox.clear(final.block, committed, state)
         # A proposer's clock is not trusted to put the next block off.
         self._last_proposal_s = min(committed.proposed_s, now)
         self._last_crossing_s = self._genesis.crossing_s(committed.facts.charged_bits)
 
+        audience = self._audience
         self._open_height()
         self._catch_up.progressed(now + self._period_s)
-        if joiners := [node for node in state.settings.validators if node not in committed.settings.validators]:
+        if joiners := [node for node in self._audience if node not in audience]:
             self._offer(joiners, list(self._outbox.waiting.values()))
+            if self.signer.node in joiners:  # Let the authors' transactions arrive before proposing without them.
+                self._filled_s = now + 2 * self._genesis.terms.delay_s
         if state.height % (READY_HEIGHTS // 2) == 0:
             self._say_ready()
 

@@ -3,9 +3,10 @@
 from collections import Counter, OrderedDict
 from collections.abc import Iterable
 
+from edgeledger.ledger.blocks import Block
 from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.genesis import Genesis
-from edgeledger.ledger.state import State
+from edgeledger.ledger.state import Committed, State
 from edgeledger.ledger.transactions import Transaction
 
 _MEMPOOL_BYTES = 64 << 20
@@ -30,18 +31,23 @@ class Pool:
 
     def add(self, *transactions: Transaction) -> bool:
         """All of them or, if that would overdraw an author's share, none."""
-        added = []
+        added: list[bytes] = []
         for transaction in transactions:
             if transaction.digest not in self.waiting:
                 if self._used_bytes[transaction.author] >= self._share_bytes:
-                    self.remove(added)
+                    self._remove(added)
                     return False
                 self.waiting[transaction.digest] = transaction
                 self._count(transaction, +1)
                 added.append(transaction.digest)
         return True
 
-    def remove(self, digests: Iterable[bytes]) -> None:
+    def clear(self, block: Block, committed: Committed, state: State) -> None:
+        """Drop what a final block holds or has made void."""
+        self._remove(block.leaves)
+        self.drop_stale(state, thorough=bool(committed.convicted))
+
+    def _remove(self, digests: Iterable[bytes]) -> None:
         for digest in digests:
             if transaction := self.waiting.pop(digest, None):
                 self._count(transaction, -1)
@@ -57,7 +63,7 @@ class Pool:
             else:
                 if not thorough:
                     break
-        self.remove(stale)
+        self._remove(stale)
 
     def _count(self, transaction: Transaction, sign: int) -> None:
         self.records += sign * transaction.records

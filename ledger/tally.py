@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from edgeledger.ledger.errors import require
 from edgeledger.ledger.genesis import quorum
-from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.keys import Verifier, bare
 from edgeledger.proto import ledger_pb2 as pb
 
 VIEWS_KEPT = 8
@@ -40,7 +40,7 @@ class Tally:
                     self.equivocations.append((others[voter], signed))
                     return
             ballot[block_hash] = backers
-            backers[voter] = signed
+            backers[voter] = bare(signed)
         if vote.phase == pb.COMMIT:
             self.committers.add(voter)
 

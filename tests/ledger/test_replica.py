@@ -52,13 +52,16 @@ def test_a_change_is_in_force_from_the_next_height_and_the_highest_number_wins()
     assert cluster["cell-0"].state.change_number == 2
 
 
-def test_a_joiner_is_sent_the_open_records_at_once():
-    cluster = Cluster(make_genesis(servers=5, validators=4, capacity=1)).start()
+@pytest.mark.parametrize("servers", [5, 10])
+def test_a_joiners_first_block_holds_the_open_records(servers):
+    cluster = Cluster(make_genesis(servers, validators=4, capacity=1, delay_s=DELAY_S)).start()
     cluster.commit()
     cluster.submit(3)
-    cluster.change(edges(4), capacity=1)
-    cluster.run(0.5)
-    assert [block.proposer for block in cluster.chain[2:]] == ["edge-4", "edge-4"]
+    cluster.change(edges(4), interval_s=0)
+    assert cluster.run(0.5, lambda: len(cluster.chain) == 2)
+    cluster.change(edges(4))
+    cluster.run(0.1)
+    assert [(block.proposer, block.facts.records) for block in cluster.chain[2:]] == [("edge-4", 2)]
 
 
 def test_a_set_with_a_dead_joiner_waits_while_size_and_interval_apply():
@@ -127,7 +130,7 @@ def test_idle_replicas_make_no_blocks_and_say_little():
     cluster.run(1000)
     assert set(cluster.heights()) == {1}
     assert set(sent) == {"fetch"}
-    assert len(sent) / len(cluster.hosts) < 125
+    assert len(sent) / len(cluster.hosts) < 1000 / 3
 
 
 def test_a_full_outbox_pushes_back_until_a_block_frees_it():
