@@ -24,7 +24,7 @@ from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
 _PLANNING_S = 600.0
 _LEAD_S, _LEAD_PER_NODE_S = 0.1, 0.005
 # The share of a slot for which a node's tick is awaited.
-_TICK_WAIT = 0.2
+_TICK_WAIT = 0.24
 _INTERRUPTED_WAIT_S = 3.0
 
 

@@ -23,6 +23,7 @@ _WORK_SHARE, _SERVER_SHARE = 0.35, 0.5
 # The testbed's own CPU seconds for a task, for each validator that checks it, and for a node's slot or block.
 _TASK_S, _CHECK_S, _NODE_S = 0.0012, 0.0004, 0.001
 _OVERHEAD_SHARE = 0.25
+_QUIET_SHARE = 0.08
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,8 @@ def plans_for(
         rounds_per_cycle=scales.rounds_per_cycle,
         genesis=genesis_of(scenario, identity),
         faults=fault_windows(scenario),
+        # A relayed policy is told the last slot's reward before it decides, so then the ticks cannot wait.
+        quiet_s=scenario.slot * _QUIET_SHARE if isinstance(policy, str | Path) else 0.0,
     )
     plans, nodes, cells = {}, scenario.nodes, set(scenario.cell_nodes)
     for node, delays in zip(nodes, delays_s(scenario), strict=True):

@@ -60,10 +60,13 @@ class Cell(Member):
             wait_s = decision_wait_s(self.slot_s, self.links.delays_s[CONTROLLER])
             wait_s *= self.links.mesh.connected(CONTROLLER)
             self.clock.call_at(self.slot * self.slot_s + wait_s, partial(self._dispatch, self._undecided))
-            for server, rate_bps in zip(self.servers, self._placement.rates_bps(self.slot), strict=True):
-                self._metrics.link_rate.labels(server).set(rate_bps * self.links.slowdown(server, self.clock.now()) / 8)
+
+    def update_metrics(self) -> None:
+        super().update_metrics()
         self._metrics.open_tasks.set(len(self._open))
-        super().begin_slot()
+        rates_bps = self._placement.rates_bps(min(self.slot, self.scenario.slots - 1))
+        for server, rate_bps in zip(self.servers, rates_bps, strict=True):
+            self._metrics.link_rate.labels(server).set(rate_bps * self.links.slowdown(server, self.clock.now()) / 8)
 
     def _create_tasks(self) -> None:
         rows = slice(*self._first_rows[self.slot : self.slot + 2])
@@ -201,7 +204,6 @@ class Cell(Member):
         for task in list(self._open.values()):
             last = next((part for part in task.parts if not part.final), None)
             self._settle(task, FAILED, _moments(last) if last else [], last)
-        self._metrics.open_tasks.set(0)
 
     def close(self) -> None:
         self._courier.close()

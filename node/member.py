@@ -78,7 +78,7 @@ class Member(Role):
             convicted=block.convicted,
         )
 
-    def begin_slot(self) -> None:
+    def update_metrics(self) -> None:
         if not self.replica:
             return
         state, status, figures = self.replica.state, self.replica.status(), self._figures

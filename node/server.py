@@ -154,13 +154,12 @@ class Server(Member):
     def begin_slot(self) -> None:
         now_s = self.clock.now()
         queue_cycles, head_cycles = self._cpu.cycles_left()
-        rates_bps = {peer: self._rate_bps(peer, now_s) for peer in self.servers if peer != self.name}
         report = wire.ServerReport(
             speed_hz=self._cpu.speed_hz,
             queue_tasks=self._tasks,
             queue_cycles=queue_cycles,
             head_cycles=head_cycles,
-            link_bps=[rates_bps.get(peer, math.inf) for peer in self.servers],
+            link_bps=[math.inf if peer == self.name else self._rate_bps(peer, now_s) for peer in self.servers],
             link_backlogs_s=[link.backlog_s(now_s) for link in self._wires.values()],
         )
         if self.replica:
@@ -179,12 +178,14 @@ class Server(Member):
             )
         if self.slot < self.scenario.slots:
             self.links.send(CONTROLLER, Envelope.REPORT, wire.Report(slot=self.slot, server=report).SerializeToString())
-        super().begin_slot()
         self.run.tick.queue_tasks = self._tasks
+
+    def update_metrics(self) -> None:
+        super().update_metrics()
         self._metrics.queue_tasks.set(self._tasks)
-        self._metrics.queue_cycles.set(queue_cycles)
-        for peer, rate_bps in rates_bps.items():
-            self._metrics.link_rate.labels(peer).set(rate_bps / 8)
+        self._metrics.queue_cycles.set(self._cpu.cycles_left()[0])
+        for peer in self.links.delays_s.keys() & self.servers:
+            self._metrics.link_rate.labels(peer).set(self._rate_bps(peer, self.clock.now()) / 8)
 
     def close(self) -> None:
         self._executor.close()

@@ -117,7 +117,9 @@ def _obey(role: Role, command: pb.Command) -> None:
             role.start(command.start)
         case "halt":
             role.halt()
-            run.send_tick(max(role.slot, 0))
+            role.update_metrics()
+            run.close_tick(max(role.slot, 0))
+            run.send_ticks()
             run.emit(pb.Event(step=pb.Event.HALTED))
         case _:
             role.obey(command)

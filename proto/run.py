@@ -36,6 +36,7 @@ class Run:
         self.clock = Clock(plan.time_scale, self._note_lag)
         self.links = Links(identity, plan, self.clock)
         self._lag_s = 0.0
+        self._unsent: list[pb.Event] = []
 
     def faults(self, *kinds: str) -> list[pb.Fault]:
         """Those of these kinds that strike this node."""
@@ -60,13 +61,18 @@ class Run:
             if fault.end_s > now_s:
                 self.clock.call_at(fault.start_s, partial(self._suffer, fault))
 
-    def send_tick(self, slot: int) -> None:
+    def close_tick(self, slot: int) -> None:
+        """Take what has happened so far as that slot's tick."""
         self.tick.slot = slot
         self.tick.counts.update({**self.counts, "lag_s": self._lag_s})
-        self.emit(pb.Event(tick=self.tick))
+        self._unsent.append(pb.Event(tick=self.tick))
         self.tick.Clear()
         self.counts.clear()
         self._lag_s = 0.0
+
+    def send_ticks(self) -> None:
+        while self._unsent:
+            self.emit(self._unsent.pop(0))
 
     def _suffer(self, fault: pb.Fault) -> None:
         wall_s = (fault.end_s - self.clock.now()) * self.clock.time_scale
@@ -106,6 +112,9 @@ class Role:
     def begin_slot(self) -> None:
         raise NotImplementedError
 
+    def update_metrics(self) -> None:
+        """Called once in each slot."""
+
     def obey(self, command: pb.Command) -> None:
         """Take a command that only this role knows."""
 
@@ -122,5 +131,10 @@ class Role:
         self.slot += 1
         if not self.halted:
             self.begin_slot()
-        self.run.send_tick(self.slot)
+        self.run.close_tick(self.slot)
+        self.run.clock.call_at(self.slot * self.slot_s + self.run.plan.quiet_s, self._after_rush)
         self.run.clock.call_at((self.slot + 1) * self.slot_s, self._next_slot)
+
+    def _after_rush(self) -> None:
+        self.run.send_ticks()
+        self.update_metrics()

@@ -307,6 +307,7 @@ class Plan(_message.Message):
     RULE_FIELD_NUMBER: _builtins.int
     POLICY_FILE_FIELD_NUMBER: _builtins.int
     LEARN_FIELD_NUMBER: _builtins.int
+    QUIET_S_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     scenario_json: _builtins.str
     seed: _builtins.int
@@ -316,6 +317,8 @@ class Plan(_message.Message):
     rule: _builtins.str
     policy_file: _builtins.bytes
     learn: _builtins.bool
+    quiet_s: _builtins.float
+    """Every node wakes as a slot starts. Ticks and metrics wait this long, so as not to hold up the decision."""
     @_builtins.property
     def delays_s(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """To each of this node's peers."""
@@ -336,10 +339,11 @@ class Plan(_message.Message):
         rule: _builtins.str = ...,
         policy_file: _builtins.bytes = ...,
         learn: _builtins.bool = ...,
+        quiet_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "policy_file", b"policy_file", "rule", b"rule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delays_s", b"delays_s", "faults", b"faults", "genesis", b"genesis", "learn", b"learn", "policy", b"policy", "policy_file", b"policy_file", "rounds_per_cycle", b"rounds_per_cycle", "rule", b"rule", "run", b"run", "scenario_json", b"scenario_json", "seed", b"seed", "time_scale", b"time_scale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delays_s", b"delays_s", "faults", b"faults", "genesis", b"genesis", "learn", b"learn", "policy", b"policy", "policy_file", b"policy_file", "quiet_s", b"quiet_s", "rounds_per_cycle", b"rounds_per_cycle", "rule", b"rule", "run", b"run", "scenario_json", b"scenario_json", "seed", b"seed", "time_scale", b"time_scale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_policy: _TypeAlias = _typing.Literal["rule", "policy_file"]  # noqa: Y015
     _WhichOneofArgType_policy: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
