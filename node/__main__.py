@@ -8,6 +8,7 @@ from pathlib import Path
 import grpc
 from prometheus_client import REGISTRY
 
+from edgeledger.ledger.errors import RuleError
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics, work
 from edgeledger.node.cell import Cell
@@ -22,6 +23,8 @@ _CHUNK_BYTES = 1 << 20
 
 
 class Service(NodeService):
+    bad_plan = (ValueError, RuleError)
+
     def __init__(self, identity: Identity, data: Path) -> None:
         if identity.members[identity.name].role == "cell":
             super().__init__(identity, data, partial(Cell, figures=metrics.Cell(REGISTRY)))

@@ -18,6 +18,7 @@ from edgeledger.proto.links import Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
 
 _PATIENCE_S = 30.0
+_MUTED_S = 3.0
 
 
 @dataclass
@@ -26,6 +27,7 @@ class _Case:
     server: int
     check: wire.Check
     asked: set[int] = field(default_factory=set)
+    answered: set[str] = field(default_factory=set)
     accusations: dict[bytes, dict[str, bytes]] = field(default_factory=lambda: defaultdict(dict))
     """Signed mismatches, by what the accuser computed and then by accuser."""
 
@@ -37,6 +39,7 @@ class Auditor:
         self._cell, self._replica, self._courier, self._placement = cell, replica, courier, placement
         self._submit = submit
         self._cases: dict[tuple[int, int], _Case] = {}
+        self._muted_until_s: dict[tuple[str, int], float] = defaultdict(float)
         self.unchecked: dict[int, dict[Part, None]] = defaultdict(dict)
         """For each server, in order, the final parts that no one has confirmed."""
         cell.links.handlers[Envelope.VERDICT] = self._judged
@@ -79,21 +82,25 @@ class Auditor:
         case = self._cases.get(key)
         if not case or peer not in (servers[checker] for checker in case.asked):
             return
-        if not verdict.mismatch:
-            if not case.accusations:
-                self.unchecked[case.server].pop(case.part, None)
-                del self._cases[key]
-            return
-        accuser, mismatch = check_mismatch(self._cell.signer, verdict.mismatch)
+        case.answered.add(peer)
+        if verdict.mismatch:
+            self._accused(case, peer, verdict.mismatch)
+        elif not case.accusations:
+            self.unchecked[case.server].pop(case.part, None)
+        if len(case.answered) == len(case.asked):
+            del self._cases[key]
+
+    def _accused(self, case: _Case, peer: str, statement: bytes) -> None:
+        accuser, mismatch = check_mismatch(self._cell.signer, statement)
         if accuser != peer:
             raise Invalid
         agreeing = case.accusations[mismatch.SerializeToString()]
-        agreeing[accuser] = verdict.mismatch
-        if len(agreeing) >= self._replica.state.accusers_needed(servers[case.server]):
-            del self._cases[key]
+        agreeing[accuser] = statement
+        if len(agreeing) >= self._replica.state.accusers_needed(self._cell.servers[case.server]):
             self._submit(conviction_transaction(list(agreeing.values())))
-        # One open case against a server is enough, and each costs the radio a payload for every other server.
-        elif not any(other.server == case.server and len(other.asked) > 1 for other in self._cases.values()):
+        # Asking everyone costs the radio a payload for each, so one accuser gets to do it once in a while.
+        elif self._cell.clock.now() >= self._muted_until_s[accuser, case.server]:
+            self._muted_until_s[accuser, case.server] = self._cell.clock.now() + _MUTED_S
             for checker in self._others(case.server):
                 if checker not in case.asked:
                     self._ask(case, checker)

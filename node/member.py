@@ -7,6 +7,7 @@ from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.genesis import MICROTOKENS, Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.replica import Replica
+from edgeledger.ledger.rules import make_rule
 from edgeledger.ledger.state import BlockFacts, Committed
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics
@@ -45,7 +46,7 @@ class Member(Role):
                 send=self.send_ledger,
                 on_block=self.on_block,
                 verify=self.verify,
-                rule=load_object(scenario.ledger.rule)() if scenario.ledger.rule else None,
+                rule=make_rule(load_object(scenario.ledger.rule)) if scenario.ledger.rule else None,
                 on_failure=lambda error: stop(f"the ledger cannot be stored: {error}"),
             )
             self.links.handlers[Envelope.LEDGER] = self.replica.receive

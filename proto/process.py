@@ -36,6 +36,9 @@ async def admit_run(context: Context, run: str) -> None:
 
 
 class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only some nodes have.
+    bad_plan: tuple[type[Exception], ...] = (ValueError,)
+    """What a role raises for a plan that the user must put right."""
+
     def __init__(self, identity: Identity, data: Path, role_for: Callable[[Run], Role]) -> None:
         self.role_for = role_for
         self.identity = identity
@@ -84,7 +87,7 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
                 try:
                     self._role = role = self.role_for(run)
                     await role.prepare()
-                except ValueError as error:
+                except self.bad_plan as error:
                     await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
                 log.info("run %s is planned", plan.run)
                 self.mesh_service.mesh = run.links.mesh

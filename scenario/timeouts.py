@@ -18,10 +18,10 @@ def view_slack_s(scenario: Scenario) -> float:
 
 
 def slowest_link_bps(scenario: Scenario) -> float:
-    """Half the slowest rate between edge servers: the last block may still be on its way to the next proposer."""
+    """The slowest rate between two edge servers."""
     edges = {scenario.servers[edge].name for edge in scenario.edges}
     stated = [pair.rate for pair in scenario.links.pairs if pair.rate and edges.issuperset(pair.between)]
-    return min(*scenario.links.rates, *stated, float("inf")) / 2
+    return min([*scenario.links.rates, *stated])
 
 
 def decision_wait_s(slot_s: float, delay_s: float) -> float:

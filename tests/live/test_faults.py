@@ -75,10 +75,12 @@ def test_cells_go_on_without_the_controller_and_slowdowns_show(tmp_path):
     assert tasks["upload_s"][tasks["cell"] == 1].min() >= 2 * 300e3 / 6.66e6
 
 
-def test_a_cheat_is_convicted_and_its_results_are_redone(tmp_path):
-    result = suffer(tmp_path, "[{at: 0 s, cheat: edge-2}]", "ledger.audit_share=0.5")
+def test_a_cheat_is_convicted_even_after_false_alarms_and_its_results_are_redone(tmp_path):
+    result = suffer(tmp_path, "[{at: 0 s, accuse: edge-1, for: 2 s}, {at: 2 s, cheat: edge-2}]", "ledger.audit_share=0.5")
     assert result.extras["convicted"] == {"edge-2": "cheating"}
-    assert ended(result, "on_time", "late").all() and not (result.episode.tasks["server"] == 1).any()
+    assert ended(result, "on_time", "late").all()
+    tasks = result.episode.tasks
+    assert not (tasks["server"][tasks["created_s"] >= 2] == 1).any()
     assert "edge-2" not in chain_of(tmp_path)[-1].next_settings.validators
     records = records_of(tmp_path)
     assert any(record.server == "edge-2" for record in records)
