@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from edgeledger.experiment.cli_common import Overrides, Source
+
 app = typer.Typer(help="List, show and check scenarios.", no_args_is_help=True)
 
-Source = Annotated[str, typer.Argument(metavar="SCENARIO", help="A built-in name or a file.")]
-Overrides = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one key.")]
 
 
 @app.command("list")

@@ -41,11 +41,11 @@ def _servers(scenario: Scenario) -> Iterator[Mistake]:
     if not scenario.edges:
         yield ("servers",), "at least one server must have `tier: edge`"
     names, ids = {CONTROLLER, *scenario.cell_nodes}, set()
-    for index, server in enumerate(scenario.servers):
+    for server in scenario.servers:
         if server.name in names or server.node in ids:
-            yield ("servers", index, "name"), f"another node is already called {server.name}; rename this one"
-        if scenario.problem == "devices" and not server.position:
-            yield ("servers", index, "position"), "the devices problem needs it, like [333 m, 666 m]"
+            yield ("servers", server.name, "name"), f"another node is already called {server.name}; rename this one"
+        if not server.position and (scenario.problem == "devices" or (scenario.cells.sites and server.tier == "edge")):
+            yield ("servers", server.name, "position"), "distances need it; give it like [333 m, 666 m], or give sites"
         names.add(server.name)
         ids.add(server.node)
 
@@ -73,7 +73,7 @@ def _sizes(scenario: Scenario) -> Iterator[Mistake]:
     if most_bits < 1:
         yield ("workload", "size"), "is under one bit; the prefix for millions is a capital M"
     most_cycles = workload.cycles.bounds[1] if workload.cycles else most_bits * (workload.cycles_per_bit or 0)
-    if not 1 <= most_cycles <= limits.TASK_CYCLES:
+    if most_cycles and not 1 <= most_cycles <= limits.TASK_CYCLES:
         key = "cycles" if workload.cycles else "cycles_per_bit"
         yield ("workload", key), f"a task takes from 1 cycle to the limit of {CYCLES.format(limits.TASK_CYCLES)}"
     one_burst = workload.burst.rate * scenario.slot if workload.burst else 0
@@ -100,6 +100,8 @@ def _pairs(scenario: Scenario) -> Iterator[Mistake]:
 
 
 def _radio(scenario: Scenario) -> Iterator[Mistake]:
+    if scenario.problem != "cells":
+        return
     with np.errstate(over="ignore"):
         rates = uplink_bps(scenario)
     for cell, server in np.argwhere((rates < 1) | np.isinf(rates))[:1]:

@@ -2,9 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from edgeledger.scenario import limits
 from edgeledger.scenario.sections import Position
+from edgeledger.scenario.sources import Movement, Sites
 from edgeledger.scenario.units import (
     Count,
     CyclesPerBit,
@@ -51,10 +55,16 @@ class Weights(Section):
 
 
 class Devices(Section):
-    count: Annotated[Count, Field(le=10_000)] = 10
+    count: Annotated[Count, Field(le=limits.DEVICES)] = 10
     area: tuple[Annotated[Metres, Field(ge=1)], Annotated[Metres, Field(ge=1)]] = (1000.0, 1000.0)
-    """Width and height, from the origin."""
+    """Width and height."""
+    corner: Position = (0.0, 0.0)
+    """Where the area's least x and y lie."""
     mobility: Mobility = Mobility()
+    sites: Sites | None = None
+    """Devices that stand still, in place of `mobility`."""
+    movement: Movement | None = None
+    """Recorded tracks, in place of `mobility`."""
     speed: Hertz = 1e9
     """A device's own CPU."""
     energy_coefficient: Factor = 1e-27
@@ -90,3 +100,13 @@ class Devices(Section):
     """A learner's smaller shares for a server are dropped."""
     softmax_gain: Annotated[Positive, Field(le=20)] = 3.0
     """How sharply a learner's action picks shares and powers."""
+
+    @model_validator(mode="after")
+    def _one_file(self) -> Self:
+        if self.sites and self.movement:
+            raise ValueError("give sites or movement, not both")
+        return self
+
+    def relative(self, positions_m: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Positions from 0 to 1 across the area."""
+        return (positions_m - self.corner) / self.area

@@ -17,6 +17,7 @@ from edgeledger.scenario.errors import BadInput
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_BLANK_HINTS = {"\t": "indent with spaces, not tabs", "\xa0": "retype the no-break space on this line or the last"}
 _SYNTAX_HINT = "check the indentation, and put quotes around text that holds : # , [ ] { } or starts with * & !"
 
 
@@ -66,8 +67,8 @@ def read_yaml(data: bytes, origin: Origin) -> Any:
         return _Builder(data, origin).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = b"\t" in b"".join(data.splitlines()[line : line + 1])
-        hint = "indent with spaces, not tabs" if tabbed else _SYNTAX_HINT
+        near = b"".join(data.splitlines()[max(line - 1, 0) : line + 1])
+        hint = next((hint for blank, hint in _BLANK_HINTS.items() if blank.encode() in near), _SYNTAX_HINT)
         raise BadInput(f"{_on_line(origin, line)}: this is not valid YAML ({error.problem}); {hint}") from None
     except yaml.reader.ReaderError as error:
         where = _on_line(origin, data.count(b"\n", 0, error.position))

@@ -4,8 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from edgeledger.scenario.sections import Name
-from edgeledger.scenario.units import Duration, Positive, Seconds, Section, Share
+from edgeledger.scenario.units import Duration, Name, Positive, Seconds, Section, Share
 
 KINDS = ("kill", "pause", "partition", "lose", "slow_link", "slow", "byzantine", "cheat", "accuse")
 _SETTING_OF = {"lose": "share", "slow_link": "factor", "slow": "factor", "byzantine": "behaviour"}

@@ -9,6 +9,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.sources import Table
 from edgeledger.scenario.units import Section
 
 
@@ -21,6 +22,8 @@ def all_keys() -> tuple[str, ...]:
 def _keys_under(kind: Any, prefix: str) -> Iterator[str]:
     if get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, Section):
         for name, field in kind.model_fields.items():
+            if field.annotation is Table:
+                continue
             key = prefix + (field.alias or name)
             yield key
             yield from _keys_under(field.annotation, f"{key}.")

@@ -5,21 +5,38 @@ import re
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from edgeledger.scenario import limits
 from edgeledger.scenario.distribution import Distribution
 from edgeledger.scenario.document import Origin, Tree, copied, read_yaml
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.keys import nearest
+from edgeledger.scenario.units import Count
 
 BUILTINS = {file.stem: file for file in sorted((Path(__file__).parent / "builtin").glob("*.yaml"))}
 
+_COUNT = TypeAdapter[int](Count)
 _KINDS = tuple(Distribution.model_fields)
 _DISPLACES = {
     "cycles": ("cycles_per_bit",),
     "cycles_per_bit": ("cycles",),
+    "sites": ("movement",),
+    "movement": ("sites",),
     **dict.fromkeys(_KINDS, _KINDS),
 }
 """Giving a key drops these inherited siblings, which could not stand beside it."""
+_DECIDED_BY_FILES = {
+    "workload.trace": ("duration", "workload.rate", "workload.burst"),
+    "workload.trace.size": ("workload.size",),
+    "workload.trace.cycles": ("workload.cycles", "workload.cycles_per_bit"),
+    "workload.trace.cycles_per_bit": ("workload.cycles", "workload.cycles_per_bit"),
+    "workload.trace.deadline": ("workload.deadline", "workload.deadline_per"),
+    "servers.sites": ("devices.area",),
+    "cells.sites": ("cells.count",),
+    "devices.sites": ("devices.count", "devices.area", "devices.mobility"),
+    "devices.movement": ("devices.count", "devices.area", "devices.mobility", "duration"),
+}
 
 
 def read_layers(source: str | Path, asked_at: Origin | None = None, children: tuple[Path, ...] = ()) -> Tree:
@@ -71,6 +88,25 @@ def _merge(base: Tree, over: Tree) -> Tree:
     return base
 
 
+def drop_replaced(tree: Tree) -> None:
+    """Drop what a built-in scenario says about things that a user's data files decide."""
+    for key, replaced in _DECIDED_BY_FILES.items():
+        if any(section.get(name) for section, name in _holders(tree, key)):
+            for section, name in (holder for other in replaced for holder in _holders(tree, other)):
+                if name in section and section.origins[name].label in BUILTINS:
+                    del section[name]
+
+
+def _holders(tree: Tree, key: str) -> list[tuple[Tree, str]]:
+    *steps, name = key.split(".")
+    found: list[Any] = [tree]
+    for step in steps:
+        values = [section.get(step) for section in found]
+        found = [item for value in values for item in (value if isinstance(value, list) else [value])]
+        found = [section for section in found if isinstance(section, Tree)]
+    return [(section, name) for section in found]
+
+
 def apply_override(tree: Tree, override: str, source: str) -> None:
     """Apply one `KEY=VALUE`. In a list, a step of the key is an index, an item's name, or `*`."""
     origin = Origin(f"{source} with --set {override[:100]}", Path())
@@ -104,9 +140,9 @@ def _select(items: list[Any], steps: list[str], origin: Origin) -> tuple[range |
     """The indices that the first steps pick, and the steps that are left. A name may hold dots."""
     if steps[0] == "*":
         return range(len(items)), steps[1:]
-    if steps[0] not in _names(items) and not steps[0].isdecimal():
+    if steps[0] not in item_names(items) and not steps[0].isdecimal():
         expand_counts(items)
-    names = _names(items)
+    names = item_names(items)
     for length in range(len(steps), 0, -1):
         if (name := ".".join(steps[:length])) in names:
             return [names[name]], steps[length:]
@@ -116,16 +152,25 @@ def _select(items: list[Any], steps: list[str], origin: Origin) -> tuple[range |
     raise BadInput(f"{origin}: the list has no item {steps[0]}; pick one of its {len(items)} from 0 up{by_name}")
 
 
-def _names(items: list[Any]) -> dict[str, int]:
+def item_names(items: list[Any]) -> dict[str, int]:
     return {str(item["name"]): index for index, item in enumerate(items) if isinstance(item, Tree) and "name" in item}
+
+
+def _count(entry: Any) -> int:
+    if not isinstance(entry, Tree) or "name" not in entry or entry.get("sites"):
+        return 0
+    try:
+        return _COUNT.validate_python(entry.get("count"))
+    except ValidationError:
+        return 0
 
 
 def expand_counts(servers: list[Any]) -> None:
     """Turn each `{name: edge, count: 2}` into edge-1 and edge-2. A bad count stays, for validation to refuse."""
     entries, servers[:] = list(servers), []
     for entry in entries:
-        count = entry.get("count") if isinstance(entry, Tree) and "name" in entry else None
-        if type(count) is not int or not 0 < count <= limits.SERVERS - len(servers):
+        count = _count(entry)
+        if not 0 < count <= limits.SERVERS - len(servers):
             servers.append(entry)
             continue
         del entry["count"]

@@ -6,8 +6,15 @@ YAML_VALUES = 200_000
 """An alias counts as all the values that it repeats."""
 EXTENDS_DEPTH = 16
 
+DATA_BYTES = 1_000_000_000
+DATA_ROWS = 4_000_000
+"""So many tasks still fit in the one gRPC message that takes a scenario to a node."""
+LINE_CHARACTERS = 100_000
+LABELS = 100_000
+
 SERVERS = 256
 CELLS = 1_000
+DEVICES = 10_000
 SLOTS = 1_000_000
 TASKS = 10_000_000
 CELL_SLOTS = 20_000_000

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from edgeledger.scenario.checks import mistakes
 from edgeledger.scenario.document import Origin, Tree, read_yaml, scalar
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.layers import apply_override, expand_counts, read_layers
+from edgeledger.scenario.layers import apply_override, drop_replaced, expand_counts, read_layers
 from edgeledger.scenario.messages import from_validation, located
 from edgeledger.scenario.quantities import parse
 from edgeledger.scenario.schema import Scenario
@@ -33,15 +33,35 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
         apply_override(tree, override, label)
     if isinstance(tree.get("servers"), list):
         expand_counts(tree["servers"])
+    drop_replaced(tree)
     _find_files(tree)
     try:
         scenario = Scenario.model_validate(tree, context={"parse": parse})
     except ValidationError as error:
         first = islice(from_validation(error), _MISTAKES_SHOWN)
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
+    scenario = _with_data(scenario, label)
     # Each check may rely on those before it, so only the first mistake is sound.
     if mistake := next(mistakes(scenario), None):
         raise BadInput(located(mistake, tree, label))
+    return scenario
+
+
+def _with_data(scenario: Scenario, label: str) -> Scenario:
+    """The readers are imported here, since they take longer to load than a scenario without data does."""
+    if scenario.problem == "devices" and (scenario.workload.trace or scenario.cells.sites):
+        key = "workload.trace" if scenario.workload.trace else "cells.sites"
+        raise BadInput(f"{label}: {key}: this is for the cells problem; see devices.sites and devices.movement")
+    if scenario.problem == "cells" and (scenario.devices.sites or scenario.devices.movement):
+        raise BadInput(f"{label}: devices: its files are for the devices problem; start from `extends: mobile`")
+    if scenario.place_files:
+        from edgeledger.scenario.places import with_places
+
+        scenario = with_places(scenario)
+    if scenario.workload.trace:
+        from edgeledger.scenario.trace import with_trace
+
+        scenario = with_trace(scenario, scenario.workload.trace)
     return scenario
 
 
@@ -90,7 +110,9 @@ def _to_yaml(tree: dict[str, Any]) -> str:
 def _file_keys(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, str]]:
     """Each key that names a file: its dotted name, its section and its own name."""
     for key, value in section.items():
-        if isinstance(value, dict) and key != "learner":
+        if key == "servers" and isinstance(value, list):
+            yield from (found for item in value if isinstance(item, dict) for found in _file_keys(item, "servers."))
+        elif isinstance(value, dict) and key != "learner":
             yield from _file_keys(value, f"{prefix}{key}.")
         elif isinstance(value, str) and (key == "file" or (key in _CODE_KEYS and ":" in value)):
             yield prefix + key, section, key

@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 from edgeledger.scenario.checks import Mistake
 from edgeledger.scenario.document import Tree
 from edgeledger.scenario.keys import all_keys, nearest, nearest_key
+from edgeledger.scenario.layers import item_names
 
 _ADVICE = {
     "missing": "this is needed; add it",
@@ -45,6 +46,8 @@ def _advice(detail: ErrorDetails) -> str:
     kind, path, given = detail["type"], detail["loc"], detail["input"]
     if kind == "missing" and isinstance(path[-1], int):
         return "the list takes two items; add this one"
+    if kind == "missing" and path[-1] == "unit":
+        return "a column of quantities needs one, like {column: Size, unit: kbit}"
     if kind == "extra_forbidden":
         return f"unknown key; {nearest_key(path)}"
     if path == ("format",):
@@ -67,6 +70,8 @@ def located(mistake: Mistake, tree: Tree, source: str, *, quote: bool = False) -
     where, steps = source, []
     value: Any = tree
     for step in path:
+        if isinstance(value, list) and isinstance(step, str):
+            step = item_names(value).get(step, step)
         if isinstance(value, Tree) and step in value:
             where = str(value.origins[str(step)])
         in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)

@@ -34,9 +34,16 @@ def follow(tracks: Sequence[Track], times_s: Floats) -> Floats:
 
 
 def positions_m(devices: "Devices", times_s: Floats, rng: np.random.Generator) -> Floats:
-    """[times, devices, 2] under `devices.mobility`. `rng` must serve nothing else."""
+    """[times, devices, 2] from a user's file, or else under `devices.mobility`. `rng` must serve nothing else."""
+    if devices.sites:
+        return np.tile(np.stack([devices.sites.table[axis] for axis in "xy"], axis=1), (len(times_s), 1, 1))
+    if devices.movement:
+        table = devices.movement.table
+        rows = np.stack([table["time"], table["x"], table["y"]], axis=1)
+        tracks = np.split(rows, np.flatnonzero(np.diff(table["device"])) + 1)
+        return follow([Track(track[:, 0], track[:, 1:]) for track in tracks], times_s)
     move = {"walk": _walk, "random_waypoint": _random_waypoint, "paths": _paths}[devices.mobility.model]
-    return move(devices, times_s, rng)
+    return move(devices, times_s, rng) + (0.0 if devices.mobility.paths else np.array(devices.corner))
 
 
 def _reflect(distance_m: Floats, length_m: Floats | float) -> Floats:

@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.sources import Sites
 
 
 def nearest_edge(scenario: Scenario) -> NDArray[np.int64]:
     """The index of each cell's nearest edge server."""
     edges = np.array(scenario.edges)
+    if scenario.cells.sites:
+        return edges.take(_distances_m(scenario, scenario.cells.sites).argmin(axis=1))
     return edges[np.arange(scenario.cells.count) % len(edges)]
 
 
@@ -17,8 +20,18 @@ def gains(scenario: Scenario) -> NDArray[np.float64]:
     gain = scenario.radio.gain
     row = [gain.far if server.tier == "edge" else gain.cloud for server in scenario.servers]
     table = np.tile(row, (scenario.cells.count, 1))
-    table[np.arange(scenario.cells.count), nearest_edge(scenario)] = gain.near
+    if scenario.cells.sites:
+        farther = np.maximum(_distances_m(scenario, scenario.cells.sites) / gain.near_distance, 1)
+        table[:, scenario.edges] = gain.near / farther**gain.path_loss
+    else:
+        table[np.arange(scenario.cells.count), nearest_edge(scenario)] = gain.near
     return table
+
+
+def _distances_m(scenario: Scenario, sites: Sites) -> NDArray[np.float64]:
+    """[cells, edge servers]"""
+    x_m, y_m = np.array([scenario.servers[edge].position for edge in scenario.edges], dtype=np.float64).T
+    return np.asarray(np.hypot(sites.table["x"][:, None] - x_m, sites.table["y"][:, None] - y_m))
 
 
 def uplink_bps(scenario: Scenario) -> NDArray[np.float64]:
@@ -32,6 +45,8 @@ def uplink_bps(scenario: Scenario) -> NDArray[np.float64]:
 def delays_s(scenario: Scenario) -> NDArray[np.float64]:
     """The one-way delay between every two of `scenario.nodes`."""
     delays = np.nan_to_num(stated_pairs(scenario, "delay"), nan=scenario.links.delay)
+    cells = slice(len(scenario.servers), -1)
+    delays[cells, cells] = scenario.links.delay  # Cells have no links to each other, so a pair of them says nothing.
     np.fill_diagonal(delays, 0)
     return delays
 

@@ -9,8 +9,9 @@ from pydantic import Field, JsonValue, ValidationError, ValidatorFunctionWrapHan
 from edgeledger.scenario import limits
 from edgeledger.scenario.devices_schema import Devices
 from edgeledger.scenario.faults import Fault
-from edgeledger.scenario.sections import Cells, Code, Ledger, Links, Name, Radio, Reward, Server, Workload
-from edgeledger.scenario.units import Duration, Positive, Seconds, Section
+from edgeledger.scenario.sections import Cells, Code, Ledger, Links, Radio, Reward, Server, Workload
+from edgeledger.scenario.sources import Sites
+from edgeledger.scenario.units import Duration, Name, Number, Positive, Seconds, Section
 
 CONTROLLER = "controller"
 
@@ -23,6 +24,8 @@ def _one_message(value: object, validate: ValidatorFunctionWrapHandler) -> objec
 
 
 Scale = Annotated[Literal["auto"] | Positive, WrapValidator(_one_message)]
+Latitude = Annotated[Number, Field(ge=-90, le=90)]
+Longitude = Annotated[Number, Field(ge=-180, le=180)]
 
 
 class Scenario(Section):
@@ -30,7 +33,7 @@ class Scenario(Section):
     name: Name = "scenario"
     problem: Literal["cells", "devices"] = "cells"
     duration: Duration = 60.0
-    slot: Duration = 1.0
+    slot: Annotated[Seconds, Field(ge=1e-6)] = 1.0
     warmup: Seconds = 0.0
     """The start of the run that is left out of the results."""
     drain: Seconds = 10.0
@@ -39,6 +42,8 @@ class Scenario(Section):
     """Real cycles for each scenario cycle."""
     time_scale: Scale = "auto"
     """Wall seconds for each scenario second."""
+    origin: tuple[Latitude, Longitude] | None = None
+    """Where [0 m, 0 m] lies, for files in degrees; their south-west corner if left out."""
     servers: Annotated[tuple[Server, ...], Field(min_length=1)]
     cells: Cells = Cells()
     devices: Devices = Devices()
@@ -84,6 +89,17 @@ class Scenario(Section):
         """Each node's place in `nodes`, by the name that faults and link pairs call it."""
         names = [*(server.name for server in self.servers), *self.cell_nodes, CONTROLLER]
         return {name: index for index, name in enumerate(names)}
+
+    @property
+    def place_files(self) -> list[Sites]:
+        """The sections that name a file of sites or movement."""
+        files = [
+            *(server.sites for server in self.servers),
+            self.cells.sites,
+            self.devices.sites,
+            self.devices.movement,
+        ]
+        return [file for file in files if file]
 
     @property
     def plugins(self) -> list[Code]:

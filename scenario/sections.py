@@ -1,7 +1,6 @@
 """The sections of a scenario file. Defaults are paper B's."""
 
 import re
-import unicodedata
 from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -10,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.distribution import RandomBits, RandomCycles, RandomDuration
+from edgeledger.scenario.sources import ServerSites, Sites, Trace
 from edgeledger.scenario.units import (
     BitRate,
     Bits,
@@ -19,6 +19,7 @@ from edgeledger.scenario.units import (
     Duration,
     Hertz,
     Metres,
+    Name,
     Number,
     PerSecond,
     Positive,
@@ -28,14 +29,6 @@ from edgeledger.scenario.units import (
     Watts,
 )
 
-
-def _plain_text(value: object) -> object:
-    if isinstance(value, str) and any(unicodedata.category(letter) == "Cc" for letter in value):
-        raise ValueError("remove the line break or control character from this name")
-    return str(value) if type(value) is int else value
-
-
-Name = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_plain_text)]
 Position = tuple[Metres, Metres]
 Interval = Annotated[Seconds, Field(le=limits.INTERVAL_S)]
 _CHOICES = Field(min_length=1, max_length=limits.CHOICES)
@@ -74,11 +67,19 @@ class Server(Section):
     tier: Literal["edge", "cloud"] = "edge"
     cores: Count = 1
     position: Position | None = None
-    stake: Positive = 1.0
+    stake: Annotated[Positive, Field(ge=1e-6, le=1e9)] = 1.0
     host: Name | None = None
     """The swarm host that runs it."""
     count: Count | None = Field(None, le=limits.SERVERS, exclude=True)
     """Stands for this many servers, named NAME-1, NAME-2 and so on. The loader writes them out."""
+    sites: ServerSites | None = None
+    """Stands for a server at each site in a file, or at its first `count`. The loader writes them out."""
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.sites and self.position:
+            raise ValueError("give sites or a position, not both")
+        return self
 
     @property
     def node(self) -> str:
@@ -95,6 +96,7 @@ class Cells(Section):
     server_choice: Literal["per_cell", "batch"] = "per_cell"
     buffer: Count = 1000
     """Open tasks that a cell holds at once. It rejects any more, which bounds its radio queue and the mempool."""
+    sites: Sites | None = None
 
 
 class Burst(Section):
@@ -114,12 +116,14 @@ class Workload(Section):
     cycles_per_bit: Annotated[CyclesPerBit, Field(gt=0)] | None = None
     deadline: RandomDuration = RandomDuration(choice=(3.0, 4.0, 6.0, 8.0))
     deadline_per: Literal["task", "slot"] = "task"
-    trace: None = None
+    trace: Trace | None = None
     function: Annotated[TaskFunction, BeforeValidator(_split_reference, str | TaskFunction)] | None = None
 
     @property
     def mean_rate(self) -> float:
         """Tasks a second at each cell, over calm and bursts."""
+        if self.trace:
+            return self.trace.table.means["rate"]
         return self.rate + self.burst_share * (self.burst.rate - self.rate) if self.burst else self.rate
 
     @property
@@ -129,15 +133,22 @@ class Workload(Section):
 
     @property
     def mean_bits(self) -> float:
-        return self.size.mean
+        return self._traced.get("size") or self.size.mean
 
     @property
     def mean_cycles(self) -> float:
+        if self._traced.keys() & {"cycles", "cycles_per_bit"}:
+            return self._traced.get("cycles") or self.mean_bits * self._traced["cycles_per_bit"]
         return self.cycles.mean if self.cycles else self.mean_bits * (self.cycles_per_bit or 0.0)
+
+    @property
+    def _traced(self) -> dict[str, float]:
+        return self.trace.table.means if self.trace else {}
 
     @model_validator(mode="after")
     def _one_source_of_cycles(self) -> Self:
-        if (self.cycles is None) == (self.cycles_per_bit is None):
+        traced = self.trace and (self.trace.cycles or self.trace.cycles_per_bit)
+        if (self.cycles and self.cycles_per_bit) or not (self.cycles or self.cycles_per_bit or traced):
             raise ValueError("give exactly one of cycles and cycles_per_bit")
         return self
 
@@ -146,6 +157,10 @@ class Gain(Section):
     near: Positive = 1e-9
     far: Positive = 1e-10
     cloud: Positive = 1e-11
+    near_distance: Annotated[Metres, Field(gt=0)] = 100.0
+    """Where cells have sites, the gain to an edge server is `near` up to this distance, and then falls."""
+    path_loss: Annotated[Positive, Field(le=8)] = 2.4
+    """The power of the distance by which it falls."""
 
 
 class Radio(Section):

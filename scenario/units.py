@@ -5,10 +5,11 @@ its parser to validation as `context={"parse": ...}`, so that nodes never import
 `context={"units": True}` writes them back.
 """
 
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BaseModel,
@@ -47,6 +48,10 @@ class Section(BaseModel):
         known = {field.alias or name for name, field in cls.model_fields.items()}
         return {key: value for key, value in given.items() if value is not None or key not in known}
 
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some keys changed, to values that are already checked and in SI units."""
+        return self.model_copy(update=changes)
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -59,7 +64,7 @@ class Unit:
 
     def format(self, value: float) -> str:
         """Text that parses back to exactly `value`."""
-        exact = Decimal(repr(value))
+        exact = Decimal(str(value))
         power = exact.adjusted() // 3 * 3 if value else 0
         power = power if power in self.prefixes else 0
         number = exact.scaleb(-power).normalize()
@@ -84,6 +89,8 @@ _NO_PREFIX = range(1)
 TIME = Unit("s", "400 ms", range(-6, 1, 3))
 BITS = Unit("bit", "500 kbit", range(0, 13, 3))
 CYCLES = Unit("cycle", "0.6 Gcycle", range(0, 13, 3))
+CYCLES_PER_BIT = Unit("cycle/bit", "500 cycle/bit", _NO_PREFIX)
+METRES = Unit("m", "250 m", _NO_PREFIX)
 
 Seconds = Annotated[float, Field(ge=0), TIME]
 Duration = Annotated[float, Field(gt=0), TIME]
@@ -92,9 +99,9 @@ Hertz = Annotated[float, Field(ge=1), Unit("Hz", "15 GHz")]
 Bits = Annotated[float, Field(ge=0), BITS]
 BitRate = Annotated[float, Field(ge=1), Unit("bit/s", "20 Mbit/s")]
 Cycles = Annotated[float, Field(ge=0), CYCLES]
-CyclesPerBit = Annotated[float, Field(ge=0), Unit("cycle/bit", "500 cycle/bit", _NO_PREFIX)]
+CyclesPerBit = Annotated[float, Field(ge=0), CYCLES_PER_BIT]
 Watts = Annotated[float, Field(ge=0), Unit("W", "100 mW")]
-Metres = Annotated[float, Unit("m", "250 m", _NO_PREFIX)]
+Metres = Annotated[float, METRES]
 MetresPerSecond = Annotated[float, Field(ge=0), Unit("m/s", "10 m/s", _NO_PREFIX)]
 
 
@@ -108,3 +115,14 @@ Number = Annotated[float, BeforeValidator(_not_a_truth_value)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_truth_value)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_truth_value)]
 Count = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(_not_a_truth_value)]
+
+
+def _plain_text(value: object) -> object:
+    if not isinstance(value, str):
+        return str(value) if type(value) is int else value
+    if any(unicodedata.category(letter) == "Cc" for letter in value):
+        raise ValueError("remove the line break or control character from this name")
+    return unicodedata.normalize("NFC", value)
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200), BeforeValidator(_plain_text)]

@@ -1,6 +1,7 @@
 """Which keys of a scenario have no effect on a given engine, so that none is ignored in silence."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Any
 
 from edgeledger.scenario.errors import BadInput
@@ -12,7 +13,7 @@ ENGINES = ("paper", "twin", "local", "docker", "swarm")
 
 _ONLY_FOR_PROBLEM = {
     "cells": (
-        *("servers.buffer", "cells.server_choice", "cells.buffer", "workload.rate", "workload.burst", "workload.trace"),
+        *("servers.buffer", "cells.server_choice", "cells.buffer", "workload.rate", "workload.burst"),
         *("radio.gain", "radio.interference", "reward.omega", "reward.penalty"),
         *("ledger.timeout", "ledger.signature_cycles", "ledger.mac_cycles"),
     ),
@@ -23,7 +24,7 @@ _ONLY_ON_PAPER = ("ledger.timeout", "devices.verifiers", "devices.poisson_lambda
 _NOT_ON_PAPER = {
     "cells": ("drain", "links.delay", "links.pairs.delay", "ledger.padding", "cells.buffer"),
     "devices": (
-        *("drain", "links.delay", "links.pairs.delay", "ledger.padding"),
+        *("drain", "links.delay", "links.pairs.delay"),
         *("ledger.validators", "ledger.intervals", "ledger.block_sizes", "ledger.record_size"),
     ),
 }
@@ -31,6 +32,7 @@ _ONLY_WITH_A_LEDGER = (
     *("ledger.record_size", "ledger.header_size", "ledger.block_sizes", "ledger.padding", "ledger.timeout"),
     *("ledger.signature_cycles", "ledger.mac_cycles", "ledger.rule", "ledger.audit_share"),
 )
+_ONLY_WITH_CELL_SITES = ("servers.position", "radio.gain.near_distance", "radio.gain.path_loss")
 _TWIN_FAULTS = ("kill", "slow")
 
 
@@ -42,7 +44,7 @@ def unused_keys(scenario: Scenario, engine: str) -> list[str]:
         _refuse_on_paper(scenario)
     unused = [key for key in _other_problem(scenario) if _is_given(scenario, key)]
     unused += (key for key in _idle_keys(scenario, engine) if _is_changed(scenario, key))
-    unused += _idle_items(scenario, engine)
+    unused += (*_idle_items(scenario, engine), *_rows_left_out(scenario))
     return list(dict.fromkeys(unused))
 
 
@@ -84,14 +86,35 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield from _ONLY_WITH_A_LEDGER
     if scenario.ledger.consensus != "pos" and not scenario.ledger.rule:
         yield "servers.stake"
+    yield from _replaced_by_files(scenario)
     if scenario.problem == "cells":
-        yield "servers.position"
+        yield from ["radio.gain.far"] if scenario.cells.sites else _ONLY_WITH_CELL_SITES
         if engine == "paper" and scenario.ledger.consensus == "pos":
             yield from ("ledger.consensus", "servers.stake")
 
 
+def _replaced_by_files(scenario: Scenario) -> Iterator[str]:
+    if trace := scenario.workload.trace:
+        yield from ("workload.rate", "workload.burst")
+        yield from ["workload.size"] if trace.size else []
+        yield from ["workload.cycles", "workload.cycles_per_bit"] if trace.cycles or trace.cycles_per_bit else []
+        yield from ["workload.deadline", "workload.deadline_per"] if trace.deadline else []
+    if scenario.devices.sites or scenario.devices.movement:
+        yield "devices.mobility"
+    if not any(file.latitude for file in scenario.place_files):
+        yield "origin"
+
+
+def _rows_left_out(scenario: Scenario) -> Iterator[str]:
+    for key in ("workload.trace", "cells.sites", "devices.sites", "devices.movement"):
+        if (source := attrgetter(key)(scenario)) and source.table.left_out:
+            yield f"{source.table.left_out:,} rows of {key} that the run does not reach"
+
+
 def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
     nodes, servers = scenario.node_index, len(scenario.servers)
+    if (scenario.problem, engine) == ("devices", "paper") and scenario.ledger.padding:
+        yield "ledger.padding"
     for index, fault in enumerate(scenario.faults):
         modelled = fault.kind in _TWIN_FAULTS and nodes[fault.targets[0]] < servers
         if fault.at >= scenario.duration or (engine == "twin" and not modelled):

@@ -10,7 +10,17 @@ from edgeledger.scenario.mobility import positions_m
 from edgeledger.scenario.radio import delays_s, stated_pairs, uplink_bps
 from edgeledger.scenario.schema import Scenario
 
-__all__ = ["OUTCOMES", "TRAINING_SEEDS", "World", "delays_s", "draw_world", "score_unit", "uplink_bps"]
+__all__ = [
+    "OUTCOMES",
+    "TRAINING_SEEDS",
+    "World",
+    "delays_s",
+    "draw_links",
+    "draw_world",
+    "first_slot",
+    "score_unit",
+    "uplink_bps",
+]
 
 OUTCOMES = ("on_time", "late", "rejected", "failed")
 TRAINING_SEEDS = 2**31
@@ -44,27 +54,52 @@ class _Stream(IntEnum):
 
 
 def draw_world(scenario: Scenario, seed: int) -> World:
-    workload = scenario.workload
+    workload, cells = scenario.workload, scenario.cells.count
+    traced: dict[str, NDArray[np.float64]] = {}
     positions = None
     if scenario.problem == "devices":
         slot, device = np.divmod(np.arange(scenario.slots * scenario.devices.count), scenario.devices.count)
-        cell = device % scenario.cells.count
+        cell = device % cells
         starts_s = (np.arange(scenario.slots) * scenario.slot).astype(np.float64)
         positions = positions_m(scenario.devices, starts_s, _Stream.MOVEMENT.of(seed))
+    elif workload.trace:
+        table = workload.trace.table
+        slot = first_slot(table["time"], scenario.slot).astype(np.int64)
+        slot = slot[: np.searchsorted(slot, scenario.slots)]
+        traced = {name: table[name][: len(slot)].copy() for name in table.packed}
+        cell = traced["cell"].astype(np.int64)
     else:
         arrivals = _Stream.ARRIVALS.of(seed).poisson(_arrival_rates(scenario, seed) * scenario.slot)
-        slot, cell = np.divmod(np.repeat(np.arange(arrivals.size), arrivals.ravel()), scenario.cells.count)
-    bits = np.maximum(workload.size.draw(_Stream.BITS.of(seed), len(slot)).round(), 1)
-    if workload.cycles:
-        cycles = workload.cycles.draw(_Stream.CYCLES.of(seed), len(slot))
+        slot, cell = np.divmod(np.repeat(np.arange(arrivals.size), arrivals.ravel()), cells)
+    created_s = traced.get("time", slot * scenario.slot)
+    return World(slot, cell, created_s, *_demands(scenario, seed, slot, traced), draw_links(scenario, seed), positions)
+
+
+def first_slot(times_s: NDArray[np.float64], slot_s: float) -> NDArray[np.float64]:
+    """The first slot that starts at or after each time."""
+    return np.ceil((times_s / slot_s).round(9))
+
+
+def _demands(
+    scenario: Scenario, seed: int, slot: NDArray[np.int64], traced: dict[str, NDArray[np.float64]]
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """Each task's bits, cycles and deadline: the trace's where it has that column, and otherwise drawn."""
+    workload, tasks = scenario.workload, len(slot)
+    bits = traced["size"] if "size" in traced else workload.size.draw(_Stream.BITS.of(seed), tasks)
+    bits = np.maximum(bits.round(), 1)
+    if "cycles" in traced:
+        cycles = traced["cycles"]
+    elif workload.cycles and "cycles_per_bit" not in traced:
+        cycles = workload.cycles.draw(_Stream.CYCLES.of(seed), tasks)
     else:
-        cycles = bits * (workload.cycles_per_bit or 0.0)
-    if workload.deadline_per == "slot":
+        cycles = bits * traced.get("cycles_per_bit", workload.cycles_per_bit or 0.0)
+    if "deadline" in traced:
+        deadline_s = traced["deadline"]
+    elif workload.deadline_per == "slot":
         deadline_s = workload.deadline.draw(_Stream.DEADLINES.of(seed), scenario.slots)[slot]
     else:
-        deadline_s = workload.deadline.draw(_Stream.DEADLINES.of(seed), len(slot))
-    cycles = np.maximum(cycles.round(), 1)
-    return World(slot, cell, slot * scenario.slot, bits, cycles, deadline_s, _link_rates(scenario, seed), positions)
+        deadline_s = workload.deadline.draw(_Stream.DEADLINES.of(seed), tasks)
+    return bits, np.maximum(cycles.round(), 1), deadline_s
 
 
 def score_unit(scenario: Scenario) -> float:
@@ -89,8 +124,8 @@ def _arrival_rates(scenario: Scenario, seed: int) -> NDArray[np.float64]:
     return np.where(bursting, burst.rate, workload.rate)
 
 
-def _link_rates(scenario: Scenario, seed: int) -> NDArray[np.float64]:
-    """Each link keeps its rate with probability `keep`, and otherwise moves to any of the others."""
+def draw_links(scenario: Scenario, seed: int) -> NDArray[np.float64]:
+    """`World.link_bps` alone. Each link keeps its rate with probability `keep`, or else moves to another."""
     links, servers = scenario.links, len(scenario.servers)
     slots, choices = scenario.slots + scenario.drain_slots, len(links.rates)
     one, other = np.nonzero(np.tri(servers, k=-1, dtype=bool))

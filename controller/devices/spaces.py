@@ -68,7 +68,7 @@ def flatten(observation: Observation, scenario: Scenario) -> NDArray[np.float32]
     """
     speeds = observation.server_hz / [server.speed for server in scenario.servers]
     columns = [
-        2 * observation.positions_m / scenario.devices.area - 1,
+        2 * scenario.devices.relative(observation.positions_m) - 1,
         observation.bits[..., None] / scenario.radio.bandwidth,
         observation.cycles[..., None] / scenario.devices.speed,
         observation.deadline_s[..., None] / scenario.slot,

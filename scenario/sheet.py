@@ -1,0 +1,110 @@
+"""Turn a data file's columns into checked SI numbers. A bad value is reported with its row and column."""
+
+import re
+import reprlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from edgeledger.scenario import limits
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.quantities import factor
+from edgeledger.scenario.rows import ROW, read_rows
+from edgeledger.scenario.sources import DataFile, Measure, Times
+from edgeledger.scenario.units import TIME, Unit
+
+Floats = NDArray[np.float64]
+
+_COULD_BE_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_LABELS = ("cell", "name", "device")
+_NUMBERS = ("latitude", "longitude")
+
+
+class Sheet:
+    """The columns that one section of a scenario names."""
+
+    def __init__(self, source: DataFile) -> None:
+        self._source = source
+        measured = [value for _, value in source if isinstance(value, Measure | Times)]
+        plain = {key: value for key, value in source if key in _LABELS + _NUMBERS and value}
+        self._text = read_rows(source.file, [*(value.column for value in measured), *plain.values()])
+        numeric = [value.column for value in measured if value.unit] + [plain[key] for key in _NUMBERS if key in plain]
+        self._decimal = source.decimal or ("," if any(map(self._has_decimal_comma, numeric)) else ".")
+
+    def __len__(self) -> int:
+        return len(self._text)
+
+    def require(self, column: str, good: NDArray[np.bool_], problem: str | Callable[[str], str]) -> None:
+        """Refuse the file at the first row that is not `good`."""
+        if not good.all():
+            row = self._text.row(int(good.argmin()), named=True)
+            told = f"{reprlib.repr(row[column])} {problem if isinstance(problem, str) else problem(row[column])}"
+            more = f" ({len(good) - good.sum():,} rows are like this)" if len(good) - good.sum() > 1 else ""
+            where = f"{self._source.file}, row {row[ROW]}, column {column}"
+            raise BadInput(f"{where}: {told if row[column] else 'there is no value; give one'}{more}")
+
+    def labels(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
+        """The column's distinct texts, with car2 before car10, and each row's index into them."""
+        text = self._text[column].str.normalize("NFC")
+        self.require(column, text.str.contains(r"^\P{Cc}{1,150}$").to_numpy(), "is too long or has a control character")
+        if len(distinct := text.unique()) > limits.LABELS:
+            raise BadInput(f"{self._source.file}, column {column}: the limit is {limits.LABELS:,} different values")
+        ordered = sorted(distinct, key=lambda label: (re.sub(r"\d+", lambda run: run[0].zfill(20), label), label))
+        return ordered, text.cast(pl.Enum(ordered)).to_physical().to_numpy().astype(np.int64)
+
+    def numbers(self, column: str) -> Floats:
+        text, decimal = self._text[column], self._decimal
+        if self._source.decimal:
+            group = r"[\s'.]" if decimal == "," else r"[\s',]"
+            grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
+            text = text.str.replace_all(group, "").zip_with(grouped, text)
+        if decimal == ",":
+            text = text.str.replace(".", "?", literal=True).str.replace(",", ".", literal=True)
+        values: Floats = text.cast(pl.Float64, strict=False).to_numpy()
+        self.require(column, np.abs(values) <= limits.QUANTITY, self._not_a_number)
+        return values
+
+    def quantities(self, measure: Measure | Times, unit: Unit) -> Floats:
+        try:
+            times, over = factor(measure.unit or "", unit).as_integer_ratio()
+        except ValueError:
+            example = unit.example.partition(" ")[2]
+            problem = f"{measure.unit!r} is not a unit for it; write one like {example}"
+            raise BadInput(f"{self._source.file}, column {measure.column}: {problem}") from None
+        # Dividing by 1000 is exact where multiplying by 0.001 is not.
+        return self.numbers(measure.column) * float(times) / float(over)
+
+    def times_s(self, times: Times) -> Floats:
+        """Numbers as they are, and timestamps from the earliest."""
+        if times.unit:
+            return self.quantities(times, TIME)
+        text = self._text[times.column]
+        problem = f"does not fit the format {times.format}"
+        if not times.format:
+            problem = "is not like 2024-01-31 10:00:00; give this column a `unit: s`, or a `format: '%d/%m/%Y %H:%M'`"
+            self.require(times.column, text.str.contains(r"^\d{4}[-/.]\d\d?[-/.]").to_numpy(), problem)
+        microseconds = _microseconds(text, times.format)
+        self.require(times.column, microseconds.is_not_null().to_numpy(), problem)
+        since_1970: NDArray[np.int64] = microseconds.to_numpy()
+        return np.asarray((since_1970 - since_1970.min()) / 1e6)
+
+    def _has_decimal_comma(self, column: str) -> bool:
+        text = self._text[column]
+        return (text.str.contains(r"^[-+]?\d*,\d+([eE].*)?$") & ~text.str.contains(_COULD_BE_THOUSANDS)).any()
+
+    def _not_a_number(self, value: str) -> str:
+        if self._source.decimal or not re.fullmatch(r"[-+]?\d[\d\s'.,]*", value) or value.isdecimal():
+            return "is not a finite number"
+        return "could be read in two ways; set `decimal: '.'` or `decimal: ','` beside `file`"
+
+
+def _microseconds(text: pl.Series, pattern: str | None) -> pl.Series:
+    """Null where a timestamp does not parse. One with no offset counts as UTC, whatever the machine's zone."""
+    arguments: dict[str, Any] = {"time_unit": "us", "time_zone": "UTC", "strict": False}
+    try:
+        return text.str.to_datetime(pattern and pattern.replace(".%f", "%.f"), **arguments).dt.epoch("us")
+    except pl.exceptions.PolarsError:
+        return text.clear(len(text))

@@ -1,0 +1,215 @@
+"""A user's traces, sites and movement arrive whole and in the right units, or are refused with their row."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.load import load_scenario, save_scenario
+from edgeledger.scenario.radio import gains, nearest_edge
+from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.unused import unused_keys
+from edgeledger.scenario.world import draw_world
+
+TRACE = "workload.trace={file: FILE, time: {column: t, unit: s}, size: {column: size, unit: kB}}"
+STAMPED = "workload.trace={file: FILE, time: t}"
+METRES = "x: {column: x, unit: m}, y: {column: y, unit: m}"
+MOVEMENT = f"devices.movement={{file: FILE, device: id, time: {{column: t, unit: s}}, {METRES}}}"
+SUMO = "devices.movement={file: FILE}"
+SERVERS = "servers=[{name: s, speed: 1 GHz, sites: {file: FILE, name: id, latitude: lat, longitude: lon}}]"
+
+
+@pytest.fixture(scope="module")
+def load_with(tmp_path_factory):
+    def load(content, *overrides, builtin="factory", name="mine.csv"):
+        file = tmp_path_factory.mktemp("data") / name
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return load_scenario(builtin, [text.replace("FILE", json.dumps(str(file))) for text in overrides])
+
+    return load
+
+
+def test_a_trace_gives_its_tasks_in_si_units_at_the_next_slot(load_with):
+    scenario = load_with(
+        "ms,at,kB,cpb,min\n2001,cell-1,3,10,1\n0,cell-4,1,20,2\n1500,cell-2,2.5,30,0.5\n2000,cell-1,4,40,1\n",
+        "workload.trace={file: FILE, time: {column: ms, unit: ms}, cell: at, size: {column: kB, unit: kB},"
+        " cycles_per_bit: {column: cpb, unit: cycle/bit}, deadline: {column: min, unit: min}}",
+    )
+    world = draw_world(scenario, 0)
+    assert world.created_s.tolist() == [0, 2, 1.5, 2.001]
+    assert (world.slot.tolist(), world.cell.tolist()) == ([0, 2, 2, 3], [3, 0, 1, 0])
+    assert world.bits.tolist() == [8_000, 32_000, 20_000, 24_000]
+    assert world.cycles.tolist() == [160_000, 1_280_000, 600_000, 240_000]
+    assert world.deadline_s.tolist() == [120, 60, 30, 60]
+    assert (scenario.duration, scenario.expected_tasks, unused_keys(scenario, "twin")) == (4, pytest.approx(4), [])
+    assert (scenario.workload.mean_bits, scenario.workload.mean_cycles) == (21_000, 570_000)
+
+
+def test_what_a_trace_lacks_is_drawn_and_its_rows_are_dealt_to_the_cells(load_with):
+    scenario = load_with("t\n" + "2024-01-01\n" * 7, STAMPED)
+    assert draw_world(scenario, 0).cell.tolist() == [0, 0, 1, 1, 2, 3, 4]
+    assert not np.array_equal(draw_world(scenario, 0).bits, draw_world(scenario, 1).bits)
+
+
+@pytest.mark.parametrize(("labels", "cells"), [("3 1", [2, 0]), ("0 2 1", [0, 2, 1]), ("b10 a b9", [2, 0, 1])])
+def test_cell_labels_are_cell_numbers_or_else_taken_in_order(labels, cells, load_with):
+    rows = "".join(f"{row},1,{label}\n" for row, label in enumerate(labels.split()))
+    assert draw_world(load_with(f"t,size,c\n{rows}", TRACE, "workload.trace.cell=c"), 0).cell.tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("times", "override"),
+    [
+        (["2024-03-10 01:59:59", "2024-03-10 02:00:01.5"], "name=naive"),
+        (["2024-03-10T01:59:59Z", "2024-03-10T03:00:01.500+01:00"], "name=offsets"),
+        (
+            ["10/03/2024 01:59:59.0", "10/03/2024 02:00:01.5"],
+            "workload.trace.time={column: t, format: '%d/%m/%Y %T.%f'}",
+        ),
+        (["1710035999", "1710036001.5"], "workload.trace={time: {column: t, unit: s}, start: 1710035999 s}"),
+    ],
+)
+def test_timestamps_count_from_the_earliest(times, override, load_with):
+    scenario = load_with("\n".join(["t", *reversed(times)]), STAMPED, override)
+    assert draw_world(scenario, 0).created_s.tolist() == [0, 2.5]
+
+
+def test_rows_and_keys_that_a_run_does_not_use_are_reported(load_with):
+    rows = "".join(f"{second},1\n" for second in range(10))
+    scenario = load_with(f"t,size\n{rows}", "duration=3 s", TRACE, "workload.trace.start=2 s", "workload.size=1 kB")
+    assert draw_world(scenario, 0).created_s.tolist() == [0, 1, 2]
+    assert unused_keys(scenario, "twin") == ["workload.size", "7 rows of workload.trace that the run does not reach"]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=120)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 999), st.integers(1, 99_999)), min_size=1, max_size=12),
+    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", "|."]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    title=st.sampled_from([[], ["Line 4, week 12"], ["# Größe; März", ""]]),
+    header=st.sampled_from([("t", "size"), ("T", "SIZE "), ('"t"', '"Size"')]),
+    note=st.sampled_from([None, "it's", '"a, b; c"', "#1"]),
+    blank=st.sampled_from([[], [""], ["  "]]),
+)
+def test_a_file_as_people_save_it_gives_the_same_tasks(
+    load_with, rows, marks, encoding, line_end, title, header, note, blank
+):
+    separator, decimal = marks
+    table = [header, *((f"{t / 10}".replace(".", decimal), f"{size / 100}".replace(".", decimal)) for t, size in rows)]
+    lines = [separator.join([note, *row] if note else row) for row in table]
+    text = line_end.join([*title, *lines[:2], *blank, *lines[2:], *blank])
+    world = draw_world(load_with(text.encode(encoding), TRACE, "cells.count=1"), 0)
+    assert world.created_s.tolist() == [t / 10 for t, _ in sorted(rows)]
+    assert world.bits.tolist() == [size * 80 for _, size in sorted(rows)]
+
+
+@pytest.mark.parametrize(
+    ("size", "decimal", "kilobytes"),
+    [("1,200", ".", 1200), ("1,200", ",", 1.2), ("1.200,5", ",", 1200.5), ("1\xa0200,5", ",", 1200.5)],
+)
+def test_grouped_digits_need_the_decimal_mark(size, decimal, kilobytes, load_with):
+    with pytest.raises(BadInput, match=r"row 2, column size: .* two ways; set `decimal"):
+        load_with(f"t;size\n1;{size}\n2;3\n", TRACE)
+    scenario = load_with(f"t;size\n1;{size}\n2;3\n", TRACE, f"workload.trace.decimal='{decimal}'")
+    assert draw_world(scenario, 0).bits[0] == kilobytes * 8000
+
+
+@pytest.mark.parametrize(
+    ("content", "override", "message"),
+    [
+        ("Title\n\nt,size\n1,2\n\n2,n/a\n", TRACE, "row 6, column size: 'n/a' is not a finite number"),
+        ("t,size\n1,2\nNaN,2\n", TRACE, "row 3, column t: 'NaN' is not a finite number"),
+        ("t,size\n1,2\n#2,2\n", TRACE, "row 3, column t: '#2' is not"),
+        ("t,size\n1,2\n2,\n", TRACE, "row 3, column size: there is no value"),
+        ("t,size\n1,2\n2,3\0\n", TRACE, "mine.csv"),
+        ("t,size\n1,-2\n2,0\n", TRACE, "row 2, column size: '-2' is too small; the least is 1 bit (2 rows"),
+        ("t,size\n1,70000\n", TRACE, "row 2, column size: '70000' is too large; the limit is 512 Mbit"),
+        ("t;size\n1,5;2\n2;1.200\n", TRACE, "row 3, column size: '1.200' could be read in two ways"),
+        ("t,size\n1,2\n2,3,5\n3,4\n", TRACE, "row 3: it has 3 values for 2 columns"),
+        ("t,size,note\n1,2,a\n3,4\n", TRACE, "row 3: it has 2 values for 3 columns"),
+        ('t,size,note\n1,2,"open\n3,4,b\n', TRACE, "row 2: unexpected end of data; check that its quotes are closed"),
+        ("t,sise\n1,2\n", TRACE, "no column called size; did you mean sise?"),
+        ("t,size,Size\n1,2,3\n", TRACE, "two columns are called size"),
+        ("t,size\n", TRACE, "no rows of data"),
+        ("", TRACE, "it is empty"),
+        (b"PK\x03\x04" + bytes(range(256)), TRACE, "save it as CSV"),
+        ("t,size\n1,2\n", TRACE.replace("kB", "ms"), "column size: 'ms' is not a unit for it; write one like kbit"),
+        ("t,size\n1,2\n", TRACE.replace("{column: size, unit: kB}", "size"), "size.unit: a column of quantities needs"),
+        ("t,size\n1700000000,2\n", TRACE, "set `start: 1.7e+9 s`"),
+        ("t,size\n-5,2\n", TRACE, "all outside the run"),
+        ("t\n01/02/2024\n", STAMPED, "row 2, column t: '01/02/2024' is not like 2024-01-31"),
+        ("t\n2024-01-01\n2024-02-30\n", STAMPED, "row 3, column t: '2024-02-30' is not like"),
+        ("t\n1\n2\n3\n4\n5\n6\n", "workload.trace={file: FILE, time: {column: t, unit: s}, cell: t}", "count to 6"),
+        ("id,lat,lon\na,144.9,-37.8\n", SERVERS, "row 2, column lat: '144.9' is not within 90 degrees"),
+        ("id,lat,lon\na,1,1\nb,2,2\na,3,3\n", SERVERS, "row 4, column id: 'a' is on an earlier row too"),
+        ("x,y\n1,1\n", f"cells.sites={{file: FILE, {METRES}}}", "servers.edge-1.position: distances need it"),
+        ("x,y\n1,1\n", f"cells={{count: 2, sites: {{file: FILE, {METRES}}}}}", "it has 1 to place, and count is 2"),
+        ("x,y\n1,1\n", f"devices.sites={{file: FILE, {METRES}}}", "start from `extends: mobile`"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(content, override, message, load_with):
+    with pytest.raises(BadInput) as caught:
+        load_with(content, override)
+    assert message in str(caught.value)
+
+
+def test_degrees_become_metres_across_the_date_line_too(load_with):
+    sites = "id,lat,lon\nwest,60,179.99\neast,60,-179.99\nnorth,60.01,179.99\nspare,0,0\n"
+    scenario = load_with(sites, SERVERS, "servers.0.count=3", "ledger.validators=3", "origin=[60, 179.99]")
+    assert [server.name for server in scenario.servers] == ["s-west", "s-east", "s-north"]
+    west, east, north = (server.position for server in scenario.servers)
+    assert (math.dist(west, east), math.dist(west, north)) == pytest.approx((1111.95, 1111.95), abs=0.01)
+
+
+def test_sites_decide_the_nearest_server_and_the_gains(load_with):
+    servers = "[{name: c, speed: 1 GHz, tier: cloud}, {name: e, speed: 1 GHz, count: 2, position: [0 m, 0 m]}]"
+    scenario = load_with(
+        "x,y\n1000,50\n0,200\n",
+        *(f"servers={servers}", "servers.e-2.position=[1 km, 0 m]", "ledger.validators=2", "radio.gain.path_loss=2"),
+        f"cells.sites={{file: FILE, {METRES}}}",
+    )
+    assert (scenario.cells.count, nearest_edge(scenario).tolist()) == (2, [2, 1])
+    np.testing.assert_allclose(gains(scenario), [[1e-11, 1e-9 / 100.25, 1e-9], [1e-11, 1e-9 / 4, 1e-9 / 104]])
+
+
+def test_csv_and_sumo_movement_give_the_same_tracks(load_with):
+    rows = "id,t,x,y\ncar10,2,0,-8\ncar2,2,40,2\ncar10,1,0,-6\ncar2,0,0,2\n"
+    xml = """<fcd-export>
+        <timestep time="0.00"><vehicle id="car2" x="0" y="2"/></timestep>
+        <timestep time="1.00"><person id="car10" x="0" y="-6"/></timestep>
+        <timestep time="2.00"><person id="car10" x="0" y="-8"/><vehicle id="car2" x="40" y="2"/></timestep>
+    </fcd-export>"""
+    for scenario in load_with(rows, MOVEMENT, builtin="mobile"), load_with(xml, SUMO, builtin="mobile", name="f.XML"):
+        positions_m = draw_world(scenario, 0).positions_m
+        assert positions_m.tolist() == [[[0, 2], [0, -6]], [[20, 2], [0, -6]], [[40, 2], [0, -8]]]
+        assert (scenario.devices.corner, scenario.devices.area) == ((0, -8), (666, 674))
+        assert scenario.devices.relative(positions_m).min() == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "override", "name", "message"),
+    [
+        ("id,t,x,y\na,0,1,1\nb,0,1,1\na,0,2,1\n", MOVEMENT, "m.csv", "row 4, column id: 'a' is in another place"),
+        ('<a><timestep time="0">\n<vehicle id="a" x="1"/></timestep></a>', SUMO, "f.xml", "row 2, column y: there is"),
+        ('<a><timestep time="0">', SUMO, "f.xml", "not valid XML"),
+        ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', SUMO, "f.xml", "declares entities"),
+    ],
+)
+def test_bad_movement_is_refused(content, override, name, message, load_with):
+    with pytest.raises(BadInput, match=message):
+        load_with(content, override, builtin="mobile", name=name)
+
+
+def test_a_scenario_with_data_survives_saving_and_the_wire(load_with, tmp_path):
+    scenario = load_with("t,size\n0,1\n1.5,2\n", TRACE, name="tasks.csv")
+    sent = Scenario.model_validate_json(scenario.model_dump_json())
+    saved = save_scenario(scenario, tmp_path)
+    scenario.workload.trace.file.unlink()
+    assert not (tmp_path / "tasks.csv").exists()
+    for again in sent, load_scenario(saved):
+        np.testing.assert_equal(vars(draw_world(again, 3)), vars(draw_world(scenario, 3)))
