@@ -80,6 +80,8 @@ def _sizes(scenario: Scenario) -> Iterator[Mistake]:
     if (tasks := max(scenario.expected_tasks, one_burst)) > limits.TASKS:
         path = ("devices", "count") if scenario.problem == "devices" else ("workload", "rate")
         yield path, f"the run would have {tasks:.3g} tasks, and the limit is {limits.TASKS:,}; lower it or duration"
+    if scenario.problem == "devices" and tasks * (len(scenario.servers) + 1) > limits.PARTS:
+        yield ("duration",), f"the limit for tasks times (servers + 1) is {limits.PARTS:,}; shorten it"
     slots = scenario.slots + scenario.drain_slots
     if slots * cells > limits.CELL_SLOTS:
         yield ("duration",), f"the limit for slots times cells is {limits.CELL_SLOTS:,}; shorten it"

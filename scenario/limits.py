@@ -17,6 +17,8 @@ CELLS = 1_000
 DEVICES = 10_000
 SLOTS = 1_000_000
 TASKS = 10_000_000
+PARTS = 50_000_000
+"""The devices' tasks times the places that each can be split over."""
 CELL_SLOTS = 20_000_000
 LINK_STATES = 50_000_000
 """Slots times servers squared."""

@@ -66,7 +66,7 @@ class Team(nn.Module):
         nearest = by_distance(formulas, observation)[..., :1]
         deadline_s = observation.deadline_s[..., None]
         inputs = [
-            2 * observation.positions_m / scenario.devices.area - 1,
+            2 * scenario.devices.relative(observation.positions_m) - 1,
             2 * (observation.bits[..., None] / scenario.workload.mean_bits - 1),
             2 * (observation.cycles[..., None] / formulas.hz[0] / deadline_s - 1),
             distances - 0.8,

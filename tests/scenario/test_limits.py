@@ -11,6 +11,7 @@ import pytest
 
 from edgeledger.controller.cells import spaces
 from edgeledger.controller.cells.dqn import actions
+from edgeledger.controller.devices import learners
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.load import load_scenario
@@ -20,6 +21,7 @@ MEMORY_BYTES, CPU_S = 1 << 30, 20
 TRACE = "workload: {trace: {file: data.csv, time: {column: t, unit: s}}}"
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 20))
 DEEP_BY_ALIAS = "a0: &a0 x\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 2000))
+PLACED_SERVERS = "servers: [{name: a, speed: 1 GHz, count: 200, position: [0 m, 0 m]}]"
 CAPPED = """
 import sys
 from edgeledger.controller.cells.spaces import validator_sets
@@ -47,6 +49,7 @@ PAST_A_LIMIT = {
     "tasks, and the limit is 10,000,000": "workload: {rate: 1e9/s}",
     "slots times cells": "duration: 1 d\ncells: {count: 1000}\nworkload: {rate: 0/s, burst: null}",
     "slots times servers squared": "duration: 1 h\nservers: [{name: a, speed: 1 GHz, count: 256}]",
+    "tasks times (servers + 1)": "problem: devices\ndevices: {count: 10000}\n" + PLACED_SERVERS,
     "the limit is 64 MB": "workload: {size: 1 TB}",
     "limit of 1e+15 cycle": "workload: {cycles: 1e16 cycle}",
     "the limit is 8 Gbit": "ledger: {block_sizes: [1 TB]}",
@@ -113,6 +116,6 @@ def test_the_manual_states_each_limit():
     text = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
     stated = {float(number.replace(",", "")) for number in re.findall(r"\d[\d,]*(?:e\d+)?", text)}
     ours = {name: value for name, value in vars(limits).items() if name.isupper()}
-    ours |= {"flat": spaces.MAX_VALIDATOR_SETS, "dqn": actions.MAX_VALIDATOR_SETS}
+    ours |= {"flat": spaces.MAX_VALIDATOR_SETS, "dqn": actions.MAX_VALIDATOR_SETS, "agents": learners.MAX_AGENTS}
     in_bytes = {name: value / 8 if name.endswith("_BITS") else value for name, value in ours.items()}
     assert {name for name, value in in_bytes.items() if not {value, value / 1e6} & stated} == set()
