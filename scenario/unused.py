@@ -86,6 +86,8 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield from _ONLY_WITH_A_LEDGER
     if scenario.ledger.consensus != "pos" and not scenario.ledger.rule:
         yield "servers.stake"
+    if scenario.devices.scale_stakes:  # Eq 2 then ranks by stake, whatever its λ.
+        yield "devices.poisson_lambda"
     yield from _replaced_by_files(scenario)
     if scenario.problem == "cells":
         yield from ["radio.gain.far"] if scenario.cells.sites else _ONLY_WITH_CELL_SITES

@@ -1,12 +1,18 @@
 """The manual lists every key, and no other."""
 
+import os
 import re
 from pathlib import Path
 
+import pytest
+
 from edgeledger.scenario.keys import all_keys
 from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.world import draw_world
+from tests.scenario.playing import play
 
 DOCS = Path(__file__).parents[2] / "docs"
+IN_A_DATA_FILE = re.compile(r"\.(trace|sites|movement)\.")
 DESCRIBED_ONCE = re.compile(r"workload\.(size|cycles|deadline)\.|.*\.(function|rule)\.(file|name)$")
 
 
@@ -16,11 +22,31 @@ def test_the_tables_hold_exactly_the_keys_of_the_schema():
     first_cells = " ".join(re.findall(r"^\| (`.*?) \|", tables, re.MULTILINE))
     listed = {key.replace("[]", ".*") for key in re.findall(r"`(.*?)`", first_cells)}
     leaves = {key for key in all_keys() if not any(other.startswith(f"{key}.") for other in all_keys())}
-    assert {key for key in leaves if not DESCRIBED_ONCE.match(key)} - listed == set()
+    in_files = set(filter(IN_A_DATA_FILE.search, leaves))
+    assert {key for key in leaves if not DESCRIBED_ONCE.match(key)} - in_files - listed == set()
     assert listed - set(all_keys()) == set()
-    assert all(key.rpartition(".")[2] in text for key in leaves)
+    assert all(key.rpartition(".")[2] in text for key in leaves - in_files)
 
 
 def test_the_example_loads(tmp_path):
     (tmp_path / "mine.yaml").write_text(re.search(r"```yaml\n(.*?)```", (DOCS / "scenarios.md").read_text(), re.S)[1])
     assert len(load_scenario(tmp_path / "mine.yaml").servers) == 5
+
+
+def test_the_data_page_describes_every_key_of_a_data_file():
+    words = set(re.findall(r"\w+", (DOCS / "data.md").read_text()))
+    assert {key.rpartition(".")[2] for key in all_keys() if IN_A_DATA_FILE.search(key)} <= words
+
+
+@pytest.mark.skipif("EDGELEDGER_DATA" not in os.environ, reason="EDGELEDGER_DATA does not name the public data files")
+@pytest.mark.parametrize(
+    ("example", "servers", "tasks"), [(0, 6, 9000), (1, 20, 100 * 60), (2, 9, 12 * 2 * 60), (3, 4, 26 * 60)]
+)
+def test_the_data_page_runs_the_public_files_unmodified(example, servers, tasks, tmp_path):
+    text = re.findall(r"```yaml\n(.*?)```", (DOCS / "data.md").read_text(), re.S)[example]
+    (tmp_path / "mine.yaml").write_text(
+        text.replace("file: ", f"file: {Path(os.environ['EDGELEDGER_DATA']).resolve()}/")
+    )
+    scenario = load_scenario(tmp_path / "mine.yaml")
+    assert (len(scenario.servers), scenario.expected_tasks) == (servers, pytest.approx(tasks))
+    assert len(play(scenario, "twin").tasks["outcome"]) == len(draw_world(scenario, 0).slot)
