@@ -10,6 +10,7 @@ from torch import Tensor
 from edgeledger.controller.cells.paper import Paper
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
 from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import PolicyFile
 from edgeledger.controller.learning.networks import Stack
@@ -79,10 +80,12 @@ class Trained:
         restore(self._agent.policy, stored.weights)
         self._network = copy.deepcopy(self._agent.policy)
 
+    @one_thread()
     @torch.no_grad()
     def decide(self, observation: Observation) -> Decision:
         return self._agent.decide(self._network, observation)
 
+    @one_thread()
     def learn(
         self, observation: Observation, decision: Decision, reward: Array, next_observation: Observation
     ) -> dict[str, float]:

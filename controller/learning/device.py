@@ -1,5 +1,8 @@
 """Where training runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from edgeledger.scenario.errors import BadInput
@@ -17,3 +20,14 @@ def choose_device(name: str) -> torch.device:
             "Check the driver and that this is a CUDA build of PyTorch, or use --device cpu"
         )
     return torch.device("cpu")
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Networks this small gain little from more, and threads that spin for each other crawl beside a busy process."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

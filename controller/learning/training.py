@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import PolicyFile, read_tensors, write_policy, write_tensors
 from edgeledger.controller.learning.settings import Settings
@@ -40,6 +41,7 @@ class Learner(nn.Module):
         raise NotImplementedError
 
 
+@one_thread()
 def train_learner(
     learner: Learner,
     algorithm: str,
