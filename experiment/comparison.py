@@ -88,16 +88,19 @@ def compare(
 
 
 def _work(study: Study, plan: list[Case], progress: bool) -> Standings:
-    entries: list[Entry] = []
+    """Learners come last, so that a fault in a user's policy shows before any time goes into training."""
+    order = sorted(range(len(plan)), key=lambda place: isinstance(plan[place][2].policy, Learner))
+    entries: dict[int, Entry] = {}
     with progress_bar(f"Comparing on {study.engine}", progress) as advance:
 
         def report(share: float) -> None:
-            point, name, _ = plan[len(entries)]
+            point, name, _ = plan[order[len(entries)]]
             advance((len(entries) + share) / len(plan), " ".join([name, *point.values()]))
 
-        for point, name, trial in plan:
-            entries.append(Entry(point, name, study.rows(trial, report), study.curves(trial)))
-    return Standings(entries)
+        for place in order:
+            point, name, trial = plan[place]
+            entries[place] = Entry(point, name, study.rows(trial, report), study.curves(trial))
+    return Standings([entries[place] for place in range(len(plan))])
 
 
 def _check_count(option: str, count: int, most: int) -> None:

@@ -11,10 +11,12 @@ from hashlib import sha256
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.problem import Episode, problem_of
+from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.testbed import Engine, start
 from edgeledger.experiment.folder import FORMAT, make_folder, slug, write_json
 from edgeledger.experiment.measures import DEVICE_COSTS, Figures, measure
 from edgeledger.experiment.options import MODELS, model_of
@@ -124,8 +126,8 @@ class Study:
         scenario, model = trial.scenario, model_of(self.engine)
         world = draw_world(scenario, 0)
         size = max(BATCH_TASKS // (len(world.slot) + world.link_bps.size // 50 + 1), 1)
-        for start in range(0, len(seeds), size):
-            batch = seeds[start : start + size]
+        for first in range(0, len(seeds), size):
+            batch = seeds[first : first + size]
             episodes = simulate(scenario, model, policy.build(scenario, model, batch), batch)
             yield [
                 {"seed": seed, **_flat(measure(episode, scenario)), **self.extra(episode, scenario), "faithful": True}
@@ -133,10 +135,7 @@ class Study:
             ]
 
     def _live(self, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
-        from edgeledger.deploy.errors import DeployError
-        from edgeledger.deploy.testbed import start
-
-        with start(trial.scenario, self.engine) as testbed:  # type: ignore[arg-type]
+        with start(trial.scenario, cast(Engine, self.engine)) as testbed:
             for seed in seeds:
                 places = (self.folder / "runs" / f"{trial.key}-seed-{seed}-{attempt}" for attempt in count(1))
                 folder = next(place for place in places if not place.exists())

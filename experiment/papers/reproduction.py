@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgeledger.experiment.folder import FORMAT, RUNS, make_folder, write_json
 from edgeledger.experiment.latex import write_latex
-from edgeledger.experiment.options import check_choice
+from edgeledger.experiment.options import check_choice, check_device
 from edgeledger.experiment.papers import paper_a, paper_b
 from edgeledger.experiment.papers.bench import BUDGETS, Bench
 from edgeledger.experiment.report.page import write_page
@@ -31,6 +31,7 @@ def reproduce(
     asked = [figure.lower() for figure in figures] or list(EXPERIMENTS)
     for figure in asked:
         check_choice("FIGURE", figure, list(EXPERIMENTS))
+    check_device(device)
     folder = out or RUNS / f"reproduce-{budget}"
     make_folder(folder)
     mark = folder / f"budget-{budget}"

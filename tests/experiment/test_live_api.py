@@ -1,15 +1,17 @@
 """Users' code against live nodes. Nothing here depends on the host keeping time."""
 
 import asyncio
+import json
 import runpy
 from itertools import count
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import psutil
 import pytest
 
-from edgeledger.experiment import BadInput, DevicesEnv, compare, load_scenario
+from edgeledger.experiment import BadInput, DevicesEnv, compare, live, load_scenario
 from tests.experiment.commands import EXAMPLES
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:This episode was not faithful")]
@@ -88,3 +90,12 @@ def test_a_live_comparison_keeps_each_run(tmp_path):
     assert result.episodes["offered"].equals(twin.episodes["offered"])
     assert result.summary["faithful"] == result.episodes["faithful"].all()
     assert all((tmp_path / folder / "ledger/edge-1.sqlite").exists() for folder in result.episodes["folder"])
+
+
+def test_a_controller_learns_live_and_replicas_that_disagree_fail_the_command(edgeledger, monkeypatch):
+    monkeypatch.setattr(live, "compare_replicas", lambda folder: SimpleNamespace(blocks=3, replicas=8, agree=False))
+    overrides = [word for override in (*SMALL, "learner.steps=64") for word in ("--set", override)]
+    ended = edgeledger("run", *overrides, "--policy", "dqn", "--learn", "--no-baselines", "--no-report", "--json")
+    assert ended.status == 1
+    assert "do not hold the same chain" in ended.err
+    assert json.loads(ended.out)["counts"]["lessons"] > 0
