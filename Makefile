@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 STUBS_INTO ?= .src
+GPU_EXTRA := $(if $(shell command -v nvidia-smi),[gpu])
 
 .PHONY: run test test-full lint stubs bench
 
@@ -32,7 +33,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.run: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+	$(INSTALL) ".$(GPU_EXTRA)"
 	touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python

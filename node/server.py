@@ -18,7 +18,7 @@ from edgeledger.proto.links import Channel, Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.proto.run import Run
 from edgeledger.scenario.verification import verification_cycles
-from edgeledger.scenario.world import draw_world
+from edgeledger.scenario.world import draw_links
 
 # A `devices` server has no buffer in the model, but what peers can fill needs a bound.
 _MAX_SHARED_JOBS = 10_000
@@ -40,7 +40,7 @@ class Server(Member):
         self._buffer = _MAX_SHARED_JOBS if self._shares_cores else server.buffer
         self._cpu = Cpu(self.clock, server.speed, server.cores if self._shares_cores else None)
         self._executor = Executor(run, server.cores if self._shares_cores else 1, figures.work_cpu)
-        self._link_bps = draw_world(scenario, run.plan.seed).link_bps[:, index].copy()
+        self._link_bps = draw_links(scenario, run.plan.seed)[:, index].copy()
         self._wires = {peer: Channel() for peer in self.servers}
         self._tasks = 0
         self._held: set[bytes] = set()
@@ -117,9 +117,8 @@ class Server(Member):
         if not charge_bits:
             super().send_ledger(peers, data, 0)
             return
-        now_s = self.clock.now()
         for peer in peers:
-            link = self._wires[peer]
+            link, now_s = self._wires[peer], self.links.departure_s(peer)
             start_s, end_s = link.reserve(now_s, charge_bits / self._rate_bps(peer, link.next_start_s(now_s)))
             self.clock.call_at(start_s, partial(self.links.send, peer, Envelope.LEDGER, data, end_s))
 

@@ -29,6 +29,8 @@ class Clock:
         self._origin = math.inf
         self._excused_s = 0.0
         self._floor_s = 0.0
+        self.cause_s = math.inf
+        """While an action runs, the time for which it was set."""
         self._timers: list[tuple[float, int, Timer]] = []
         self._order = itertools.count()
         self._loop = asyncio.get_running_loop()
@@ -82,5 +84,7 @@ class Clock:
                 self._floor_s = max(self._floor_s, at_s)
                 if not self.excused(at_s):
                     self._on_lag(self.now() - at_s)
+                self.cause_s = at_s
                 timer.action()
+        self.cause_s = math.inf
         self._arm()

@@ -74,15 +74,21 @@ class Links:
                 factor *= fault.amount
         return factor
 
+    def departure_s(self, peer: str) -> float:
+        """When a message leaves: as its cause was due, so far as the link's delay can hide the time spent since."""
+        now_s = self._clock.now()
+        return min(now_s, max(self._clock.cause_s, now_s - self.delays_s[peer]))
+
     def send(self, peer: str, kind: Kind, body: bytes, sent_s: float | None = None) -> None:
         """Deliver one delay after `sent_s`, the end of its transmission. A small message takes no time to transmit."""
-        now_s = self._clock.now()
-        if peer not in self.delays_s:
+        if not self.mesh.connected(peer):
             _AWAY.inc()
-        elif self._lost(peer, now_s):
+        elif self._lost(peer, self._clock.now()):
             _LOST.inc()
-        elif not self.mesh.send(peer, Envelope(kind=kind, body=body, due_s=(sent_s or now_s) + self.delays_s[peer])):
-            _AWAY.inc()
+        else:
+            due_s = (sent_s or self.departure_s(peer)) + self.delays_s[peer]
+            if not self.mesh.send(peer, Envelope(kind=kind, body=body, due_s=due_s)):
+                _AWAY.inc()
 
     def _lost(self, peer: str, at_s: float) -> bool:
         return any(

@@ -88,7 +88,8 @@ class Controller(Role):
         else:
             reports.servers[self._index[peer]] = report.server
         if self._awaited <= self._heard:
-            self.run.clock.call_at(self.run.clock.now(), partial(self._observe, reports))
+            # Set, not called, so that other reports that are due at the same time come first.
+            self.run.clock.call_at(min(self.run.clock.cause_s, self.run.clock.now()), partial(self._observe, reports))
 
     def _observe(self, reports: Reports) -> None:
         slot = reports.slot
