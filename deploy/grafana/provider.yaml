@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: edgeledger
+    type: file
+    disableDeletion: true
+    options:
+      path: /etc/grafana/dashboards
