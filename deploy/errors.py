@@ -7,6 +7,9 @@ class DeployError(RuntimeError):
     """The host or the engine is at fault, not the input. The message names the cause and the way out."""
 
 
+def with_last_lines(message: str, log: str) -> DeployError:
+    return DeployError("\n  ".join([message, *(log.splitlines()[-_LAST_LINES:] or ["(nothing)"])]))
+
+
 def failed_to_start(node: str, cause: str, log: str) -> DeployError:
-    lines = log.splitlines()[-_LAST_LINES:] or ["(it logged nothing)"]
-    return DeployError("\n  ".join([f"{node} failed to start: {cause}. Its last log lines:", *lines]))
+    return with_last_lines(f"{node} failed to start: {cause}. Its last log lines:", log)

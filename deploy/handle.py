@@ -1,11 +1,12 @@
 """A running testbed as its operator sees it, whichever engine started it."""
 
 import asyncio
+import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from edgeledger.deploy.errors import failed_to_start
 from edgeledger.proto.identity import Identity
@@ -19,6 +20,16 @@ PATIENCE_S = 180.0
 """How long nodes that are alive may take to start. One that has ended is reported at once."""
 
 
+class Ending(NamedTuple):
+    how: str
+    own_fault: bool = True
+    """False if it was stopped from outside, which a run survives like any other fault."""
+
+
+def is_own_fault(exit_status: int) -> bool:
+    return exit_status not in (0, 128 + signal.SIGKILL, 128 + signal.SIGTERM)
+
+
 @dataclass(frozen=True)
 class Testbed:
     engine: Engine
@@ -29,8 +40,8 @@ class Testbed:
     """The digest of each plugin that the nodes were given, by file name."""
     logs: Callable[[str], str]
     """What a node has logged."""
-    ended: Callable[[], Mapping[str, str]]
-    """The nodes that are gone for good, each with how it went."""
+    ended: Callable[[], Mapping[str, Ending]]
+    """The nodes, and monitors, that are no longer running."""
     prometheus_url: str | None = None
     grafana_url: str | None = None
 
@@ -55,7 +66,7 @@ class Testbed:
         deadline = time.monotonic() + patience_s
         waiting = list(self.endpoints)
         while waiting := self.silent(waiting, timeout_s=1.0):
-            for node, how in self.ended().items():
-                raise failed_to_start(node, how, self.logs(node))
+            for node, ending in self.ended().items():
+                raise failed_to_start(node, ending.how, self.logs(node))
             if time.monotonic() > deadline:
                 raise failed_to_start(waiting[0], f"no answer within {patience_s:.0f} s", self.logs(waiting[0]))

@@ -20,6 +20,8 @@ from edgeledger.proto.identity import OPERATOR, Identity, Role
 Seat = tuple[str, Role, str]
 """A node's name, its role, and the HOST:PORT at which the others reach it."""
 
+FILES = ("ca.pem", "cert.pem", "key.pem", "signing.key", "members.json")
+
 _LIFETIME = timedelta(days=3650)
 _CLOCK_SKEW = timedelta(days=1)
 _PEM = serialization.Encoding.PEM
@@ -36,20 +38,21 @@ def write_keys(root: Path, seats: Sequence[Seat]) -> Identity:
     for name, signer in signers.items():
         folder = root / name
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        certificate, key = authority.issue(name)
-        files = {
-            "ca.pem": authority.certificate,
-            "cert.pem": certificate,
-            "key.pem": key,
-            "signing.key": bytes(signer).hex().encode(),
-            "members.json": json.dumps({"format": 1, "name": name, "members": members}, indent=1).encode(),
-        }
-        for file, content in files.items():
-            write_private(folder / file, content)
+        listing = json.dumps({"format": 1, "name": name, "members": members}, indent=1)
+        contents = (authority.certificate, *authority.issue(name), bytes(signer).hex().encode(), listing.encode())
+        for file, content in zip(FILES, contents, strict=True):
+            _write_private(folder / file, content)
     return Identity.load(root / OPERATOR)
 
 
-def write_private(file: Path, content: bytes) -> None:
+def export_certificate(identity: Identity, folder: Path) -> None:
+    """Write what a plain TLS client needs to speak as `identity`."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for file, content in zip(FILES, (identity.authority, identity.certificate, identity.private_key), strict=False):
+        _write_private(folder / file, content)
+
+
+def _write_private(file: Path, content: bytes) -> None:
     """Write a file that at no moment anyone but its owner can read."""
     file.unlink(missing_ok=True)
     with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:

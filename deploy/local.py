@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from edgeledger.deploy.handle import Testbed
+from edgeledger.deploy.handle import Ending, Testbed
 from edgeledger.deploy.keys import write_keys
 from edgeledger.deploy.ports import LOOPBACK, Ports
 from edgeledger.deploy.topology import Topology
@@ -21,6 +21,7 @@ from edgeledger.proto.identity import OPERATOR, Identity
 
 _MANIFEST = "local.json"
 _GRACE_S = 3.0
+_ENDED = Ending("its process ended")
 
 
 @contextmanager
@@ -33,16 +34,35 @@ def transient(topology: Topology) -> Iterator[Testbed]:
         stack.callback(os.close, held)
         children: list[subprocess.Popen[bytes]] = []
         stack.callback(_stop, children)
-        children.extend(_spawn(topology, folder, lifeline))
+        children.extend(_spawn(topology, folder, folder / "ledgers", lifeline))
         testbed = _testbed(folder)
         testbed.wait_until_healthy()
         yield testbed
 
 
-def _spawn(topology: Topology, folder: Path, lifeline: int | None) -> Iterator[subprocess.Popen[bytes]]:
+def launch(topology: Topology, folder: Path, ledgers: Path) -> Testbed:
+    """A testbed that stays until `stop`."""
+    list(_spawn(topology, folder, ledgers, lifeline=None))
+    testbed = _testbed(folder)
+    testbed.wait_until_healthy()
+    return testbed
+
+
+def find(folder: Path) -> Testbed | None:
+    return _testbed(folder) if _supervisors(folder) else None
+
+
+def stop(folder: Path) -> int:
+    """Returns how many nodes were running."""
+    supervisors = _supervisors(folder).values()
+    _stop(supervisors)
+    return len(supervisors)
+
+
+def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None) -> Iterator[subprocess.Popen[bytes]]:
     """Start every node without waiting for any, and list them in the folder's manifest."""
     for part in ("logs", "plugins"):
-        (folder / part).mkdir(exist_ok=True)
+        (folder / part).mkdir(parents=True, exist_ok=True)
     for name, text in topology.plugins.items():
         (folder / "plugins" / name).write_bytes(text)
     # A safe path keeps files in the user's working folder from shadowing the modules that nodes import.
@@ -55,7 +75,7 @@ def _spawn(topology: Topology, folder: Path, lifeline: int | None) -> Iterator[s
         try:
             # The controller is last in the list and slowest to start.
             for node in reversed(topology.nodes):
-                data = folder / "data" / node.name
+                data = ledgers / node.name
                 data.mkdir(parents=True, exist_ok=True)
                 with _log_file(folder, node.name).open("wb") as log:
                     child = subprocess.Popen(
@@ -84,14 +104,15 @@ def _testbed(folder: Path) -> Testbed:
         endpoints=manifest["endpoints"],
         plugins=manifest["plugins"],
         logs=lambda node: _log_file(folder, node).read_text(errors="replace"),
-        ended=lambda: dict.fromkeys(sorted(manifest["pids"].keys() - _supervisors(folder).keys()), "its process ended"),
+        ended=lambda: dict.fromkeys(sorted(manifest["pids"].keys() - _supervisors(folder).keys()), _ENDED),
     )
 
 
 def _supervisors(folder: Path) -> dict[str, psutil.Process]:
     """Those still running. A process id may have been reused, so the command line must name the node's keys too."""
     running = {}
-    for node, pid in _manifest(folder)["pids"].items():
+    pids = _manifest(folder)["pids"] if (folder / _MANIFEST).exists() else {}
+    for node, pid in pids.items():
         with suppress(psutil.Error):
             process = psutil.Process(pid)
             if str(folder / "keys" / node) in process.cmdline():
@@ -99,7 +120,7 @@ def _supervisors(folder: Path) -> dict[str, psutil.Process]:
     return running
 
 
-def _stop(supervisors: Iterable[subprocess.Popen[bytes] | psutil.Process]) -> None:
+def _stop(supervisors: Collection[subprocess.Popen[bytes] | psutil.Process]) -> None:
     for supervisor in supervisors:
         with suppress(psutil.NoSuchProcess):
             supervisor.terminate()

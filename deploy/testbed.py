@@ -1,15 +1,180 @@
-"""Start a testbed for a scenario."""
+"""Start, find and stop testbeds, on any live engine.
 
-from contextlib import AbstractContextManager
+`start` makes one for a single run, and any number can exist at once. `up` makes the standing one, which `attach` uses
+and `down` removes; `EDGELEDGER_TESTBED` gives it another name.
+"""
 
-from edgeledger.deploy import local
+import fcntl
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from pathlib import Path
+
+from edgeledger.deploy import containers, labelled, local, swarm
+from edgeledger.deploy.compose import METRICS_PORT
+from edgeledger.deploy.daemon import NoDocker, session
+from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.handle import Engine, Testbed
+from edgeledger.deploy.ports import Ports
+from edgeledger.deploy.settings import folder_of, ledgers_of, setting
 from edgeledger.deploy.topology import Topology
+from edgeledger.proto.identity import Identity
+from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema import Scenario
 
-__all__ = ["Engine", "Testbed", "start"]
+__all__ = ["Engine", "Testbed", "attach", "check", "down", "standing", "start", "up"]
+
+_ANSWER_S = 15.0
+
+
+def check(scenario: Scenario, engine: Engine) -> None:
+    """Refuse at once what this host cannot start, so that nobody trains for minutes to find that out."""
+    if engine != "local":
+        with session() as client:
+            if engine == "swarm":
+                swarm.check(client, Topology.of(scenario))
+            containers.check(client)
 
 
 def start(scenario: Scenario, engine: Engine = "local") -> AbstractContextManager[Testbed]:
     """A testbed of its own for one `with` block, healthy on entry and removed on exit."""
-    return local.transient(Topology.of(scenario))
+    check(scenario, engine)
+    topology = Topology.of(scenario)
+    return local.transient(topology) if engine == "local" else _transient_containers(topology, engine)
+
+
+@contextmanager
+def attach(scenario: Scenario) -> Iterator[Testbed]:
+    """The standing testbed, if it is healthy and fits the scenario. It stays up afterwards."""
+    testbed = standing()
+    if misfit := Topology.of(scenario).misfit(testbed):
+        raise BadInput(f"{scenario.name}: {misfit}; run `edgeledger down`, then `edgeledger up` with this scenario")
+    if silent := testbed.silent(testbed.endpoints, _ANSWER_S):
+        raise DeployError(f"The testbed has no answer from {', '.join(silent)}. Take it down and bring it up again.")
+    yield testbed
+
+
+def up(scenario: Scenario, engine: Engine) -> Testbed:
+    """Start the standing testbed, unless the very same is up already."""
+    topology = Topology.of(scenario)
+    with _standing_name() as name:
+        if found := _find():
+            if found.engine != engine or topology.misfit(found) or found.ended():
+                raise DeployError(f"Another testbed, or part of one, is up on {found.engine}. Run `edgeledger down`.")
+            return found
+        check(scenario, engine)
+        _clear(name)
+        try:
+            if engine == "local":
+                return local.launch(topology, folder_of(name), ledgers_of(name))
+            return _launch_containers(name, topology, engine, transient=False)
+        except BaseException:
+            with suppress(DeployError):
+                _clear(name)
+            raise
+
+
+def standing() -> Testbed:
+    """The testbed that is up, healthy or not."""
+    if found := _find():
+        return found
+    raise DeployError("No testbed is up. Start one with `edgeledger up` or with Compose.")
+
+
+def down(keep_ledgers: bool = True) -> bool:
+    """Remove the standing testbed, and what crashed runs left in Docker. Returns whether there was anything."""
+    with _standing_name() as name:
+        return _clear(name, keep_ledgers)
+
+
+def _find() -> Testbed | None:
+    if keys := os.environ.get("EDGELEDGER_KEYS"):
+        return _from_inside(Path(keys))
+    name = setting("TESTBED")
+    if testbed := local.find(folder_of(name)):
+        return testbed
+    with suppress(NoDocker), session() as client:
+        return swarm.find(client, name) or containers.find(client, name)
+    return None
+
+
+@contextmanager
+def _standing_name() -> Iterator[str]:
+    """Held by one command at a time, so that none clears away what another is starting."""
+    name = setting("TESTBED")
+    folder_of(name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with folder_of(name).with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield name
+
+
+def _clear(name: str, keep_ledgers: bool = True) -> bool:
+    folder = folder_of(name)
+    removed = local.stop(folder)
+    try:
+        with session() as client:
+            removed += labelled.remove(client, name, keep_ledgers) + labelled.discard_orphans(client)
+    except NoDocker:
+        # A host without Docker is fine, unless there are Compose files to show that containers were started.
+        if any(folder.glob("*.yaml")):
+            raise
+    for unwanted in [folder] if keep_ledgers else [folder, ledgers_of(name)]:
+        if unwanted.exists():
+            shutil.rmtree(unwanted)
+            removed += 1
+    return bool(removed)
+
+
+@contextmanager
+def _transient_containers(topology: Topology, engine: Engine) -> Iterator[Testbed]:
+    name = f"{setting('TESTBED')}-{secrets.token_hex(3)}"
+    with session() as client, _discarded_if_we_die(name):
+        try:
+            yield _launch_containers(name, topology, engine, transient=True)
+        finally:
+            labelled.discard(client, name)
+
+
+@contextmanager
+def _discarded_if_we_die(name: str) -> Iterator[None]:
+    """A shell waits for its input to close, as only our death makes it do, and lets a `docker` of ours end first."""
+    discard = [sys.executable, "-P", "-m", "edgeledger.deploy.labelled", name]
+    with subprocess.Popen(
+        ["sh", "-c", 'read _; sleep 2; exec "$@"', "sh", *discard],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watcher:
+        try:
+            yield
+        finally:
+            watcher.kill()
+
+
+def _launch_containers(name: str, topology: Topology, engine: Engine, transient: bool) -> Testbed:
+    with session() as client, closing(Ports()) as ports:
+        plan = containers.plan(client, name, topology, ports, transient)
+        testbed = swarm.launch(client, plan) if engine == "swarm" else containers.launch(client, plan)
+    testbed.wait_until_healthy()
+    return testbed
+
+
+def _from_inside(keys: Path) -> Testbed | None:
+    """The testbed as the `cli` service sees it: on the nodes' own network, and with no access to Docker."""
+    try:
+        identity = Identity.load(keys)
+    except FileNotFoundError:
+        return None
+    return Testbed(
+        engine="docker",
+        identity=identity,
+        endpoints={name: (member.address, f"{name}:{METRICS_PORT}") for name, member in identity.members.items()},
+        plugins={},
+        logs=lambda node: f"The cli service has no access to Docker. On the host: docker compose logs {node}\n",
+        ended=dict,
+    )

@@ -3,7 +3,9 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
+from edgeledger.deploy.handle import Testbed
 from edgeledger.proto.identity import CONTROLLER, Role
 from edgeledger.scenario.schema import Scenario
 
@@ -37,3 +39,15 @@ class Topology:
     @property
     def digests(self) -> dict[str, str]:
         return {name: hashlib.sha256(text).hexdigest() for name, text in self.plugins.items()}
+
+    def misfit(self, testbed: Testbed) -> str | None:
+        """Why that testbed cannot run a scenario of this topology, if it cannot."""
+        ours = [f"{node.name} ({node.role})" for node in self.nodes]
+        theirs = [f"{member.name} ({member.role})" for member in testbed.identity.members.values()]
+        for needed, present in zip_longest(ours, theirs, fillvalue="nothing"):
+            if needed != present:
+                return f"its topology is not the testbed's, which has {present} where it has {needed}"
+        for name, digest in self.digests.items():
+            if testbed.plugins.get(name) != digest:
+                return f"the testbed was started without {name}, or with another version of it"
+        return None

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import grpc
 
-from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.errors import DeployError, with_last_lines
 from edgeledger.deploy.handle import Testbed
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
@@ -84,9 +84,10 @@ class Line:
             self.restarts += self.up
             self.up = False
             while not await self._is_back():
-                if how := (await asyncio.to_thread(self._testbed.ended)).get(self.node):
-                    log = (await asyncio.to_thread(self._testbed.logs, self.node)).splitlines()[-15:]
-                    raise DeployError("\n  ".join([f"{self.node} stopped: {how}. Its last log lines:", *log]))
+                ending = (await asyncio.to_thread(self._testbed.ended)).get(self.node)
+                if ending and ending.own_fault:
+                    log = await asyncio.to_thread(self._testbed.logs, self.node)
+                    raise with_last_lines(f"{self.node} stopped: {ending.how}. Its last log lines:", log)
 
     async def _is_back(self) -> bool:
         await asyncio.sleep(_RETRY_S)

@@ -75,6 +75,8 @@ class Job:
             self._check_learning(chosen)
         if unused := unused_by(scenario, self.engine, learns=isinstance(chosen, Learner)):
             self._note(f"Not used by this run: {', '.join(unused)}")
+        if live and not self.testbed:
+            testbeds.check(scenario, cast(Engine, self.engine))
 
         with new_run_folder(out, scenario, self.engine) as folder:
             notes: list[str] = []

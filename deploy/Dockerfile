@@ -1,0 +1,29 @@
+# Both images: ROLE=node is a server or a cell, and ROLE=controller adds PyTorch and the command line.
+# The context is the folder that holds `deploy`, which is laid out alike in a checkout and in an installed package.
+ARG BASE=python:3.13-slim
+FROM ${BASE}
+ARG ROLE=node
+ARG PIP_INDEX_URL=https://pypi.org/simple
+
+# pip leaves a base image's own PyTorch in place.
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+RUN [ "$ROLE" = node ] || pip install --no-cache-dir --index-url "$TORCH_INDEX" "torch>=2.6"
+
+# The official images ship no bytecode, and a read-only container would compile the standard library at every start.
+COPY deploy/requirements-${ROLE}.txt /requirements.txt
+RUN pip install --no-cache-dir --requirement /requirements.txt \
+ && python -m compileall -q -x 'site-packages|/test/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')"
+
+# A new volume takes its owner and mode from the folder that it covers.
+ARG VERSION
+RUN install -d -o 10001 -g 10001 /keys /data /testbed/operator \
+ && install -d -m 1777 /cache \
+ && install -d /app/edgeledger-$VERSION.dist-info \
+ && printf 'Metadata-Version: 2.1\nName: edgeledger\nVersion: %s\n' "$VERSION" > /app/edgeledger-$VERSION.dist-info/METADATA
+ENV PYTHONPATH=/app PYTHONSAFEPATH=1 PYTHONUNBUFFERED=1 HOME=/tmp USER=edgeledger \
+    EDGELEDGER_PLUGINS=/plugins GRPC_DNS_RESOLVER=native
+LABEL edgeledger.image=${ROLE}
+USER 10001:10001
+
+# Last, so that a change to the source rebuilds nothing else.
+COPY . /app/edgeledger

@@ -1,0 +1,129 @@
+"""The `docker` engine: one container per node on this host, by Compose."""
+
+import io
+import json
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import docker
+
+from edgeledger.deploy import compose, images, labelled
+from edgeledger.deploy.compose import GRPC_PORT, METRICS_PORT, MONITOR_PORTS, Plan
+from edgeledger.deploy.daemon import command, session
+from edgeledger.deploy.errors import DeployError, failed_to_start
+from edgeledger.deploy.handle import PATIENCE_S, Ending, Endpoints, Testbed, is_own_fault
+from edgeledger.deploy.ports import LOOPBACK, Ports, is_free
+from edgeledger.deploy.settings import folder_of, setting
+from edgeledger.deploy.topology import Topology
+from edgeledger.proto.identity import OPERATOR, Identity
+
+
+def check(client: docker.DockerClient) -> None:
+    command(["compose", "version"], "The Compose plugin, `docker compose`, is missing. Install it.")
+    for monitor in _monitors():
+        images.fetch(client, f"{monitor.upper()}_IMAGE")
+
+
+def plan(client: docker.DockerClient, name: str, topology: Topology, ports: Ports, transient: bool) -> Plan:
+    """Choose the ports, then build the images. Only the standing testbed's monitors take their usual ports."""
+    published = {(node.name, port): ports.take() for node in topology.nodes for port in (GRPC_PORT, METRICS_PORT)}
+    for monitor in _monitors():
+        published[monitor, MONITOR_PORTS[monitor]] = ports.take() if transient else _usual_port(monitor)
+    chosen = {monitor: setting(f"{monitor.upper()}_IMAGE") for monitor in _monitors()}
+    chosen |= {"node": images.built(client, "node"), "controller": images.built(client, "controller")}
+    return Plan(name, topology, chosen, published, labelled.owned_by_us() if transient else {}, setting("GPU") == "on")
+
+
+def launch(client: docker.DockerClient, plan: Plan) -> Testbed:
+    compose.write_project(folder_of(plan.name), plan.topology, {"compose.yaml": compose.compose(plan)})
+    try:
+        compose_up(plan.name, "compose.yaml")
+    except DeployError:
+        for service, ending in _ended(plan.name).items():
+            raise failed_to_start(service, ending.how, _logs(plan.name, service)) from None
+        raise
+    return _testbed(client, plan.name)
+
+
+def compose_up(name: str, file: str) -> None:
+    project = ["compose", "--progress=quiet", f"--project-name={name}", f"--file={folder_of(name) / file}"]
+    command([*project, "up", "--wait", f"--wait-timeout={PATIENCE_S:.0f}"], "The containers did not start.")
+
+
+def find(client: docker.DockerClient, name: str) -> Testbed | None:
+    """The testbed of that name, whether we or `docker compose` started it."""
+    services = labelled.containers(client, name)
+    if not any(entry["State"] in ("running", "paused") for entry in services.values()):
+        return None
+    if "keys" not in services:
+        raise DeployError("Containers of a testbed are up, but not all of them. Run `edgeledger down`.")
+    return _testbed(client, name)
+
+
+def endpoints_and_urls(ports: Mapping[tuple[str, int], int | str]) -> tuple[Endpoints, dict[str, str]]:
+    """What a `Testbed` says about published ports."""
+    at = {key: f"{LOOPBACK}:{port}" for key, port in ports.items()}
+    endpoints = {name: (at[name, port], at[name, METRICS_PORT]) for name, port in at if port == GRPC_PORT}
+    return endpoints, {f"{name}_url": f"http://{at[name, port]}" for name, port in at if name in MONITOR_PORTS}
+
+
+def _testbed(client: docker.DockerClient, name: str) -> Testbed:
+    services = labelled.containers(client, name)
+    ports: dict[tuple[str, int], str] = {}
+    for service, entry in services.items():
+        bindings = client.api.inspect_container(entry["Id"])["HostConfig"]["PortBindings"] or {}
+        ports |= {(service, int(port.removesuffix("/tcp"))): hosts[0]["HostPort"] for port, hosts in bindings.items()}
+    endpoints, urls = endpoints_and_urls(ports)
+    identity = _operator(client, services["keys"]["Id"])
+    if missing := identity.members.keys() - endpoints.keys():
+        raise DeployError(f"The testbed has lost the container of {', '.join(sorted(missing))}. Run `edgeledger down`.")
+    return Testbed(
+        engine="docker",
+        identity=identity,
+        endpoints={node: endpoints[node] for node in identity.members},
+        plugins=json.loads(services["keys"]["Labels"][compose.PLUGINS_LABEL]),
+        logs=lambda node: _logs(name, node),
+        ended=lambda: _ended(name),
+        **urls,
+    )
+
+
+def _operator(client: docker.DockerClient, keys_container: str) -> Identity:
+    chunks, _ = client.api.get_archive(keys_container, f"/testbed/{OPERATOR}")
+    with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive, TemporaryDirectory() as folder:
+        archive.extractall(folder, filter="data")
+        return Identity.load(Path(folder, OPERATOR))
+
+
+def _logs(name: str, service: str) -> str:
+    with session() as client:
+        entry = labelled.containers(client, name).get(service)
+        return str(client.api.logs(entry["Id"]).decode(errors="replace")) if entry else "Its container was removed.\n"
+
+
+def _ended(name: str) -> dict[str, Ending]:
+    with session() as client:
+        statuses = {
+            service: client.api.inspect_container(entry["Id"])["State"]["ExitCode"]
+            for service, entry in labelled.containers(client, name).items()
+            if entry["State"] in ("exited", "dead") and service != "cli"
+        }
+    return {
+        service: Ending(f"its container exited with status {status}", is_own_fault(status))
+        for service, status in statuses.items()
+        if (service, status) != ("keys", 0)
+    }
+
+
+def _monitors() -> list[str]:
+    return [monitor for monitor in MONITOR_PORTS if monitor != "grafana" or setting("GRAFANA") == "on"]
+
+
+def _usual_port(monitor: str) -> int:
+    variable = f"{monitor.upper()}_PORT"
+    port = int(setting(variable))
+    if not is_free(port):
+        raise DeployError(f"Port {port}, for {monitor.title()}, is taken. Free it, or set EDGELEDGER_{variable}.")
+    return port

@@ -1,0 +1,50 @@
+"""Reaching Docker: its SDK for inspection, logs and clean-up, and its command line for what only that can do."""
+
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+import docker
+import requests
+from docker.errors import DockerException
+
+from edgeledger.deploy.errors import DeployError, with_last_lines
+
+_CONNECTIONS = 32
+
+
+class NoDocker(DeployError):
+    """There is no engine to talk to."""
+
+
+def connect() -> docker.DockerClient:
+    try:
+        return docker.from_env(max_pool_size=_CONNECTIONS)
+    except DockerException as error:
+        cause: BaseException = error
+        while cause.__context__:
+            cause = cause.__context__
+        raise NoDocker(
+            f"Docker cannot be reached ({cause}). Install and start it, and check that `docker ps` works for this "
+            "user; or use `--on local`, which needs no Docker."
+        ) from error
+
+
+@contextmanager
+def session() -> Iterator[docker.DockerClient]:
+    """A client whose failures come out as `DeployError`."""
+    try:
+        with closing(connect()) as client:
+            yield client
+    except (DockerException, requests.RequestException) as error:
+        raise DeployError(f"Docker failed: {error}") from error
+
+
+def command(arguments: Sequence[str], failure: str, stdin: bytes = b"") -> None:
+    """Run `docker ...`, and raise `failure` with the end of its output if it does not succeed."""
+    try:
+        done = subprocess.run(["docker", *arguments], input=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    except FileNotFoundError as error:
+        raise NoDocker("There is no `docker` command on the PATH. Install Docker, or use `--on local`.") from error
+    if done.returncode:
+        raise with_last_lines(f"{failure} Docker said:", done.stdout.decode(errors="replace"))

@@ -1,0 +1,82 @@
+"""The two images, built from the code that is running: a checkout or an installed package alike."""
+
+import hashlib
+import io
+import sys
+import tarfile
+from collections.abc import Callable
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal
+
+import docker
+from docker.errors import APIError, ImageNotFound
+
+from edgeledger.deploy.daemon import command
+from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.settings import setting
+
+Kind = Literal["node", "controller"]
+
+FOLDERS = ("proto", "scenario", "ledger", "node", "controller", "deploy", "experiment")
+
+
+def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[str, str]:
+    arguments = {
+        "ROLE": kind,
+        "BASE": read("PYTHON_IMAGE" if kind == "node" else "TORCH_IMAGE"),
+        "PIP_INDEX_URL": read("PIP_INDEX"),
+        "VERSION": version("edgeledger"),
+    }
+    if kind == "controller":
+        # PyPI's own build of PyTorch is the one for CUDA.
+        arguments["TORCH_INDEX"] = read("PIP_INDEX" if gpu else "TORCH_INDEX")
+    return arguments
+
+
+def built(client: docker.DockerClient, kind: Kind) -> str:
+    """The image's name. Its tag is a digest of what goes into it, so it is built once and is never stale."""
+    arguments = build_arguments(kind, setting("GPU") == "on", setting)
+    context = _context()
+    name = f"edgeledger-{kind}:{hashlib.sha256(context + repr(arguments).encode()).hexdigest()[:12]}"
+    if not client.images.list(name):
+        fetch(client, "PYTHON_IMAGE" if kind == "node" else "TORCH_IMAGE")
+        print(f"Building {name}. The first build takes minutes.", file=sys.stderr)
+        options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
+        options += [f"--network={setting('BUILD_NETWORK')}", "--force-rm", "--file=deploy/Dockerfile", f"--tag={name}"]
+        advice = "If it cannot reach a package index, see EDGELEDGER_BUILD_NETWORK and EDGELEDGER_PIP_INDEX."
+        command(["build", *options, "-"], f"Building {name} failed. {advice}", stdin=context)
+    return name
+
+
+def fetch(client: docker.DockerClient, variable: str) -> None:
+    """Pull the image that a setting names, if the engine lacks it."""
+    name = setting(variable)
+    try:
+        client.images.get(name)
+    except ImageNotFound:
+        without = ", or start without Grafana by EDGELEDGER_GRAFANA=off" if variable == "GRAFANA_IMAGE" else ""
+        print(f"Pulling {name}.", file=sys.stderr)
+        try:
+            client.images.pull(name)
+        except APIError as error:
+            raise DeployError(
+                f"The image {name} is not here and cannot be pulled: {error.explanation}\n"
+                f"Name another in EDGELEDGER_{variable}{without}."
+            ) from error
+
+
+def _context() -> bytes:
+    """The package as a tar archive, the same bytes for the same source."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for folder in FOLDERS:
+            root = Path(str(files(f"edgeledger.{folder}")))
+            for file in sorted(root.rglob("*")):
+                if file.is_file() and "__pycache__" not in file.relative_to(root).parts:
+                    content = file.read_bytes()
+                    entry = tarfile.TarInfo(f"{folder}/{file.relative_to(root).as_posix()}")
+                    entry.size = len(content)
+                    archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()

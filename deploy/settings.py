@@ -1,0 +1,54 @@
+"""What depends on the host and not on the scenario. The variable `EDGELEDGER_<NAME>` replaces each default."""
+
+import os
+import re
+from pathlib import Path
+
+from edgeledger.scenario.errors import BadInput
+
+_ANY = (r"\S*", "text without spaces")
+_SWITCH = ("on|off", "on or off")
+_PORT = (r"[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}", "a port from 1 to 64999")
+
+_SETTINGS = {
+    "TESTBED": ("edgeledger", (r"[a-z][a-z0-9-]{0,20}", "a letter and up to 20 more of a-z, 0-9 and -")),
+    "PYTHON_IMAGE": ("python:3.13-slim", _ANY),
+    "TORCH_IMAGE": ("python:3.13-slim", _ANY),
+    "PROMETHEUS_IMAGE": ("prom/prometheus:v3.5.0", _ANY),
+    "GRAFANA_IMAGE": ("grafana/grafana:12.1.1", _ANY),
+    "BUILD_NETWORK": ("default", _ANY),
+    "PIP_INDEX": ("https://pypi.org/simple", _ANY),
+    "TORCH_INDEX": ("https://download.pytorch.org/whl/cpu", _ANY),
+    "REGISTRY": ("", _ANY),
+    "GRAFANA": ("on", _SWITCH),
+    "GPU": ("off", _SWITCH),
+    "PROMETHEUS_PORT": ("9090", _PORT),
+    "GRAFANA_PORT": ("3000", _PORT),
+}
+
+
+def setting(name: str) -> str:
+    default, (pattern, expected) = _SETTINGS[name]
+    value = os.environ.get(f"EDGELEDGER_{name}") or default
+    if not re.fullmatch(pattern, value):
+        raise BadInput(f"EDGELEDGER_{name}: {value!r} is not allowed; give {expected}")
+    return value
+
+
+def deferred(name: str) -> str:
+    """The same setting, as text for Compose to fill in."""
+    return f"${{EDGELEDGER_{name}:-{_SETTINGS[name][0]}}}"
+
+
+def folder_of(testbed: str) -> Path:
+    """A testbed's own files, which go when it does."""
+    return _home() / "testbeds" / testbed
+
+
+def ledgers_of(testbed: str) -> Path:
+    """Where the nodes of a standing `local` testbed store their ledgers."""
+    return _home() / "ledgers" / testbed
+
+
+def _home() -> Path:
+    return Path(os.environ.get("EDGELEDGER_HOME") or Path.home() / ".edgeledger").resolve()

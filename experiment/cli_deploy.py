@@ -1,0 +1,88 @@
+"""`edgeledger up`, `status` and `down`: a testbed that stands between runs."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from edgeledger.experiment.cli_common import AsJson, Overrides, Source, Status
+
+if TYPE_CHECKING:
+    from edgeledger.deploy.testbed import Testbed
+
+app = typer.Typer()
+
+
+@app.command()
+def up(
+    scenario: Source = "factory",
+    on: Annotated[Literal["local", "docker", "swarm"], typer.Option(help="What runs the nodes.")] = "local",
+    overrides: Overrides = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a testbed and leave it up, for `run --attach`."""
+    from edgeledger.deploy import testbed
+    from edgeledger.scenario.load import load_scenario
+
+    _report(testbed.up(load_scenario(scenario, overrides or ()), on), as_json)
+
+
+@app.command()
+def status(
+    keys: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Copy the operator's certificate there, for other gRPC clients.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the testbed that is up. Fails if there is none, or if a node does not answer."""
+    from edgeledger.deploy import testbed
+    from edgeledger.deploy.keys import export_certificate
+
+    standing = testbed.standing()
+    if keys:
+        export_certificate(standing.identity, keys)
+    _report(standing, as_json)
+
+
+@app.command()
+def down(purge: Annotated[bool, typer.Option("--purge", help="Delete the nodes' ledgers too.")] = False) -> None:
+    """Remove the testbed that is up, and what crashed runs left. Ledgers are kept."""
+    from edgeledger.deploy import testbed
+
+    if not testbed.down(keep_ledgers=not purge):
+        print("There was nothing to remove.")
+    elif purge:
+        print("Removed, with the ledgers.")
+    else:
+        print("Removed. The nodes' ledgers are kept until `edgeledger down --purge`.")
+
+
+def _report(testbed: "Testbed", as_json: bool) -> None:
+    ailing = dict.fromkeys(testbed.silent(testbed.endpoints, timeout_s=3.0), "no answer")
+    ailing |= {name: ending.how for name, ending in testbed.ended().items()}
+    nodes = [
+        {
+            "node": name,
+            "role": member.role,
+            "address": testbed.address(name),
+            "metrics": testbed.metrics_url(name),
+            "state": ailing.get(name, "healthy"),
+        }
+        for name, member in testbed.identity.members.items()
+    ]
+    monitors = {"prometheus": testbed.prometheus_url, "grafana": testbed.grafana_url}
+    if as_json:
+        report: dict[str, Any] = {"format": 1, "engine": testbed.engine, "healthy": not ailing, "nodes": nodes}
+        print(json.dumps(report | monitors, indent=2))
+    else:
+        rows = [list(nodes[0]), *(list(node.values()) for node in nodes)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print(f"{sum(node['state'] == 'healthy' for node in nodes)} of {len(nodes)} nodes healthy on {testbed.engine}.")
+        for name, url in monitors.items():
+            if url:
+                print(f"{name.title()}: {ailing.get(name, url)}")
+    if ailing:
+        raise typer.Exit(Status.FAILED)
