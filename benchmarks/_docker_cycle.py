@@ -1,0 +1,44 @@
+"""Times a testbed's start and removal on Docker, and Compose's for as many containers that only sleep."""
+
+import json
+import subprocess
+import time
+from contextlib import contextmanager
+
+from edgeledger.deploy import images, testbed
+from edgeledger.deploy.daemon import session
+from edgeledger.scenario.load import load_scenario
+
+
+def compare(phase: str) -> dict:
+    """`phase` is `start` or `down`. The images are built before anything is timed."""
+    scenario = load_scenario("factory")
+    with session() as client:
+        image = images.built(client, "node")
+        images.built(client, "controller")
+    ours = _seconds(lambda: testbed.start(scenario, "docker"))[phase]
+    baseline = _seconds(lambda: _sleepers(image, len(scenario.nodes)))[phase]
+    return {"ours": ours, "baseline": baseline, "ratio": baseline / ours, "unit": "s"}
+
+
+def _seconds(context) -> dict[str, float]:
+    began = time.perf_counter()
+    with context():
+        ready = time.perf_counter()
+    return {"start": ready - began, "down": time.perf_counter() - ready}
+
+
+@contextmanager
+def _sleepers(image: str, count: int):
+    service = {"image": image, "init": True, "command": ["sleep", "600"]}
+    project = {"name": f"sleepers-{time.time_ns()}", "services": {f"n{number}": service for number in range(count)}}
+
+    def compose(*arguments: str) -> None:
+        command = ["docker", "compose", "--progress=quiet", "--file=-", *arguments]
+        subprocess.run(command, input=json.dumps(project), text=True, check=True)
+
+    try:
+        compose("up", "--wait")
+        yield
+    finally:
+        compose("down")

@@ -1,0 +1,110 @@
+"""What the generator writes, checked without starting anything."""
+
+import json
+import os
+import re
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from edgeledger.deploy import compose
+from edgeledger.deploy.compose import HERE, Plan
+from edgeledger.deploy.first_start import ensure_keys
+from edgeledger.deploy.generate import committed_files
+from edgeledger.deploy.images import FOLDERS
+from edgeledger.deploy.topology import Node, Topology
+from edgeledger.proto.identity import Identity
+from tests.deploy.support import ROOT, needs, needs_docker, shell
+
+DASHBOARDS = sorted(HERE.glob("grafana/dashboards/*.json"))
+NODES = (Node("edge-1", "edge", host="rack-$2"), Node("cell-1", "cell"), Node("controller", "controller"))
+PLAN = Plan(
+    name="trial",
+    topology=Topology(NODES, {"my $work: 1.py": b"pass"}),
+    images={"node": "n", "controller": "c", "prometheus": "p", "grafana": "g"},
+    ports={("edge-1", 7000): 20000, ("grafana", 3000): 3000},
+    gpu=True,
+)
+
+
+def test_the_committed_files_are_current():
+    stale = [path for path, text in committed_files() if (HERE / path).read_text() != text]
+    assert not stale, "run `python -m edgeledger.deploy.generate`"
+
+
+def test_the_images_hold_the_whole_package_and_ask_for_its_own_requirements():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    torch = {line for line in project["project"]["dependencies"] if line.startswith("torch")}
+    node, controller = (set((HERE / f"requirements-{kind}.txt").read_text().split()) for kind in ("node", "controller"))
+
+    assert node < controller == set(project["project"]["dependencies"]) - torch
+    assert f'"{torch.pop()}"' in (HERE / "Dockerfile").read_text()
+    sent_by_compose = re.findall("(?m)^!(.*)", (ROOT / ".dockerignore").read_text())
+    assert set(FOLDERS) == set(sent_by_compose) == set(project["tool"]["setuptools"]["package-dir"].values())
+
+
+def test_a_stack_publishes_nothing_and_gives_each_node_its_own_secrets():
+    stack = compose.stack(PLAN, manager="abc")
+
+    assert not any("ports" in service for service in stack["services"].values())
+    assert all(port.startswith("127.0.0.1:") for port in compose.gateway(PLAN)["services"]["gateway"]["ports"])
+    for node in NODES:
+        files = [stack["secrets"][mount["source"]]["file"] for mount in stack["services"][node.name]["secrets"]]
+        assert {Path(file).parent.name for file in files} == {node.name}
+
+
+@needs_docker
+def test_docker_reads_every_kind_of_file_and_users_text_stays_text(tmp_path):
+    documents = {"compose.yaml": compose.compose(PLAN), "stack.yaml": compose.stack(PLAN, "abc")}
+    compose.write_project(tmp_path, PLAN.topology, documents)
+
+    assert "node.hostname==rack-$2" in shell("docker", "stack", "config", "-c", tmp_path / "stack.yaml").stdout
+    assert "/plugins/my $$work: 1.py" in shell("docker", "compose", "config", cwd=tmp_path).stdout
+
+
+@needs_docker
+def test_the_committed_files_give_grafana_by_default_and_the_gpu_on_request(monkeypatch):
+    def services(*files):
+        options = [f"--file={HERE / file}" for file in files]
+        return json.loads(shell("docker", "compose", *options, "config", "--format=json").stdout)["services"]
+
+    monkeypatch.setenv("EDGELEDGER_GRAFANA", "off")
+    assert "grafana" not in services("compose.yaml")
+    monkeypatch.delenv("EDGELEDGER_GRAFANA")
+    with_gpu = services("compose.yaml", "compose.gpu.yaml")
+    assert with_gpu["grafana"]["environment"]["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
+    assert with_gpu["controller"]["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
+    assert with_gpu["controller"]["build"]["args"]["TORCH_INDEX"] == with_gpu["keys"]["build"]["args"]["PIP_INDEX_URL"]
+
+
+def test_keys_outlive_a_restart_but_not_a_change_of_topology_or_a_lost_volume(tmp_path):
+    def authority_after_start(*names):
+        ensure_keys(tmp_path, [(name, "edge", f"{name}:7000") for name in names])
+        (authority,) = {Identity.load(tmp_path / name).authority for name in (*names, "operator")}
+        return authority
+
+    first = authority_after_start("a", "b")
+    assert authority_after_start("a", "b") == first
+    assert (second := authority_after_start("a", "c")) != first
+    (tmp_path / "c/key.pem").unlink()
+    assert authority_after_start("a", "c") != second
+
+
+@pytest.mark.skipif("EDGELEDGER_DATA" not in os.environ, reason="EDGELEDGER_DATA names no folder with Grafana's schema")
+@pytest.mark.parametrize("file", DASHBOARDS, ids=lambda file: file.stem)
+def test_a_dashboard_follows_grafanas_schema_and_uses_the_provisioned_source(file):
+    model = json.loads(file.read_text())
+
+    jsonschema.validate(
+        model, json.loads(Path(os.environ["EDGELEDGER_DATA"], "grafana-dashboard.schema.json").read_text())
+    )
+    (source,) = {panel["datasource"]["uid"] for panel in model["panels"]}
+    assert f"uid: {source}\n" in (HERE / "grafana/datasource.yaml").read_text()
+
+
+@needs("promtool")
+def test_prometheus_accepts_its_config_and_each_alert_fires_when_it_should():
+    shell("promtool", "check", "config", HERE / "prometheus/prometheus.yaml")
+    shell("promtool", "test", "rules", Path(__file__).with_name("alerts.yaml"))
