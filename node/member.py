@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from prometheus_client import Counter
+
 from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.genesis import MICROTOKENS, Genesis
 from edgeledger.ledger.keys import Signer
@@ -36,7 +38,7 @@ class Member(Role):
         self.signer = Signer(genesis, self.name, run.identity.signing_seed)
         self.links.invalid += (Rejected,)
         self._figures = figures
-        self._view_changes = self._dropped = 0
+        self._totals: dict[Counter, int] = {}
         self.replica: Replica | None = None
         if scenario.ledger.consensus != "none":
             self.replica = Replica(
@@ -89,10 +91,14 @@ class Member(Role):
         figures.stake.set(state.balances.get(self.name, 0) / MICROTOKENS)
         figures.interval.set(state.settings.interval_s)
         figures.block_size.set(state.settings.block_bits / 8)
-        dropped = sum(status.dropped.values())
-        figures.view_changes.inc(status.view_changes - self._view_changes)
-        figures.dropped.inc(dropped - self._dropped)
-        self._view_changes, self._dropped = status.view_changes, dropped
+        totals = {
+            figures.view_changes: status.view_changes,
+            figures.unanimous: status.unanimous_blocks,
+            figures.dropped: sum(status.dropped.values()),
+        }
+        for counter, total in totals.items():
+            counter.inc(total - self._totals.get(counter, 0))
+        self._totals = totals
 
     def describe(self, status: pb.NodeStatus) -> None:
         if self.replica:

@@ -22,6 +22,7 @@ class Replica:
         self.height = self._gauge("chain_height", "Blocks in this replica")
         self.finality = self._seconds("block_finality_seconds", "From a block's proposal until this node has it")
         self.view_changes = self._counter("view_changes", "Proposers that this replica gave up on")
+        self.unanimous = self._counter("unanimous_blocks", "Blocks that this validator saw every validator sign")
         self.mempool = self._gauge("mempool_records", "Records that wait for a block")
         self.validator = self._gauge("validator", "1 while this node is seated")
         self.stake = self._gauge("stake_tokens", "This node's balance")
