@@ -3,7 +3,7 @@
 import heapq
 import itertools
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 
 from nacl.signing import SigningKey
@@ -13,7 +13,7 @@ from edgeledger.ledger.genesis import Genesis, Settings
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.statements import Assignment, change_message, sign_order, sign_results, task_transaction
-from edgeledger.ledger.store import Row
+from edgeledger.ledger.store import Row, SqliteStore
 from edgeledger.proto import ledger_pb2 as pb
 
 HEADER_BITS, RECORD_BITS = 100, 1000
@@ -320,3 +320,13 @@ class Cluster:
         cheats = {node for node, offence in committed.convicted.items() if offence == "cheating"}
         if cheats:
             self.recorded = {key: record for key, record in self.recorded.items() if record.server not in cheats}
+
+
+def on_disk(folder, genesis, **options):
+    """A cluster with real signatures, whose files make `folder` a run folder."""
+    (folder / "ledger").mkdir(parents=True)
+
+    def disk(node):
+        return partial(SqliteStore, folder / "ledger" / f"{node}.sqlite", genesis)
+
+    return Cluster(genesis, Signer, disk=disk, **options).start()

@@ -8,7 +8,6 @@ import runpy
 import shutil
 import sqlite3
 from contextlib import closing
-from functools import partial
 from hashlib import sha256
 
 import pytest
@@ -30,20 +29,11 @@ from edgeledger.ledger.statements import batch_transaction
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.proto import ledger_pb2 as pb
 from edgeledger.scenario.errors import BadInput
-from tests.ledger.cluster import CYCLES, Cluster, edges, make_genesis
+from tests.ledger.cluster import CYCLES, Cluster, edges, make_genesis, on_disk
 from tests.ledger.forgery import next_block, vote
 from tests.ledger.test_stake import EXAMPLE
 
 GENESIS = make_genesis(5, 4, rule="pos")
-
-
-def on_disk(folder, genesis, **options):
-    (folder / "ledger").mkdir(parents=True)
-
-    def disk(node):
-        return partial(SqliteStore, folder / "ledger" / f"{node}.sqlite", genesis)
-
-    return Cluster(genesis, Signer, disk=disk, **options).start()
 
 
 def write_tasks(folder, rows):

@@ -1,0 +1,93 @@
+"""A second verifier, which follows docs/ledger-format.md, must accept what the ledger stores.
+
+It covers the `pbft` rule and task transactions, and shares only the protobuf classes with the ledger.
+"""
+
+import sqlite3
+from contextlib import closing
+from hashlib import sha256
+
+from nacl.signing import VerifyKey
+
+from edgeledger.proto import ledger_pb2 as pb
+from tests.ledger.cluster import edges, make_genesis, on_disk
+
+
+def digest(*parts):
+    return sha256(b"".join(parts)).digest()
+
+
+def quorum(k):
+    return (2 * k + 2) // 3
+
+
+def merkle_root(transactions):
+    level = [digest(b"\0", each) for each in transactions] or [digest()]
+    while len(level) > 1:
+        level = [digest(b"\1", *level[i : i + 2]) if level[i + 1 :] else level[i] for i in range(0, len(level), 2)]
+    return level[0]
+
+
+def verify(file):
+    """The recorded keys, and the number of changes of validators."""
+    with closing(sqlite3.connect(file)) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        (data,) = db.execute("SELECT genesis FROM genesis").fetchone()
+        rows = db.execute("SELECT block, certificate FROM certificates JOIN blocks USING (height) ORDER BY height")
+        chain = [(pb.Block.FromString(block), pb.Certificate.FromString(votes)) for block, votes in rows]
+    genesis, chain_id = pb.Genesis.FromString(data), digest(data)
+    members = {member.node: member for member in genesis.members}
+
+    def opened(kind, form, signed):
+        key = members[signed.signer].public_key
+        covered = digest(chain_id, bytes([kind]), key, signed.body)
+        VerifyKey(key).verify(covered, signed.signature)
+        return form.FromString(signed.body), covered
+
+    head, epoch, settings, asked, recorded = chain_id, 0, genesis.settings, genesis.settings.validators, set()
+    balances = {node: each.stake_microtokens for node, each in members.items() if each.role in (pb.EDGE, pb.CLOUD)}
+    for height, (block, certificate) in enumerate(chain, 1):
+        header, validators = pb.Header.FromString(block.header), set(settings.validators)
+        assert (header.height, header.epoch, header.parent_hash) == (height, epoch, head)
+        assert header.transactions_root == merkle_root(block.transactions)
+        head = digest(block.header)
+        assert len({signed.signer for signed in certificate.votes} & validators) == quorum(len(validators))
+        votes = [opened(pb.VOTE, pb.Vote, signed)[0] for signed in certificate.votes]
+        assert {(v.phase, v.height, v.view, v.block_hash) for v in votes} == {(pb.COMMIT, height, votes[0].view, head)}
+
+        cycles, records = dict.fromkeys(balances, 0), 0
+        for task in (pb.Transaction.FromString(data).task for data in block.transactions):
+            order, order_digest = opened(pb.ORDER, pb.Order, task.order)
+            results, _ = opened(pb.RESULTS, pb.Results, task.results)
+            assert (task.results.signer, results.order_digest) == (order.server, order_digest)
+            for task_id, part, work in zip(order.task_ids, order.parts, order.cycles, strict=True):
+                records += 1
+                cycles[order.server] += work * ((task.order.signer, task_id, part) not in recorded)
+                recorded.add((task.order.signer, task_id, part))
+        for node in validators - {header.proposer}:
+            cycles[node] += (genesis.header_bits + records * genesis.record_bits) * genesis.verify_cycles_per_bit
+        for node in balances:
+            balances[node] += cycles[node] * members[node].microtokens_per_gcycle // 10**9
+        assert header.accounts_digest == digest(*(b"%d honest\n" % balance for balance in balances.values()))
+
+        wish = opened(pb.CHANGE, pb.Change, header.change)[0].settings if header.HasField("change") else settings
+        asked = (header.HasField("change") and wish.validators) or asked
+        fresh = {each.signer for each in header.readies if opened(pb.READY, pb.Ready, each)[0].height >= height - 8}
+        ready = set(asked) - validators <= fresh and len(fresh & set(asked)) >= quorum(len(asked))
+        seated = [node for node in members if node in (asked if ready else validators)]
+        assert header.next == pb.Settings(validators=seated, interval_s=wish.interval_s, block_bits=wish.block_bits)
+        epoch += set(seated) != validators
+        settings = header.next
+    return recorded, epoch
+
+
+def test_a_verifier_that_follows_the_manual_accepts_a_stored_chain(tmp_path):
+    cluster = on_disk(tmp_path, make_genesis(6, 4, cloud=True, verify_cycles_per_bit=7777))
+    cluster.commit()
+    cluster.change(edges(5, 1, 2), capacity=5)
+    cluster.submit(12, server="cloud")
+    cluster.commit(task_ids=[12, 13], attempt=1)
+    cluster.change(edges(0, 1, 2, 3, 4))
+    cluster.commit(part=2)
+    cluster.stop()
+    assert verify(tmp_path / "ledger" / "cell-0.sqlite") == (set(cluster.recorded), 2)
