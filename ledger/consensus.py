@@ -185,7 +185,11 @@ class Consensus:
         return signed
 
     def _promise(self) -> None:
-        self._outlet.output.promises = Promises(self.height, self.view, self._prepared_hash, self._lock)
+        output = self._outlet.output
+        output.promises, output.sync = Promises(self.height, self.view, self._prepared_hash, self._lock), True
+
+    def is_locked_on(self, block: Block) -> bool:
+        return self._lock is not None and self._lock.block.hash == block.hash
 
     def decision(self) -> Certified | None:
         for view, block_hash, commits in self.tally.decisions():

@@ -328,6 +328,8 @@ class Core:
         output.final.append(final)
         output.committed.append(committed)
         output.promises = None  # With the block on disk, no vote at its height can be asked for again.
+        # A locked block is on disk already. Should a power cut take its certificate, the locks certify it again.
+        output.sync |= not (consensus and consensus.is_locked_on(final.block))
 
         if consensus:
             consensus.retire()

@@ -36,10 +36,12 @@ class Verification(NamedTuple):
 
 @dataclass(slots=True)
 class Output:
-    """Carry these out in the order of the fields. Nothing may be sent until the first two are on disk."""
+    """Carry these out in the order of the fields. Nothing may be sent until the first two are saved."""
 
     final: list[Certified] = field(default_factory=list)
     promises: Promises | None = None
+    sync: bool = False
+    """Whether that save must reach the disk first. Otherwise it may wait for the next that must."""
     sends: list[Send] = field(default_factory=list)
     serves: list[tuple[str, int]] = field(default_factory=list)
     """Peers that want the stored blocks from a height on."""

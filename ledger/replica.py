@@ -147,7 +147,7 @@ class Replica:
 
     def _carry_out(self, output: Output) -> None:
         if output.final or output.promises:
-            self._store.save(output.final, output.promises)
+            self._store.save(output.final, output.promises, sync=output.sync)
         for send in output.sends:
             self._transmit(send)
         for peer, first_height in output.serves:

@@ -47,8 +47,8 @@ class Store(Protocol):
     def promises(self, height: int) -> Promises | None:
         """What was last saved for this height, if anything."""
 
-    def save(self, final: Sequence[Certified], promises: Promises | None) -> None:
-        """All or nothing, and durable on return."""
+    def save(self, final: Sequence[Certified], promises: Promises | None, *, sync: bool = True) -> None:
+        """All or nothing. With `sync`, this and every earlier save survive a power cut."""
 
     def close(self) -> None: ...
 
@@ -73,9 +73,8 @@ class SqliteStore:
 
     def _prepare_to_write(self, genesis: Genesis) -> None:
         self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = FULL")
         if not self._db.execute("SELECT 1 FROM sqlite_master").fetchall():
-            with self._transaction():
+            with self._transaction(sync=True):
                 for statement in _SCHEMA:
                     self._db.execute(statement)
                 self._db.execute("INSERT INTO genesis VALUES (?)", (genesis.data,))
@@ -110,8 +109,8 @@ class SqliteStore:
                 lock = Certified.from_wire(parse(pb.Block, row[0] if row else b""), saved.lock)
             return Promises(height, saved.view, saved.prepared_hash, lock)
 
-    def save(self, final: Sequence[Certified], promises: Promises | None) -> None:
-        with self._reporting("write"), self._transaction():
+    def save(self, final: Sequence[Certified], promises: Promises | None, *, sync: bool = True) -> None:
+        with self._reporting("write"), self._transaction(sync=sync):
             for certified in final:
                 self._write_block(certified.block)
                 height = certified.block.header.height
@@ -141,7 +140,8 @@ class SqliteStore:
         return bytes(image)
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def _transaction(self, *, sync: bool) -> Iterator[None]:
+        self._db.execute("PRAGMA synchronous = FULL" if sync else "PRAGMA synchronous = NORMAL")
         with self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield

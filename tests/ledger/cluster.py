@@ -130,6 +130,7 @@ class FakeDisk:
     def __init__(self):
         self.blocks = []
         self.saved = None
+        self._synced = 0, None
         self.fate = lambda final, promises: None
 
     def rows(self, first_height=1):
@@ -138,13 +139,19 @@ class FakeDisk:
     def promises(self, height):
         return self.saved if self.saved and self.saved.height == height else None
 
-    def save(self, final, promises):
+    def save(self, final, promises, sync):
         fate = self.fate(final, promises)
         if fate != "before":
             self.blocks += map(Row.of, final)
             self.saved = promises or self.saved
+            if sync:
+                self._synced = len(self.blocks), self.saved
         if fate:
             raise StoreError("the power failed")
+
+    def lose_unsynced(self):
+        height, self.saved = self._synced
+        del self.blocks[height:]
 
     def close(self):
         pass

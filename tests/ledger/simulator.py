@@ -135,6 +135,8 @@ class Simulation:
         self.counts["crashes"] += 1
         self.forgetful.add(host.node)
         host.stop()
+        if self.random.random() < 0.5:
+            host.disk.lose_unsynced()
         self._after(self.random.choice([0.01, 0.5]), host.start)
 
     # ---- Work

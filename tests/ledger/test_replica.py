@@ -154,3 +154,16 @@ def test_replicas_recover_from_their_files(tmp_path):
     cluster.commit()
     assert set(cluster.heights()) == {before.height + 1}
     cluster.stop()
+
+
+def test_a_final_block_survives_a_power_cut_at_every_validator_and_the_loss_of_its_cell():
+    cluster = Cluster(make_genesis()).start()
+    cluster.commit(2)
+    cluster.stop()
+    for node in cluster.genesis.edges:
+        cluster.host(node).disk.lose_unsynced()
+    for node in edges(0, 1, 3):
+        cluster.restart(node)
+    assert cluster.heights() == [1, 1, 1]
+    assert cluster.run(5, lambda: cluster.heights() == [2, 2, 2])
+    assert cluster["edge-0"].state.head == cluster.chain[1].hash
