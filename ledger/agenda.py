@@ -28,13 +28,13 @@ class Agenda:
     def has_work(self) -> bool:
         return bool(self.mempool.waiting or self.change)
 
-    def add_transactions(self, transactions: Iterable[bytes]) -> None:
+    def add_transactions(self, sender: str, transactions: Iterable[bytes]) -> None:
         for data in transactions:
             if (digest := merkle.leaf_hash(data)) not in self.mempool.waiting:
                 try:
                     transaction = read_transaction(self._state.verifier, data, trusted=False, digest=digest)
                     self._state.admit(transaction)
-                    require(self.mempool.add(transaction), "mempool full")
+                    require(self.mempool.add(sender, transaction), "mempool full")
                 except Rejected as rejection:
                     self._dropped[str(rejection)] += 1
 

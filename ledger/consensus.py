@@ -65,6 +65,7 @@ class Consensus:
         self._departures: dict[str, _Departure] = {}
         self._justification: Sequence[_Departure] = ()
         self._exposed = False
+        self._final_hash = b""
         # Whether a quorum is known to have reached this view. Until then its clock does not run, so a validator that
         # is cut off waits one view ahead of the others instead of running away from them.
         self._begun = self.view == 0 or bool(self._prepared_hash) or self._has_committed
@@ -76,6 +77,10 @@ class Consensus:
     @property
     def has_block(self) -> bool:
         return bool(self.proposal or self._lock)
+
+    @property
+    def is_unanimous(self) -> bool:
+        return all(self.tally.last_commits.get(node) == self._final_hash for node in self.validators)
 
     def proposer(self, view: int) -> str:
         return self._proposers[view % len(self._proposers)]
@@ -198,8 +203,9 @@ class Consensus:
                     return Certified(block, view, commits)
         return None
 
-    def retire(self) -> None:
+    def retire(self, final: Block) -> None:
         """The height is final. Let go of its blocks, and keep only the tally, for votes that come late."""
+        self._final_hash = final.hash
         self.proposal = self._lock = None
         self._held, self._departures, self._justification = {}, {}, ()
 

@@ -124,7 +124,7 @@ class Core:
             last_proposal_s=proposal.block.header.proposed_s if proposal else self._last_proposal_s,
             dropped=dict(self._dropped),
             view_changes=self._view_changes + view,
-            unanimous_blocks=self._unanimous_blocks + sum(map(_is_unanimous, self._past.values())),
+            unanimous_blocks=self._unanimous_blocks + sum(each.is_unanimous for each in self._past.values()),
         )
 
     # ---- Messages
@@ -134,9 +134,11 @@ class Core:
             case "transactions":
                 require(len(message.transactions.transactions) <= MAX_BLOCK_TRANSACTIONS, "oversized")
                 require(self.signer.node in self._genesis.edges, "not seated")
-                self._agenda.add_transactions(message.transactions.transactions)
+                self._agenda.add_transactions(sender, message.transactions.transactions)
             case "vote":
                 vote = parse(pb.Vote, message.vote.body)
+                # Only a disputed prepare is ever passed on. A late commit can then be counted without checking it.
+                require(vote.phase != pb.COMMIT or message.vote.signer == sender, "vote of another")
                 if consensus := self._past.get(vote.height) or self._at(vote.height, sender, message, now, vote.phase):
                     consensus.on_vote(message.vote, vote)
                     self._report_equivocations(consensus, now)
@@ -213,7 +215,7 @@ class Core:
         transactions = [read_transaction(self.signer, data, trusted=True) for data in encoded]
         for transaction in transactions:
             self.state.admit(transaction)
-        if not self._outbox.add(*transactions):
+        if not self._outbox.add(self.signer.node, *transactions):
             return False
         self._offer(self._audience, transactions)
         if self._resend_s == math.inf:
@@ -225,7 +227,7 @@ class Core:
         for parcel in _parcels(transactions):
             self._outlet.send(to, pb.Message(transactions=pb.Message.Transactions(transactions=parcel)))
             if self.signer.node in to:
-                self._agenda.add_transactions(parcel)
+                self._agenda.add_transactions(self.signer.node, parcel)
 
     def _resend(self, now: float) -> None:
         """Send again what has waited for a whole period. It may also be final already, in a block that we missed."""
@@ -332,11 +334,11 @@ class Core:
         output.sync |= not (consensus and consensus.is_locked_on(final.block))
 
         if consensus:
-            consensus.retire()
+            consensus.retire(final.block)
             self._view_changes += consensus.view
             self._past[state.height] = consensus
         if forgotten := self._past.pop(state.height - HEIGHTS_KEPT, None):
-            self._unanimous_blocks += _is_unanimous(forgotten)
+            self._unanimous_blocks += forgotten.is_unanimous
         self._early.pop(state.height, None)
         self._agenda.clear(final.block, committed)
         self._outbox.clear(final.block, committed, state)
@@ -353,10 +355,6 @@ class Core:
                 self._filled_s = now + 2 * self._genesis.terms.delay_s
         if state.height % (READY_HEIGHTS // 2) == 0:
             self._say_ready()
-
-
-def _is_unanimous(consensus: Consensus) -> bool:
-    return len(consensus.tally.committers) == len(consensus.validators)
 
 
 def _parcels(transactions: Iterable[Transaction]) -> Iterator[list[bytes]]:

@@ -16,29 +16,33 @@ _OVERHEAD_BYTES = 1024
 
 
 def share_bytes(genesis: Genesis) -> int:
-    """Each author's part of a mempool. With fixed parts, no author can crowd out another."""
+    """Each member's part of a mempool. With fixed parts, none can crowd out another."""
     return min(_MAX_SHARE_BYTES, _MEMPOOL_BYTES // len(genesis.members))
 
 
 class Pool:
-    """Oldest first, and bounded for each author. It serves as a validator's mempool and as an author's outbox."""
+    """Oldest first, and bounded. It serves as a validator's mempool and as an author's outbox.
+
+    Room is charged to whoever sent a transaction, because anyone can make variants of one that another signed.
+    """
 
     def __init__(self, share_bytes: int) -> None:
         self.waiting: OrderedDict[bytes, Transaction] = OrderedDict()
         self.records = 0
         self._share_bytes = share_bytes
+        self._senders: dict[bytes, str] = {}
         self._used_bytes: Counter[str] = Counter()
 
-    def add(self, *transactions: Transaction) -> bool:
-        """All of them or, if that would overdraw an author's share, none."""
+    def add(self, sender: str, *transactions: Transaction) -> bool:
+        """All of them or, if the sender's share runs out first, none."""
         added: list[bytes] = []
         for transaction in transactions:
             if transaction.digest not in self.waiting:
-                if self._used_bytes[transaction.author] >= self._share_bytes:
+                if self._used_bytes[sender] >= self._share_bytes:
                     self._remove(added)
                     return False
-                self.waiting[transaction.digest] = transaction
-                self._count(transaction, +1)
+                self.waiting[transaction.digest], self._senders[transaction.digest] = transaction, sender
+                self._count(sender, transaction, +1)
                 added.append(transaction.digest)
         return True
 
@@ -50,7 +54,7 @@ class Pool:
     def _remove(self, digests: Iterable[bytes]) -> None:
         for digest in digests:
             if transaction := self.waiting.pop(digest, None):
-                self._count(transaction, -1)
+                self._count(self._senders.pop(digest), transaction, -1)
 
     def drop_stale(self, state: State, *, thorough: bool) -> None:
         """Forget what other transactions have made void: everywhere, or only until the oldest is a live one."""
@@ -65,6 +69,6 @@ class Pool:
                     break
         self._remove(stale)
 
-    def _count(self, transaction: Transaction, sign: int) -> None:
+    def _count(self, sender: str, transaction: Transaction, sign: int) -> None:
         self.records += sign * transaction.records
-        self._used_bytes[transaction.author] += sign * (len(transaction.data) + _OVERHEAD_BYTES)
+        self._used_bytes[sender] += sign * (len(transaction.data) + _OVERHEAD_BYTES)

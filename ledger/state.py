@@ -90,7 +90,7 @@ class Committed:
     def records(self, cell: str | None = None) -> Iterator[Record]:
         """The task records that count, of one cell or of all."""
         for transaction, claims in self.won:
-            if transaction.work and cell in (None, transaction.author):
+            if transaction.work and cell in (None, transaction.work.cell):
                 yield from transaction.work.records(claims)
 
 
@@ -220,8 +220,12 @@ class Draft:
 
     def has_room(self, transaction: Transaction) -> bool:
         """One transaction always fits, so that a shrinking block size strands none."""
+        records = self._records + transaction.records
+        offloaded_bits = self._offloaded_bits + (transaction.work.offloaded_bits if transaction.work else 0)
+        block_bits = self._state.settings.block_bits
         return not self._won or (
-            self._records + transaction.records <= self._capacity
+            records <= self._capacity
+            and self._state.genesis.charged_bits(block_bits, records, offloaded_bits) <= block_bits
             and self._bytes + len(transaction.data) <= MAX_BLOCK_BYTES
             and len(self._won) < MAX_BLOCK_TRANSACTIONS
         )

@@ -16,8 +16,8 @@ class Tally:
     def __init__(self, verifier: Verifier, validators: Sequence[str]) -> None:
         self.validators = validators
         self.quorum = quorum(len(validators))
-        self.committers: set[str] = set()
-        """Those whose commit vote came, counting ones too late to be needed."""
+        self.last_commits: dict[str, bytes] = {}
+        """The block of each validator's latest commit vote, even if that came too late to be needed."""
         self.equivocations: list[tuple[pb.Signed, pb.Signed]] = []
         self._verifier = verifier
         self._view = 0
@@ -42,7 +42,7 @@ class Tally:
             ballot[block_hash] = backers
             backers[voter] = bare(signed)
         if vote.phase == pb.COMMIT:
-            self.committers.add(voter)
+            self.last_commits[voter] = block_hash
 
     def move_to(self, view: int) -> None:
         self._view = view

@@ -67,7 +67,6 @@ class Transaction:
 
     data: bytes
     digest: bytes
-    author: str
     records: int = 0
     claims: Claims = field(default_factory=dict)
     work: Work | None = None
@@ -87,7 +86,7 @@ def read_transaction(verifier: Verifier, data: bytes, *, trusted: bool, digest: 
             records = sum(map(int.bit_count, claims.values()))
             require(records == len(work.digests) - work.digests.count(b""), "duplicate record")
             require(records, "no record")
-            return Transaction(data, digest, work.cell, records, claims, work=work)
+            return Transaction(data, digest, records, claims, work=work)
         case "batch":
             signed = body.batch
             author, batch = signed.signer, parse(pb.Batch, signed.body)
@@ -95,7 +94,7 @@ def read_transaction(verifier: Verifier, data: bytes, *, trusted: bool, digest: 
             require(records, "no record")
             check(pb.BATCH, signed)
             page, bit = claim(author, batch.sequence, _BATCH_PART)
-            return Transaction(data, digest, author, records, {page: bit})
+            return Transaction(data, digest, records, {page: bit})
         case "equivocation":
             charge = _read_equivocation(body.equivocation.statements, check)
         case "conviction":
@@ -103,8 +102,7 @@ def read_transaction(verifier: Verifier, data: bytes, *, trusted: bool, digest: 
         case _:
             raise Rejected("malformed")
     require(charge.offender in verifier.genesis.servers, "evidence against no server")
-    # Evidence has a share of the mempool to itself, which the offender cannot fill with anything else.
-    return Transaction(data, digest, f"evidence against {charge.offender}", charge=charge)
+    return Transaction(data, digest, charge=charge)
 
 
 def _skip(kind: pb.Kind.ValueType, signed: pb.Signed) -> bytes:

@@ -82,12 +82,14 @@ class Simulation:
         self.stormy = False
         cluster.lose()
         self._settle()
-        # Only a cell that crashed, or a task whose executor was convicted, may need another attempt.
-        for (cell, task_id), server in self.tasks.items():
-            if cell in self.forgetful or server == "cloud":
-                self._offer(cell, cluster.task([task_id], cell, attempt=9))
         self._offer(self.cells[0], cluster.task([1 << 40], self.cells[0]))
-        self._settle()
+        # Only a cell that crashed, or a task whose executor is convicted, even now, may need another attempt.
+        convicted = None
+        while convicted != (convicted := cluster[self.cells[0]].state.convicted):
+            for (cell, task_id), server in self.tasks.items():
+                if cell in self.forgetful or server == "cloud":
+                    self._offer(cell, cluster.task([task_id], cell, attempt=9))
+            self._settle()
         if lost := [key for key in [*self.tasks, (self.cells[0], 1 << 40)] if (*key, 0) not in cluster.recorded]:
             raise Violation(f"tasks {lost} were lost")
         return self._tally()

@@ -82,12 +82,12 @@ def test_04_valid_signatures_for_something_else_are_refused(flaw):
     tell(cluster, "cell-0", "edge-1", certified(block, good[:2] + third))
     tell(cluster, "edge-3", "edge-1", proposal(cluster, "edge-1", block))
     for signed in good[:2] + third:
-        tell(cluster, "edge-3", "edge-1", pb.Message(vote=signed))
+        tell(cluster, "edge-3", signed.signer, pb.Message(vote=signed))
     assert cluster.heights("cell-0", "edge-3") == [0, 0]
     assert sum(cluster["cell-0"].status().dropped.values()) == 1
 
     tell(cluster, "cell-0", "edge-1", certified(block, good))
-    tell(cluster, "edge-3", "edge-2", pb.Message(vote=vote(cluster, "edge-3", pb.COMMIT, block)))
+    tell(cluster, "edge-3", "edge-3", pb.Message(vote=vote(cluster, "edge-3", pb.COMMIT, block)))
     assert cluster.heights("cell-0", "edge-3") == [1, 1]
 
 
