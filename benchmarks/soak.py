@@ -1,4 +1,4 @@
-"""Half an hour of the `faults` scenario's recurring faults: the nodes' memory at the end, against that after 5 minutes."""
+"""Half an hour of recurring faults: the nodes' memory at the end, against that after five minutes."""
 
 import tempfile
 from pathlib import Path

@@ -23,6 +23,8 @@ _WORK_SHARE, _SERVER_SHARE = 0.35, 0.5
 # The testbed's own CPU seconds for a task, for each validator that checks it, and for a node's slot or block.
 _TASK_S, _CHECK_S, _NODE_S = 0.0012, 0.0004, 0.001
 _OVERHEAD_SHARE = 0.25
+# All nodes wake together for a slot or a block. The host should be through with them within this scenario time.
+_RUSH_S = 0.02
 _QUIET_SHARE = 0.08
 
 
@@ -42,6 +44,7 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
     time_scale = scenario.time_scale
     if time_scale == "auto":
         needed = _overhead_cores(scenario) / (_OVERHEAD_SHARE * host.cores)
+        needed = max(needed, len(scenario.nodes) * _NODE_S / host.cores / _RUSH_S)
         if scenario.work_scale != "auto":
             needed = max(needed, scenario.work_scale / work_in_real_time)
         time_scale = max(1.0, math.ceil(2 * needed) / 2)
