@@ -143,8 +143,9 @@ def test_a_killed_servers_tasks_are_done_elsewhere_and_its_turns_cost_a_timeout(
     done_s = tasks["created_s"] + tasks["latency_s"] - tasks["finality_s"]
     assert not ((tasks["server"] == 0) & (done_s > 5.2) & (done_s < 13.2)).any()
     assert ((tasks["server"] == 0) & (done_s > 13.2)).any()
-    timeout_s = view_slack_s(scenario) + 12e6 / slowest_link_bps(scenario) + 4 * 0.005
-    assert np.diff(blocks["proposed_s"])[blocks["view"][1:] == 1][-1] == pytest.approx(0.4 + timeout_s)
+    crossing_s = 12e6 / slowest_link_bps(scenario)
+    timeout_s = view_slack_s(scenario) + crossing_s + 4 * 0.005
+    assert np.diff(blocks["proposed_s"])[blocks["view"][1:] == 1][-1] == pytest.approx(crossing_s + timeout_s)
 
 
 def test_the_chain_halts_without_a_quorum_and_resumes_with_one():

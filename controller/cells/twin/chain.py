@@ -55,7 +55,8 @@ def _uniform(number: int) -> float:
 @compiled
 def timeout_s(state: State, setup: Setup, view: int) -> Any:
     """How long validators wait for a view's proposer."""
-    return setup.timeouts_s[state.chain.block_size] * min(2.0**view, MOST_BACKOFF)
+    first_s = setup.patience_s + setup.block_bits[state.chain.block_size] / setup.patience_bps
+    return first_s * min(2.0**view, MOST_BACKOFF)
 
 
 @compiled
@@ -81,6 +82,8 @@ def schedule(state: State, setup: Setup, now_s: float) -> None:
     if voters < quorum(setup):
         due_s = NEVER
     while due_s < NEVER and not servers[chain.proposer].alive:
+        # Validators first give the last block the time that it could need to reach the proposer.
+        due_s = max(due_s, chain.proposed_s + chain.proposed_bits / setup.patience_bps)
         chain.free_s = due_s = due_s + timeout_s(state, setup, chain.view_number)
         chain.view_number += 1
         chain.proposer = proposer_at(state, setup, chain.view_number)
@@ -100,6 +103,7 @@ def propose(state: State, setup: Setup, now_s: float) -> None:
     chain.next_interval, chain.next_block_size = chain.pending_interval, chain.pending_block_size
 
     bits = setup.block_bits[chain.block_size] if setup.padding else setup.header_bits + records * setup.record_bits
+    chain.proposed_bits = bits
     cycles = verification_cycles(records, setup.seats, setup.signature_cycles, setup.mac_cycles, True)
     sent_s = verify(state, chain.proposer, cycles, now_s)
     for server in range(len(servers)):

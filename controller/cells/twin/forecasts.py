@@ -109,6 +109,7 @@ def _restore(state: State, setup: Setup, seen: Seen, one: int, futures: Futures,
     chain.slot, chain.next_task, chain.view_number, chain.free_s, chain.salt = 0, 0, 0, 0.0, future
     chain.height, chain.proposer, chain.in_flight = was.height, was.proposer, was.in_flight
     chain.proposed_s = -was.since_proposal_s if was.height or was.in_flight >= 0 else -NEVER
+    chain.proposed_bits = setup.block_bits[was.block_size]
     chain.interval, chain.block_size = was.interval, was.block_size
     chain.next_interval, chain.next_block_size = was.next_interval, was.next_block_size
     chain.pending_interval, chain.pending_block_size = was.pending_interval, was.pending_block_size

@@ -52,7 +52,7 @@ SERVER = layout(
 )
 CHAIN = layout(
     # `free_s` is when the next proposer had the last block. Rollouts know old records only as `unlisted_records`.
-    floats="since_proposal_s proposed_s free_s",
+    floats="since_proposal_s proposed_s proposed_bits free_s",
     integers="slot height proposer view_number in_flight mempool unlisted_records salt "
     "interval block_size next_interval next_block_size pending_interval pending_block_size "
     "oldest_task next_task listed_tasks next_fault",
@@ -91,8 +91,6 @@ class Setup(NamedTuple):
     intervals_s: Any
     block_bits: Any
     capacities: Any
-    timeouts_s: Any
-    """For each block size, the time that a proposer has in view 0."""
     faults: Any
     slot_s: float
     reports_s: float
@@ -111,6 +109,9 @@ class Setup(NamedTuple):
     record_bits: float
     signature_cycles: float
     mac_cycles: float
+    patience_s: float
+    patience_bps: float
+    """A proposer has `patience_s`, and the time that a block takes at this rate."""
     phase_timeout_s: float
 
 
@@ -165,7 +166,6 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
         np.array(ledger.intervals),
         np.array(ledger.block_sizes),
         np.array([ledger.capacity(bits) for bits in ledger.block_sizes]),
-        view_slack_s(scenario) + np.array(ledger.block_sizes) / slowest_link_bps(scenario) + 4 * delays.max(),
         _fault_schedule(scenario)[0 if faults else -1 :],
     )
     return Setup._make(
@@ -187,6 +187,8 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
             ledger.record_size,
             ledger.signature_cycles,
             ledger.mac_cycles,
+            view_slack_s(scenario) + 4 * float(delays.max()),
+            slowest_link_bps(scenario),
             ledger.timeout,
         )
     )
