@@ -80,6 +80,7 @@ class Testbed:
     def chain(self):
         env, ledger = self.env, self.scenario.ledger
         settings, proposed_s, height = self.asked, -math.inf, 1
+        joining_s = 2 * self.scenario.links.delay if len(self.scenario.edges) > 2 * ledger.validators else 0
         while True:
             validators, interval, size = settings
             proposer = validators[height % len(validators)]
@@ -99,7 +100,7 @@ class Testbed:
                 self.has_last_block[voter] = env.process(seat)
             yield self.has_last_block[proposer]
             for other in set(range(len(self.servers))) - set(validators):
-                self.has_last_block[other] = env.timeout(self.delay_s[proposer][other])
+                self.has_last_block[other] = env.timeout(self.delay_s[proposer][other] + joining_s)
             for task, cell in records:
                 final_s = env.now + self.delay_s[proposer][len(self.servers) + cell]
                 self.latency_s[task] = final_s - self.world.created_s[task]

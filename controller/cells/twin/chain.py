@@ -195,7 +195,7 @@ def commit(state: State, setup: Setup, now_s: float) -> None:
     if state.block_validators[ring, chain.proposer]:
         chain.free_s = _quorum_s(state, setup, chain.proposer, True)
     else:
-        chain.free_s = now_s + setup.delay_s[proposer, chain.proposer]
+        chain.free_s = now_s + setup.delay_s[proposer, chain.proposer] + setup.joining_s
 
 
 @compiled

@@ -109,6 +109,8 @@ class Setup(NamedTuple):
     record_bits: float
     signature_cycles: float
     mac_cycles: float
+    joining_s: float
+    """How long a joiner waits for the records before it proposes. With few edge servers, all have them already."""
     patience_s: float
     patience_bps: float
     """A proposer has `patience_s`, and the time that a block takes at this rate."""
@@ -187,6 +189,7 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
             ledger.record_size,
             ledger.signature_cycles,
             ledger.mac_cycles,
+            2 * float(delays.max()) * (len(scenario.edges) > 2 * ledger.validators),
             view_slack_s(scenario) + 4 * float(delays.max()),
             slowest_link_bps(scenario),
             ledger.timeout,
