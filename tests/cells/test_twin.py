@@ -145,7 +145,7 @@ def test_a_killed_servers_tasks_are_done_elsewhere_and_its_turns_cost_a_timeout(
     assert ((tasks["server"] == 0) & (done_s > 13.2)).any()
     crossing_s = 12e6 / slowest_link_bps(scenario)
     timeout_s = view_slack_s(scenario) + crossing_s + 4 * 0.005
-    assert np.diff(blocks["proposed_s"])[blocks["view"][1:] == 1][-1] == pytest.approx(crossing_s + timeout_s)
+    assert np.diff(blocks["proposed_s"])[blocks["view"][1:] == 1][-1] == pytest.approx(max(0.4, crossing_s) + timeout_s)
 
 
 def test_the_chain_halts_without_a_quorum_and_resumes_with_one():
