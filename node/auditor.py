@@ -1,24 +1,27 @@
 """Has a sample of a cell's results recomputed by other servers, and brings a confirmed mismatch to the chain."""
 
 import hashlib
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
 from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.statements import check_mismatch, conviction_transaction
+from edgeledger.ledger.transactions import Transaction
 from edgeledger.node.courier import Courier
 from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement
 from edgeledger.node.task import LOCAL, Part
 from edgeledger.node.work import payload_of
+from edgeledger.proto import ledger_pb2
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.links import Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
 
 _PATIENCE_S = 30.0
 _MUTED_S = 3.0
+MAX_UNCHECKED = 1000
 
 
 @dataclass
@@ -40,29 +43,38 @@ class Auditor:
         self._submit = submit
         self._cases: dict[tuple[int, int], _Case] = {}
         self._muted_until_s: dict[tuple[str, int], float] = defaultdict(float)
-        self.unchecked: dict[int, dict[Part, None]] = defaultdict(dict)
-        """For each server, in order, the final parts that no one has confirmed."""
+        self.unchecked: dict[int, OrderedDict[Part, None]] = defaultdict(OrderedDict)
+        """For each server, in order, the latest final parts that no one has confirmed."""
         cell.links.handlers[Envelope.VERDICT] = self._judged
 
-    def consider(self, part: Part, block_hash: bytes) -> None:
+    def consider(self, part: Part, transaction: Transaction, block_hash: bytes) -> None:
         """The block decides what is checked and by whom, so a server cannot know when it signs."""
-        parcel, server = part.parcel, part.route.server
-        if server == LOCAL or not (parcel and parcel.order and parcel.done):
+        server = part.route.server
+        if server == LOCAL:
             return
-        self.unchecked[server][part] = None
+        unchecked = self.unchecked[server]
+        unchecked[part] = None
+        if len(unchecked) > MAX_UNCHECKED:
+            unchecked.popitem(last=False)
         key = part.task.id, part.index
         draw = hashlib.sha256(block_hash + repr(key).encode()).digest()
         others = self._others(server)
         if int.from_bytes(draw[:8]) < self._cell.scenario.ledger.audit_share * 2**64 and others:
-            check = wire.Check(
-                order=parcel.order.data,
-                results=parcel.done.results,
-                index=parcel.parts.index(part),
-                payload=payload_of(self._cell.run.plan.seed, *key, round(part.bits)),
-            )
-            self._cases[key] = case = _Case(part, server, check)
+            self._cases[key] = case = _Case(part, server, self._check_of(part, transaction))
             self._ask(case, others[int.from_bytes(draw[8:16]) % len(others)])
             self._cell.clock.call_at(self._cell.clock.now() + _PATIENCE_S, partial(self._cases.pop, key, None))
+
+    def _check_of(self, part: Part, transaction: Transaction) -> wire.Check:
+        """From the chain's bytes, since a server may have given this cell one result and the chain another."""
+        assert transaction.work
+        signed, order = ledger_pb2.Transaction.FromString(transaction.data).task, transaction.work.order
+        key = part.task.id, part.index
+        return wire.Check(
+            order=signed.order.SerializeToString(),
+            results=signed.results.SerializeToString(),
+            index=list(zip(order.task_ids, order.parts, strict=True)).index(key),
+            payload=payload_of(self._cell.run.plan.seed, *key, round(part.bits)),
+        )
 
     def _others(self, server: int) -> list[int]:
         return [other for other in self._courier.usable() if other != server]

@@ -3,12 +3,14 @@
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 
 from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.state import Committed
-from edgeledger.ledger.statements import task_transaction
+from edgeledger.ledger.statements import Record, task_transaction
+from edgeledger.ledger.transactions import Transaction
 from edgeledger.node import metrics
 from edgeledger.node.auditor import Auditor
 from edgeledger.node.courier import Courier
@@ -42,8 +44,7 @@ class Cell(Member):
         self._undecided: list[Task] = []
         self._unsubmitted: deque[bytes] = deque()
         self._auditor = None
-        function = scenario.workload.function
-        if self.replica and scenario.ledger.audit_share and (not function or function.exact):
+        if self.replica and self.audits:
             self._auditor = Auditor(self, self.replica, self._courier, self._placement, self._submit)
         for node, offence in self.replica.state.convicted.items() if self.replica else ():
             self._convicted(node, offence)
@@ -104,9 +105,10 @@ class Cell(Member):
 
     def _executed(self, parcel: Parcel, digests: list[bytes]) -> None:
         assert parcel.order and parcel.done
-        for part, cpu_s in zip(parcel.parts, parcel.done.cpu_s, strict=False):
+        for part, digest, cpu_s in zip(parcel.parts, digests, chain(parcel.done.cpu_s, repeat(0.0)), strict=False):
+            if part.parcel is not parcel:  # Another attempt has taken its place.
+                continue
             part.cpu_s = cpu_s
-        for part, digest in zip(parcel.parts, digests, strict=True):
             if not digest:
                 self._settle(part.task, REJECTED, _moments(part)[:2], part)
             elif not self.replica:
@@ -128,18 +130,25 @@ class Cell(Member):
 
     def on_block(self, block: Committed) -> None:
         super().on_block(block)
-        for record in block.records(self.name):
-            assignment = record.assignment
-            task = self._open.get(assignment.task_id)
-            for part in task.parts if task else ():
-                if (part.index, part.attempt) == (assignment.part, assignment.attempt):
-                    self._finalize(part, block.height)
-                    if self._auditor:
-                        self._auditor.consider(part, block.hash)
+        for transaction, claims in block.won:
+            if transaction.work and transaction.work.cell == self.name:
+                for record in transaction.work.records(claims):
+                    self._recorded(record, transaction, block)
         for node, offence in block.convicted.items():
             self._convicted(node, offence)
         if self._unsubmitted:
             self.clock.call_at(self.clock.now(), self._submit)
+
+    def _recorded(self, record: Record, transaction: Transaction, block: Committed) -> None:
+        """A server can submit results itself, so the attempt that won may not be the one that this cell waits for."""
+        task = self._open.get(record.assignment.task_id)
+        for part in task.parts if task else ():
+            if part.index == record.assignment.part:
+                if record.server != self.name and (server := self.servers.index(record.server)) != part.route.server:
+                    part.route = self._placement.reroute(part, [server])
+                self._finalize(part, block.height)
+                if self._auditor:
+                    self._auditor.consider(part, transaction, block.hash)
 
     def _convicted(self, node: str, offence: str) -> None:
         """Give a cheat no more work, and redo whatever it did that no one has confirmed."""
@@ -161,11 +170,13 @@ class Cell(Member):
 
     def _finalize(self, part: Part, height: int) -> None:
         part.final, part.block = True, height
-        task = part.task
+        task, moments_s = part.task, _moments(part)
+        part.parcel = None
         if all(each.final for each in task.parts):
+            moments_s += moments_s[-1:] * (4 - len(moments_s))  # Its server may never have answered.
             now_s = self.clock.now()
             outcome = ON_TIME if now_s - task.created_s <= task.deadline_s else LATE
-            self._settle(task, outcome, [*_moments(part), now_s], part)
+            self._settle(task, outcome, [*moments_s, now_s], part)
 
     def _abandon(self, part: Part) -> None:
         self._settle(part.task, FAILED, _moments(part), part)

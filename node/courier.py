@@ -24,6 +24,11 @@ _PROBE_S = 0.5
 _PROBES_UNANSWERED = 3
 
 
+def _unfinished(parts: Iterable[Part]) -> list[Part]:
+    """An earlier attempt can become final while a later one is under way."""
+    return [part for part in parts if not part.final]
+
+
 class Courier:
     def __init__(
         self,
@@ -83,7 +88,7 @@ class Courier:
     def retry(self, parts: Iterable[Part]) -> None:
         """Try again with the nearest server that is left."""
         again = []
-        for part in parts:
+        for part in _unfinished(parts):
             part.attempt += 1
             if part.attempt >= MAX_ATTEMPTS:
                 self._on_failure(part)
@@ -108,6 +113,7 @@ class Courier:
         self._executor.close()
 
     def _divert(self, parts: list[Part]) -> None:
+        parts = _unfinished(parts)
         if servers := self.usable():
             for part in parts:
                 part.route = self._placement.reroute(part, servers)

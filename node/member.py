@@ -33,7 +33,10 @@ class Member(Role):
         self.name = run.identity.name
         self.clock, self.links = run.clock, run.links
         self.servers = [server.node for server in scenario.servers]
-        self.function = task_function(scenario.workload.function)
+        function = scenario.workload.function
+        self.function = task_function(function)
+        # Honest servers may differ on a function that is not exact, so a mismatch would prove nothing.
+        self.audits = scenario.ledger.audit_share > 0 and (not function or function.exact)
         genesis = Genesis(run.plan.genesis)
         self.signer = Signer(genesis, self.name, run.identity.signing_seed)
         self.links.invalid += (Rejected,)
