@@ -11,7 +11,7 @@ from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, Job
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.member import Member
-from edgeledger.node.work import digest
+from edgeledger.node.work import can_run, digest
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.identity import CONTROLLER
 from edgeledger.proto.links import Channel, Invalid
@@ -50,10 +50,16 @@ class Server(Member):
 
     # Tasks
 
+    def _read_order(self, cell: str, data: bytes) -> Order:
+        order = check_order(self.signer, data)
+        if order.cell != cell or not all(can_run(self.function, each.rounds) for each in order.assignments):
+            raise Invalid
+        return order
+
     def _take(self, cell: str, body: bytes) -> None:
         work = wire.Work.FromString(body)
-        order, payloads = check_order(self.signer, work.order), work.payloads[:]
-        if (order.cell, order.server) != (cell, self.name) or order.digest in self._held:
+        order, payloads = self._read_order(cell, work.order), work.payloads[:]
+        if order.server != self.name or order.digest in self._held:
             raise Invalid
         if list(map(digest, payloads)) != [each.payload_digest for each in order.assignments]:
             raise Invalid
@@ -90,9 +96,9 @@ class Server(Member):
     def _check(self, cell: str, body: bytes) -> None:
         """Recompute what another server signed for. It takes this server's CPU like any task."""
         check = wire.Check.FromString(body)
-        order = check_order(self.signer, check.order)
+        order = self._read_order(cell, check.order)
         claims = check_results(self.signer, order, check.results)
-        if order.cell != cell or check.index >= len(claims) or not claims[check.index]:
+        if not self.audits or check.index >= len(claims) or not claims[check.index]:
             raise Invalid
         record = Record(cell, order.server, order.assignments[check.index], claims[check.index])
         if digest(check.payload) != record.assignment.payload_digest:

@@ -21,6 +21,11 @@ def hash_chain(payload: bytes, rounds: int) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", payload, b"edgeledger", rounds)
 
 
+def can_run(function: TaskFunction, rounds: int) -> bool:
+    """OpenSSL counts the hash chain's rounds in a C int."""
+    return rounds > 0 and (function is not hash_chain or rounds < 1 << 31)
+
+
 def task_function(reference: object) -> TaskFunction:
     return cast(TaskFunction, load_object(reference)) if reference else hash_chain
 

@@ -24,6 +24,7 @@ Handler = Callable[[str, bytes], None]
 DROPPED = Counter("edgeledger_dropped_messages", "Messages that were dropped", ["reason"])
 _LOST, _AWAY, _INVALID = (DROPPED.labels(reason) for reason in ("link", "away", "invalid"))
 MAX_HELD = 100_000
+"""Messages from one peer that are not yet due."""
 
 
 class Invalid(Exception):
@@ -57,7 +58,7 @@ class Links:
         self.on_change: Callable[[str, bool], None] = lambda peer, up: None
         self.invalid: tuple[type[Exception], ...] = (Invalid, DecodeError)
         self._clock = clock
-        self._held = 0
+        self._held = dict.fromkeys(plan.delays_s, 0)
         self._chance = random.Random(f"{plan.seed} {identity.name}")
         # Each peer's faults: a partition parts the two if it holds just one of them; the others name both ends.
         ends = {"partition": 1, "lose": 2, "slow_link": 2}
@@ -98,14 +99,14 @@ class Links:
         )
 
     def _hold(self, peer: str, envelope: Envelope) -> None:
-        if self._held >= MAX_HELD or not envelope.due_s >= 0:
+        if self._held[peer] >= MAX_HELD or not envelope.due_s >= 0:
             _INVALID.inc()
             return
-        self._held += 1
+        self._held[peer] += 1
         self._clock.call_at(envelope.due_s, partial(self._release, peer, envelope.kind, envelope.body))
 
     def _release(self, peer: str, kind: Kind, body: bytes) -> None:
-        self._held -= 1
+        self._held[peer] -= 1
         self.deliver(peer, kind, body)
 
     def deliver(self, peer: str, kind: Kind, body: bytes) -> None:

@@ -1,0 +1,87 @@
+"""One peer's word neither stops a node nor condemns an honest server."""
+
+from pathlib import Path
+
+import pytest
+from prometheus_client import CollectorRegistry
+
+from edgeledger.controller.service.cells import Cells
+from edgeledger.controller.service.reports import Reports, is_whole
+from edgeledger.ledger.statements import Assignment, sign_order, sign_results
+from edgeledger.node import metrics
+from edgeledger.node.server import Server
+from edgeledger.node.work import digest
+from edgeledger.proto import links
+from edgeledger.proto import mesh_pb2 as wire
+from edgeledger.proto.mesh_pb2 import Envelope
+from tests.live.runs import light
+from tests.node.bench import Bench
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "matrix_task.py"
+SCENARIO = light("cells.count=1", "ledger.audit_share=1")
+
+
+def test_messages_that_never_fall_due_do_not_make_a_node_deaf_to_others(tmp_path, monkeypatch):
+    monkeypatch.setattr(links, "MAX_HELD", 100)
+    bench, heard = Bench(SCENARIO, "edge-1", tmp_path), []
+    bench.run.links.handlers[Envelope.LEDGER] = lambda peer, body: heard.append(peer)
+    for _ in range(100):
+        bench.run.links._hold("edge-2", Envelope(kind=Envelope.LEDGER, due_s=1e9))
+    bench.run.links._hold("edge-3", Envelope(kind=Envelope.LEDGER))
+    bench.run.clock.run(1)
+    assert heard == ["edge-3"]
+
+
+@pytest.mark.parametrize("rounds", [0, 1 << 31])
+def test_an_order_for_impossible_rounds_does_not_stop_a_server(tmp_path, rounds):
+    bench = Bench(SCENARIO, "edge-1", tmp_path)
+    server = Server(bench.run, metrics.Server(CollectorRegistry()))
+    order = sign_order(bench.signers["cell-1"], "edge-1", [Assignment(0, 0, 0, 8, 1, rounds, digest(b"x"))])
+    bench.run.links.deliver("cell-1", Envelope.WORK, wire.Work(order=order.data, payloads=[b"x"]).SerializeToString())
+    bench.run.clock.run(1)
+    server.close()
+    assert not bench.bodies(Envelope.DONE)
+
+
+def test_a_server_accuses_no_one_over_a_function_that_is_not_exact(tmp_path):
+    function = f"workload.function={{file: {EXAMPLE}, name: multiply, exact: false}}"
+    scenario = light("cells.count=1", "ledger.audit_share=1", function)
+    bench = Bench(scenario, "edge-1", tmp_path)
+    server = Server(bench.run, metrics.Server(CollectorRegistry()))
+    order = sign_order(bench.signers["cell-1"], "edge-2", [Assignment(0, 0, 0, 8, 1, 1, digest(b"x"))])
+    check = wire.Check(order=order.data, results=sign_results(bench.signers["edge-2"], order, [b"r"]), payload=b"x")
+    with pytest.raises(links.Invalid):
+        bench.run.links.handlers[Envelope.CHECK]("cell-1", check.SerializeToString())
+    server.close()
+
+
+@pytest.mark.parametrize(
+    "lie",
+    [
+        {"convicted": ["edge-2"]},
+        {"height": 99, "proposer": "nobody"},
+        {"height": 99, "settings": {"interval_s": 123, "block_bits": 10**6}},
+        {"height": 99, "settings": {"interval_s": 0.2, "block_bits": 123}},
+    ],
+    ids=str,
+)
+def test_one_servers_report_neither_stops_the_controller_nor_bars_another_server(tmp_path, lie):
+    bench = Bench(SCENARIO, "controller", tmp_path)
+    ones = [1.0] * len(SCENARIO.servers)
+    truth = {
+        "link_bps": ones,
+        "link_backlogs_s": ones,
+        "settings": bench.genesis.settings.to_wire(),
+        "proposer": "edge-1",
+    }
+    reports = Reports(0, servers={index: wire.ServerReport(**truth) for index in range(1, len(ones))})
+    if is_whole(report := wire.Report(server=truth | lie), SCENARIO):
+        reports.servers[0] = report.server
+    observation = Cells(bench.run, SCENARIO).observe(reports)
+    assert observation.alive[0, 1:].all()
+
+
+def test_a_conviction_counts_once_an_honest_server_must_have_reported_it():
+    servers = [server.node for server in SCENARIO.servers]
+    told = {index: wire.ServerReport(convicted=["edge-1"] * (index in (1, 2))) for index in range(len(servers))}
+    assert Reports(0, servers=told).alive(servers).tolist() == [node != "edge-1" for node in servers]
