@@ -22,6 +22,7 @@ from edgeledger.experiment.live_operator import Operator
 from edgeledger.experiment.live_result import LiveResult, Snapshot
 from edgeledger.experiment.live_verdict import distortion, host_figures, recoveries
 from edgeledger.ledger.audit import compare_replicas
+from edgeledger.ledger.genesis import tolerated
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.proto.identity import CONTROLLER
@@ -138,6 +139,8 @@ def _result(scenario: Scenario, operator: Operator, folder: Path) -> LiveResult:
             f"{names[node]} was convicted of {offence} at {at_s:.1f} s." for at_s, node, offence in log.convictions
         ],
     }
+    if scenario.ledger.consensus != "none" and not tolerated(scenario.ledger.validators):
+        extras["notes"].append("Fewer than four validators survive no Byzantine node.")
     if counts["late_decisions"]:
         extras["notes"].append(f"Cells went on with an old decision {counts['late_decisions']} times.")
     interrupted = operator.interrupted.is_set()
