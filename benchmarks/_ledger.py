@@ -69,7 +69,7 @@ async def _replica(
             yield replica, signer
         finally:
             mesh.close()
-            await server.stop(None)
+            await server.stop(grace=1)
 
 
 @dataclass(frozen=True)

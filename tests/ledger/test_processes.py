@@ -1,0 +1,16 @@
+"""The benchmarks' cluster: real processes, TLS and disks."""
+
+import pytest
+
+from benchmarks._ledger import ledger_cluster
+from edgeledger.ledger.audit import audit_run
+
+
+@pytest.mark.full
+def test_what_the_benchmarks_count_is_on_a_chain_that_verifies():
+    counts = []
+    with ledger_cluster() as ledger:
+        ledger.load(batch=10, window=5, finished=lambda final: counts.append(final) or final >= 1000)
+        audit = audit_run(ledger.folder)
+    assert audit.ok and audit.replicas == 5
+    assert audit.records >= counts[-1] >= 1000
