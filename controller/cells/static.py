@@ -13,7 +13,7 @@ from edgeledger.scenario.world import TRAINING_SEEDS, uplink_bps
 
 TRIAL_TASKS = 40_000
 """About how many tasks a candidate is judged on, which keeps the search to a few seconds."""
-TRIAL_SLOTS = (20, 200)
+TRIAL_SLOTS = (10, 200)
 MOST_SEEDS = 16
 BATCH_TASKS = 400_000
 ROUNDS = 3
@@ -37,7 +37,8 @@ class Static:
 
 
 def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin]) -> Decision:
-    slot_tasks = max(scenario.workload.mean_rate * scenario.cells.count * scenario.slot, 1.0)
+    # The links take memory and time too: about a dozen as much as one task.
+    slot_tasks = scenario.workload.mean_rate * scenario.cells.count * scenario.slot + len(scenario.servers) ** 2 / 12
     slots = min(scenario.slots, int(np.clip(TRIAL_TASKS / slot_tasks, *TRIAL_SLOTS)))
     seeds = TRAINING_SEEDS + np.arange(int(np.clip(TRIAL_TASKS / (slots * slot_tasks), 1, MOST_SEEDS)))
     trial = scenario.model_copy(update={"duration": slots * scenario.slot})

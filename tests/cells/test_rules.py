@@ -32,6 +32,7 @@ def test_dead_servers_are_never_chosen(rule, choice):
     play(factory("duration=5 s", f"cells.server_choice={choice}", faults), rule, [0, 1], watch=watch)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("rule", problem.RULES)
 def test_decisions_stay_valid_with_every_server_dead(rule):
     faults = ", ".join(f"{{at: 0.5 s, kill: {server.name}, for: 2 s}}" for server in factory().servers)
@@ -90,6 +91,7 @@ def test_a_badly_linked_server_is_not_seated(rule, edges):
     )
 
 
+@pytest.mark.full
 def test_static_beats_the_obvious_fixed_decisions():
     scenario = factory()
     obvious = [Fixed(scenario, interval=interval, block_size=interval + 1) for interval in range(4)]

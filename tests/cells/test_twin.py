@@ -50,6 +50,7 @@ def single_queue(cycles, load, buffer=10_000):
     return twin.finish()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("cycles", "second_moment"),
     [("1 Gcycle", 1.0), ("{exponential: 1 Gcycle}", 2.0), ("{uniform: [0.5 Gcycle, 1.5 Gcycle]}", 13 / 12)],
