@@ -52,6 +52,8 @@ class Problem(Protocol):
     RULES: Sequence[str]
     LEARNERS: Sequence[str]
     DEFAULT_LEARNER: str
+    PAPER_LEARNER: str
+    """The paper's own algorithm, which is the default on the `paper` engine."""
     BASELINES: Sequence[str]
     """The rules whose figures are shown beside a run's."""
 
@@ -83,3 +85,8 @@ class Problem(Protocol):
 
 def problem_of(scenario: Scenario) -> Problem:
     return cast(Problem, import_module(f"edgeledger.controller.{scenario.problem}.problem"))
+
+
+def default_learner(scenario: Scenario, engine: str | None) -> str:
+    problem = problem_of(scenario)
+    return problem.PAPER_LEARNER if engine == "paper" else problem.DEFAULT_LEARNER

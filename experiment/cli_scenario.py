@@ -10,7 +10,6 @@ from edgeledger.experiment.cli_common import Overrides, Source
 app = typer.Typer(help="List, show and check scenarios.", no_args_is_help=True)
 
 
-
 @app.command("list")
 def list_builtins() -> None:
     """List the built-in scenarios."""

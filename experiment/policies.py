@@ -43,9 +43,9 @@ Ready = Rule | Trained | Own
 def choose_policy(given: Any, scenario: Scenario) -> Ready | Learner:
     """Understand a name, a path or a Python object, and refuse a policy that cannot run on this scenario."""
     problem = problem_of(scenario)
-    if not isinstance(given, str | Path | None):
+    if not isinstance(given, str | Path):
         return Own(getattr(given, "__name__", type(given).__name__), given)
-    name = problem.DEFAULT_LEARNER if given is None else str(given)
+    name = str(given)
     if name in problem.RULES:
         return Rule(name)
     if name in problem.LEARNERS:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from edgeledger.controller.learning.files import read_policy
-from edgeledger.controller.problem import Episode, Policy, problem_of
+from edgeledger.controller.problem import Episode, Policy, default_learner, problem_of
 from edgeledger.deploy import testbed as testbeds
 from edgeledger.deploy.testbed import Engine, Testbed
 from edgeledger.experiment.experience import Recorder
@@ -43,7 +43,7 @@ def run(
     scenario = scenario_of(scenario)
     check_seed(seed)
     check_device(device)
-    chosen = choose_policy(policy, scenario)
+    chosen = choose_policy(default_learner(scenario, on) if policy is None else policy, scenario)
     with ExitStack() as stack:
         testbed = stack.enter_context(testbeds.attach(scenario)) if attach else None
         if testbed and on not in (None, testbed.engine):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from edgeledger.controller.problem import Progress, problem_of
+from edgeledger.controller.problem import Progress, default_learner, problem_of
 from edgeledger.experiment.folder import make_folder
 from edgeledger.experiment.options import MODELS, Source, check_choice, check_seed, model_of, scenario_of
 from edgeledger.experiment.terminal import note, progress_bar
@@ -25,7 +25,7 @@ def train(
     """Train `algo`, by default the problem's best learner, and return the new policy file `out`."""
     scenario, out = scenario_of(scenario), Path(out)
     problem = problem_of(scenario)
-    algo = algo or problem.DEFAULT_LEARNER
+    algo = algo or default_learner(scenario, on)
     check_choice("--algo", algo, problem.LEARNERS)
     check_choice("--on", on, MODELS)
     check_seed(seed)

@@ -1,15 +1,12 @@
 """The best decision for the tasks that are open now, by an engine's own model and from the observation alone."""
 
 from dataclasses import dataclass
-from functools import partial
-
-import numpy as np
-from numpy.typing import NDArray
 
 from edgeledger.controller.cells.ledger_rule import LedgerRule, PaperLedgerRule
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.search import Search, block_moves, count, crossed, server_moves, validator_moves
-from edgeledger.controller.cells.spaces import Decision, Observation, choosers
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, choosers, like
+from edgeledger.controller.cells.twin.rollouts import Forecast
 from edgeledger.scenario.schema import Scenario
 from edgeledger.scenario.world import uplink_bps
 
@@ -31,32 +28,46 @@ class Tuning:
     """Validator sets, intervals and sizes are tried in all combinations up to this many, and otherwise by turns."""
 
 
+@dataclass(frozen=True)
+class Appraisal:
+    """The scores of [B,K] candidates, and what went into them."""
+
+    score: Array
+    forecast: Forecast
+    ledger_latency_s: Array
+
+
 class Greedy:
     """Starts from `earliest-finish`, and plays each move forward in the twin until the open tasks settle."""
 
-    def __init__(self, scenario: Scenario, tuning: Tuning | None = None) -> None:
+    def __init__(self, scenario: Scenario, tuning: Tuning | None = None, device: object = "cpu") -> None:
         self._scenario, self._tuning = scenario, tuning or Tuning()
         self._start, self._ledger, self._uplink_bps = (
-            EarliestFinish(scenario),
+            EarliestFinish(scenario, device=device),
             LedgerRule(scenario),
             uplink_bps(scenario),
         )
 
     def decide(self, observation: Observation) -> Decision:
-        search = Search(partial(self._score, observation), self._start.decide(observation))
+        search = Search(lambda candidates: self.appraise(observation, candidates).score, self.start(observation))
         return search.climb(self._scenario, observation, rounds=1, joint=self._tuning.joint)
 
-    def _score(self, seen: Observation, candidates: Decision) -> NDArray[np.float64]:
+    def start(self, seen: Observation) -> Decision:
+        """Where the search begins. This also readies the rollouts for `appraise`."""
+        return self._start.decide(seen)
+
+    def appraise(self, seen: Observation, candidates: Decision) -> Appraisal:
         scenario, tuning, forecast = self._scenario, self._tuning, self._start.rollouts.play(candidates)
-        upload_s = seen.new_bits[:, None] / self._uplink_bps[np.arange(scenario.cells.count), candidates.server]
+        uplink_bps, cells = (like(each, seen.slot) for each in (self._uplink_bps, range(scenario.cells.count)))
+        upload_s = seen.new_bits[:, None] / uplink_bps[cells, candidates.server]
         held_s = (seen.channel_backlog_s[:, None] + upload_s - scenario.slot).clip(min=0.0)
-        cost = tuning.wait_weight * forecast.wait_s
+        cost, latency_s = tuning.wait_weight * forecast.wait_s, 0 * forecast.wait_s
         cost += tuning.radio_weight * (held_s * seen.new_tasks[:, None]).sum(axis=2) / scenario.slot
         if scenario.ledger.consensus != "none":
             bit_s = self._ledger.bit_s(seen, candidates.validators)
             latency_s = self._ledger.cost_s(seen, bit_s, candidates.interval, candidates.block_size)
             cost += tuning.ledger_weight * latency_s * scenario.workload.mean_rate * scenario.cells.count
-        return np.asarray(forecast.reward - cost / scenario.slot)
+        return Appraisal(forecast.reward - cost / scenario.slot, forecast, latency_s)
 
 
 class PaperGreedy:
@@ -71,7 +82,7 @@ class PaperGreedy:
     def decide(self, observation: Observation) -> Decision:
         scenario, start = self._scenario, self._start.decide(observation)
         search = Search(self._ledger.judge(observation), start)
-        ledger = crossed(validator_moves(scenario, observation), block_moves(scenario))
+        ledger = crossed(validator_moves(scenario, observation), block_moves(scenario, observation))
         if choosers(scenario) > 1 or count(ledger) * len(scenario.servers) > self.MOST_ACTIONS:
             return search.climb(scenario, observation, self.ROUNDS, self.MOST_ACTIONS)
         search.improve(crossed(server_moves(scenario, observation, start.server), ledger))

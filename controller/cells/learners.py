@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from edgeledger.controller.cells.twin.backend import has_gpu_compiler
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.learning.settings import read_settings
 from edgeledger.controller.problem import Model, Progress
@@ -14,9 +15,9 @@ from edgeledger.scenario.schema import Scenario
 if TYPE_CHECKING:
     from edgeledger.controller.cells.agent import Agent, Trained
 
-_AGENTS = {"dqn": ("dqn.agent", "Dqn")}
+_AGENTS = {"dqn": ("dqn.agent", "Dqn"), "rollout-value": ("rollout_value.agent", "RolloutValue")}
 LEARNERS = tuple(_AGENTS)
-DEFAULT_LEARNER = "dqn"
+DEFAULT_LEARNER, PAPER_LEARNER = "rollout-value", "dqn"
 
 
 def train(
@@ -25,8 +26,11 @@ def train(
     from edgeledger.controller.learning.device import choose_device
     from edgeledger.controller.learning.training import train_learner
 
+    if device == "auto" and not (model == "twin" and has_gpu_compiler()):
+        device = "cpu"  # The engine would stay on the host, and copying each slot costs more than the card saves.
     kind, where = _agent(algorithm, "--algo"), choose_device(device)
-    settings = kind.complete(read_settings(kind.SETTINGS, algorithm, scenario), scenario, model)
+    given = read_settings(kind.SETTINGS, algorithm, scenario)
+    settings = given.model_validate(kind.defaults(given, scenario, model) | given.model_dump(exclude_unset=True))
     agent = kind(scenario, model, settings, list(outputs), where)
     train_learner(agent, algorithm, scenario, model, _fits(scenario), outputs, where, progress)
 

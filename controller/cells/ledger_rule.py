@@ -1,14 +1,14 @@
 """Adaptive rules for the ledger's settings, which the rules that only choose servers share."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells.paper import Equations
 from edgeledger.controller.cells.search import Judge, Search, block_moves, crossed, validator_moves
-from edgeledger.controller.cells.spaces import Decision, Observation, Stage
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
 from edgeledger.scenario.schema import Scenario
 
 
@@ -35,47 +35,45 @@ class LedgerRule:
     pace_weight: float = 0.33
     """The share of the time between blocks that a record waits."""
 
-    def complete(self, seen: Observation, server: NDArray[np.int64]) -> Decision:
+    def complete(self, seen: Observation, server: Array) -> Decision:
         """Add ledger settings to a choice of servers."""
-        rows, sets = np.arange(len(server)), validator_moves(self.scenario, seen)["validators"]
+        rows, sets = like(range(len(server)), server), validator_moves(self.scenario, seen)["validators"]
         bit_s = self.bit_s(seen, sets)
-        chosen, options = bit_s.argmin(axis=1), block_moves(self.scenario)
+        chosen, options = bit_s.argmin(axis=1), block_moves(self.scenario, seen)
         best = self.cost_s(seen, bit_s[rows, chosen, None], **options).argmin(axis=1)
         return Decision(server, sets[rows, chosen], options["interval"][0, best], options["block_size"][0, best])
 
-    def bit_s(self, seen: Observation, sets: NDArray[np.bool_]) -> NDArray[Any]:
+    def bit_s(self, seen: Observation, sets: Array) -> Array:
         """[B,sets]: the seconds that a bit of a proposal takes to reach both a quorum and the next proposer."""
-        ledger = self.scenario.ledger
-        seats, turn = ledger.validators, np.arange(ledger.validators)
-        members = np.nonzero(sets)[2].reshape(*sets.shape[:2], seats)
-        bit_s = 1 / seen.link_bps[np.arange(len(sets))[:, None, None, None], members[..., None], members[..., None, :]]
+        ledger, xp = self.scenario.ledger, array_namespace(sets)
+        seats, turn, rows = ledger.validators, like(range(ledger.validators), sets), like(range(len(sets)), sets)
+        members = xp.argsort(1 - 1 * sets, axis=2, stable=True)[..., :seats]
+        bit_s = 1 / seen.link_bps[rows[:, None, None, None], members[..., None], members[..., None, :]]
         bit_s[..., turn, turn] = 0.0
-        by_proposer = np.maximum(np.sort(bit_s)[..., -(-2 * seats // 3) - 1], bit_s[..., turn, (turn + 1) % seats])
+        by_proposer = xp.maximum(xp.sort(bit_s)[..., -(-2 * seats // 3) - 1], bit_s[..., turn, (turn + 1) % seats])
         # The next proposal carries the change, so the new set first proposes the block after that.
         first = seen.height + 2 + (seen.in_flight >= 0)
         weights = (self.turn_decay if ledger.consensus == "pbft" else 1.0) ** ((turn - first[:, None]) % seats)
-        return np.asarray((by_proposer * weights[:, None]).sum(axis=2) / weights.sum(axis=1, keepdims=True))
+        return (by_proposer * weights[:, None]).sum(axis=2) / weights.sum(axis=1)[:, None]
 
-    def cost_s(
-        self, seen: Observation, bit_s: NDArray[Any], interval: NDArray[Any], block_size: NDArray[Any]
-    ) -> NDArray[Any]:
+    def cost_s(self, seen: Observation, bit_s: Array, interval: Array, block_size: Array) -> Array:
         """[B,K]: the latency that coming tasks would have, and more if ω intervals would not cover it."""
-        scenario, ledger = self.scenario, self.scenario.ledger
-        interval_s, bits = np.take(ledger.intervals, interval), np.take(ledger.block_sizes, block_size)
-        capacity = np.take([ledger.capacity(size) for size in ledger.block_sizes], block_size)
+        scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(bit_s)
+        interval_s, bits = like(ledger.intervals, bit_s)[interval], like(ledger.block_sizes, bit_s)[block_size]
+        capacity = like([ledger.capacity(size) for size in ledger.block_sizes], bit_s)[block_size]
         ahead_s = self.ahead_slots * scenario.slot
         unexecuted = ((seen.task_stage != Stage.NONE) & (seen.task_stage != Stage.EXECUTED)).sum(axis=1)
         arrivals = self.arrival_weight * scenario.workload.mean_rate * scenario.cells.count * ahead_s
         records = (seen.mempool + unexecuted + arrivals)[:, None]
         if not ledger.padding:
-            bits = np.minimum(bits, ledger.header_size + records * ledger.record_size)
+            bits = xp.minimum(bits, ledger.header_size + records * ledger.record_size)
 
         crossing_s = bits * bit_s + 4 * scenario.links.delay
-        pace_s = np.maximum(interval_s, crossing_s)
+        pace_s = xp.maximum(interval_s, crossing_s)
         backlog_s = (records / capacity * pace_s - ahead_s).clip(min=0.0)
         latency_s = self.base_slots * scenario.slot + crossing_s + self.pace_weight * pace_s + backlog_s
         shortfall_s = (self.margin * latency_s - scenario.reward.omega * interval_s).clip(min=0.0)
-        return np.asarray(latency_s + self.shortfall_weight * shortfall_s)
+        return latency_s + self.shortfall_weight * shortfall_s
 
 
 class PaperLedgerRule:
@@ -90,5 +88,5 @@ class PaperLedgerRule:
     def complete(self, seen: Observation, server: NDArray[np.int64]) -> Decision:
         """Add the ledger settings that pay most with this choice of servers."""
         search = Search(self.judge(seen), Decision(server, seen.validators, seen.interval, seen.block_size))
-        search.improve(crossed(validator_moves(self._scenario, seen), block_moves(self._scenario)))
+        search.improve(crossed(validator_moves(self._scenario, seen), block_moves(self._scenario, seen)))
         return search.best

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from edgeledger.controller.cells import rules
 from edgeledger.controller.cells.greedy import Greedy, PaperGreedy
-from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, check_learner, load, train
+from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, PAPER_LEARNER, check_learner, load, train
 from edgeledger.controller.cells.paper import Paper
 from edgeledger.controller.cells.spaces import check
 from edgeledger.controller.cells.static import Static
@@ -16,6 +16,7 @@ __all__ = [
     "BASELINES",
     "DEFAULT_LEARNER",
     "LEARNERS",
+    "PAPER_LEARNER",
     "RULES",
     "check",
     "check_learner",

@@ -75,9 +75,9 @@ class ShortestQueue(_ServerRule):
 class EarliestFinish(_ServerRule):
     """Each cell takes the server that would finish its tasks first, given its radio and all the work bound there."""
 
-    def __init__(self, scenario: Scenario, model: Model = "twin") -> None:
+    def __init__(self, scenario: Scenario, model: Model = "twin", device: object = "cpu") -> None:
         super().__init__(scenario, model)
-        self.rollouts = Rollouts(scenario)
+        self.rollouts = Rollouts(scenario, device=device)
 
     def decide(self, observation: Observation) -> Decision:
         self.rollouts.restore(observation)

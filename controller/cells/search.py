@@ -6,16 +6,16 @@ A set of moves is a dictionary from some of `Decision`'s fields to arrays with a
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import comb
-from typing import Any
 
 import numpy as np
+from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.spaces import Decision, Observation, validator_sets
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, like, validator_sets
 from edgeledger.scenario.schema import Scenario
 
-Moves = dict[str, NDArray[Any]]
-Judge = Callable[[Decision], NDArray[np.float64]]
+Moves = dict[str, Array]
+Judge = Callable[[Decision], Array]
 """Scores [B,K] candidates; more is better."""
 
 MOST_SETS = 24
@@ -29,11 +29,11 @@ class Search:
 
     judge: Judge
     best: Decision
-    score: NDArray[np.float64] | None = None
+    score: Array = None
 
     def climb(self, scenario: Scenario, seen: Observation, rounds: int, joint: int) -> Decision:
         """Improve the ledger's settings and the servers by turns, the former all together if at most `joint`."""
-        blocks, sets = block_moves(scenario), validator_moves(scenario, seen)
+        blocks, sets = block_moves(scenario, seen), validator_moves(scenario, seen)
         for turn in range(rounds):
             if scenario.ledger.consensus != "none":
                 together = turn == 0 and count(sets) * count(blocks) <= joint
@@ -48,19 +48,18 @@ class Search:
             self.score = self.judge(self.best[:, None])[:, 0]
         candidates = apply_moves(self.best, moves)
         scores = self.judge(candidates)
-        rows, top = np.arange(len(scores)), scores.argmax(axis=1)
+        xp, rows, top = array_namespace(scores), like(range(len(scores)), scores), scores.argmax(axis=1)
         gained = scores[rows, top] > self.score + 1e-9
-        self.score = np.where(gained, scores[rows, top], self.score)
-        self.best = Decision(**{name: np.array(value) for name, value in vars(self.best).items()})
-        for name in moves:
-            getattr(self.best, name)[gained] = getattr(candidates, name)[rows, top][gained]
+        self.score = xp.where(gained, scores[rows, top], self.score)
+        pairs = zip(vars(candidates[rows, top]).values(), vars(self.best).values(), strict=True)
+        self.best = Decision(*(xp.where(gained[:, None] if new.ndim > 1 else gained, new, old) for new, old in pairs))
 
 
 def apply_moves(decision: Decision, moves: Moves) -> Decision:
     """[B,K] candidates: the decision, with each move made."""
-    shape = (len(decision.interval), count(moves))
+    xp, shape = array_namespace(decision.interval), (len(decision.interval), count(moves))
     merged = {name: moves.get(name, value[:, None]) for name, value in vars(decision).items()}
-    return Decision(**{name: np.broadcast_to(value, shape + value.shape[2:]) for name, value in merged.items()})
+    return Decision(**{name: xp.broadcast_to(value, shape + value.shape[2:]) for name, value in merged.items()})
 
 
 def count(moves: Moves) -> int:
@@ -75,37 +74,42 @@ def crossed(first: Moves, second: Moves) -> Moves:
     }
 
 
-def block_moves(scenario: Scenario) -> Moves:
+def block_moves(scenario: Scenario, seen: Observation) -> Moves:
     """Every interval with every block size."""
-    intervals, sizes = np.arange(len(scenario.ledger.intervals)), np.arange(len(scenario.ledger.block_sizes))
-    return crossed({"interval": intervals[None]}, {"block_size": sizes[None]})
+    intervals, sizes = (
+        like([range(len(each))], seen.slot) for each in (scenario.ledger.intervals, scenario.ledger.block_sizes)
+    )
+    return crossed({"interval": intervals}, {"block_size": sizes})
 
 
-def server_moves(scenario: Scenario, seen: Observation, server: NDArray[np.int64], turn: int = 0) -> Moves:
+def server_moves(scenario: Scenario, seen: Observation, server: Array, turn: int = 0) -> Moves:
     """One cell, or the whole batch, goes to another live server. Of many cells, each turn tries the next heaviest."""
-    (batch, cells), servers = server.shape, len(scenario.servers)
-    moved = np.ones((1, 1, cells), bool)
+    (batch, cells), servers, xp = server.shape, len(scenario.servers), array_namespace(server)
+    moved = like([[[True] * cells]], server)
     if scenario.cells.server_choice == "per_cell":
         tried = min(cells, max(MOST_SERVER_MOVES // servers, 1))
-        heaviest = np.argsort(-seen.new_cycles, axis=1, kind="stable")[:, (turn * tried + np.arange(tried)) % cells]
-        moved = heaviest[:, :, None] == np.arange(cells)
+        heaviest = xp.argsort(-seen.new_cycles, axis=1, stable=True)[:, (turn * tried + np.arange(tried)) % cells]
+        moved = heaviest[:, :, None] == like(range(cells), server)
     allowed = moved[:, :, None, :] & seen.alive[:, None, :, None]
-    return {"server": np.where(allowed, np.arange(servers)[:, None], server[:, None, None]).reshape(batch, -1, cells)}
+    targets = like(range(servers), server)[:, None]
+    return {"server": xp.where(allowed, targets, server[:, None, None]).reshape(batch, -1, cells)}
 
 
 def validator_moves(scenario: Scenario, seen: Observation) -> Moves:
     """All sets where they are few. Otherwise the pending one, and a well-linked one grown from each edge server."""
     if comb(len(scenario.edges), scenario.ledger.validators) <= MOST_SETS:
-        sets = validator_sets(scenario)[None]
+        sets = like(validator_sets(scenario)[None], seen.alive)
     else:
-        sets = np.concatenate([seen.pending_validators[:, None], _grown_sets(scenario, seen)], axis=1)
+        sets = array_namespace(seen.alive).concat(
+            [seen.pending_validators[:, None], _grown_sets(scenario, seen)], axis=1
+        )
     return {"validators": seat(scenario, seen.alive[:, None], sets)}
 
 
-def seat(scenario: Scenario, alive: NDArray[np.bool_], preference: NDArray[Any]) -> NDArray[np.bool_]:
+def seat(scenario: Scenario, alive: Array, preference: Array) -> Array:
     """Seat the edge servers with the highest preference, from 0 to 1. A dead one is seated only for want of others."""
-    merit = 4.0 * _is_edge(scenario) + 2.0 * alive + preference
-    rank = np.argsort(np.argsort(-merit, axis=-1, kind="stable"), axis=-1)
+    xp, merit = array_namespace(alive), 4.0 * like(_is_edge(scenario), alive) + 2.0 * alive + preference
+    rank = xp.argsort(xp.argsort(-merit, axis=-1, stable=True), axis=-1)
     return rank < scenario.ledger.validators
 
 
@@ -113,15 +117,14 @@ def _is_edge(scenario: Scenario) -> NDArray[np.bool_]:
     return np.array([server.tier == "edge" for server in scenario.servers])
 
 
-def _grown_sets(scenario: Scenario, seen: Observation) -> NDArray[np.bool_]:
+def _grown_sets(scenario: Scenario, seen: Observation) -> Array:
     """Each set takes in turn the live edge server that a block would cross to soonest, summed over its members."""
-    bit_s, edges = 1 / seen.link_bps, scenario.edges[:MOST_SETS]
-    rows, starts = np.ogrid[: len(bit_s), : len(edges)]
-    barred = np.where(seen.alive & _is_edge(scenario), 0.0, np.inf)
-    cost = np.repeat(barred[:, None], len(edges), axis=1)
-    members, joiner = np.zeros(cost.shape, bool), np.array([edges])
-    for _ in range(scenario.ledger.validators):
-        members[rows, starts, joiner] = True
-        cost += bit_s[rows, joiner]
-        joiner = np.where(members, np.inf, cost).argmin(axis=2)
+    xp, bit_s, edges = array_namespace(seen.alive), 1 / seen.link_bps, scenario.edges[:MOST_SETS]
+    rows, servers = like(range(len(bit_s)), bit_s)[:, None], like(range(len(scenario.servers)), bit_s)
+    barred = ~(seen.alive & like(_is_edge(scenario), bit_s))[:, None]
+    joiner = like([edges] * len(bit_s), bit_s)
+    members, cost = joiner[..., None] == servers, bit_s[rows, joiner]
+    for _ in range(scenario.ledger.validators - 1):
+        joiner = xp.where(members | barred, xp.inf, cost).argmin(axis=2)
+        members, cost = members | (joiner[..., None] == servers), cost + bit_s[rows, joiner]
     return members

@@ -26,6 +26,11 @@ FLAT_LIMIT = 20.0
 """Every entry of a flat observation lies between 0 and this."""
 
 
+def like(constants: ArrayLike, array: Array) -> Array:
+    """The constants as the same kind of array as `array`, on its device."""
+    return array_namespace(array).asarray(np.asarray(constants), device=device(array))
+
+
 class Stage(IntEnum):
     """Where an open task is."""
 
@@ -217,7 +222,7 @@ def action_sizes(scenario: Scenario) -> list[int]:
 def unflatten_action(actions: Array, scenario: Scenario) -> Decision:
     """Decisions from integers whose last axis follows `action_sizes`."""
     xp = array_namespace(actions)
-    sets = xp.asarray(validator_sets(scenario), device=device(actions))
+    sets = like(validator_sets(scenario), actions)
     server = xp.broadcast_to(actions[..., :-3], (*actions.shape[:-1], scenario.cells.count))
     return Decision(server, sets[actions[..., -3]], actions[..., -2], actions[..., -1])
 

@@ -13,7 +13,7 @@ from edgeledger.scenario.schema import Scenario
 
 RULES = BASELINES = ("random", "nearest", "search")
 LEARNERS = ("maac", "jodrl-pp", "iql", "vdn", "qmix")
-DEFAULT_LEARNER = "maac"
+DEFAULT_LEARNER = PAPER_LEARNER = "maac"
 
 
 def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> Episodes:

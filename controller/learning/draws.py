@@ -17,7 +17,7 @@ class Draws:
     """
 
     def __init__(self, seeds: Sequence[int], device: torch.device, stage: int = 0) -> None:
-        self.device = device
+        self.seeds, self.device = len(seeds), device
         self._sequences = [np.random.SeedSequence([seed, stage]) for seed in seeds]
         self._generators = [
             torch.Generator(device).manual_seed(int(sequence.generate_state(1)[0])) for sequence in self._sequences

@@ -19,6 +19,7 @@ class Stack(nn.Module):
 
     def __init__(self, sizes: Sequence[int], draws: Draws, per_seed: int = 1, output_gain: float = 1.0) -> None:
         super().__init__()
+        self.members = draws.seeds * per_seed
         self.weights, self.biases = nn.ParameterList(), nn.ParameterList()
         for layer, (inputs, outputs) in enumerate(pairwise(sizes), start=2):
             bound = inputs**-0.5 * (output_gain if layer == len(sizes) else 1.0)

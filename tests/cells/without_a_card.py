@@ -44,7 +44,7 @@ def simulate():
     """Numba's simulator runs the threads. Only the two hand-overs of memory between it and torch are replaced."""
     backend.has_gpu_compiler, gpu.Cuda.threads = lambda: True, 3
     gpu.Cuda.share = lambda _, array, dtype: torch.as_tensor(array, dtype=getattr(torch, dtype)).numpy()
-    gpu.Cuda._bytes = lambda _, placed: torch.from_numpy(placed._ary.view(np.uint8))
+    gpu.Cuda.raw = lambda _, placed: torch.from_numpy(placed._ary.view(np.uint8))
     compare_with_cpu("cuda")
 
 

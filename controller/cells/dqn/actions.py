@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 from torch.nn.utils.rnn import pad_sequence
 
+from edgeledger.controller.cells.agent import beside
 from edgeledger.controller.cells.dqn.settings import DqnSettings
 from edgeledger.controller.cells.spaces import (
     Decision,
@@ -76,7 +77,7 @@ class Actions:
         """What [seeds,batch,heads] outputs stand for, in the same kind of array as the observation."""
         chosen = chosen.flatten(0, 1)
         flat = chosen - self._table[:, 0] if self._joint is None else self._joint[chosen[:, 0]]
-        return unflatten_action(flat if torch.is_tensor(observation.slot) else flat.cpu().numpy(), self._scenario)
+        return unflatten_action(beside(flat, observation), self._scenario)
 
     def outputs_of(self, decision: Decision) -> Tensor:
         """[B,heads]: the inverse of `decision`."""

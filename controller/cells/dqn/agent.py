@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from math import ceil
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +12,9 @@ from edgeledger.controller.cells.agent import Agent
 from edgeledger.controller.cells.dqn.actions import FIXED_CHOICE, Actions, favourite_of_greedy
 from edgeledger.controller.cells.dqn.features import Features
 from edgeledger.controller.cells.dqn.settings import DqnSettings
+from edgeledger.controller.cells.paper import Paper
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
+from edgeledger.controller.cells.twin.environment import Twin
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Adam, Stack, follow
 from edgeledger.controller.learning.replay import Replay
@@ -25,17 +26,15 @@ class Dqn(Agent):
     """An action's value is the sum of its heads' outputs, so the best action is still each head's best."""
 
     SETTINGS = DqnSettings
-    LIVE: ClassVar[Mapping[str, Any]] = {"replay": 2000, "batch": 32, "learning_rate": 2e-5}
+    LIVE: ClassVar[Mapping[str, Any]] = {"environments": 64, "replay": 10_000, "learning_rate": 2e-4}
     settings: DqnSettings
 
     def __init__(
         self, scenario: Scenario, model: Model, settings: DqnSettings, seeds: Sequence[int], device: torch.device
     ) -> None:
         super().__init__(scenario, model, settings, seeds, device)
-        self._slots = ceil(settings.steps / settings.environments)
-        self.rounds = ceil(self._slots / scenario.slots)
         self._actions = actions = Actions(scenario, settings, device)
-        self._features = Features(scenario, device)
+        self._features = Features(self.scenario, device)
         self.policy = Stack(
             [self._features.size, *settings.hidden, actions.outputs], Draws(seeds, device), output_gain=0.1
         )
@@ -46,58 +45,51 @@ class Dqn(Agent):
         state, faults = torch.zeros(self._features.size, device=device), torch.zeros(actions.options, device=device)
         chosen = torch.zeros(actions.heads, dtype=torch.int64, device=device)
         example = {"state": state, "chosen": chosen, "reward": state[0], "next_state": state, "next_faults": faults}
-        self.replay = Replay(len(seeds), min(settings.replay, self._slots * settings.environments), example)
+        self.replay = Replay(len(seeds), min(settings.replay, self.slots * settings.environments), example)
 
     @classmethod
-    def complete(cls, settings: DqnSettings, scenario: Scenario, model: Model) -> DqnSettings:
-        defaults: dict[str, float] = {"discount": 0.5, "learning_rate": 3e-3} if model == "paper" else {}
+    def defaults(cls, settings: DqnSettings, scenario: Scenario, model: Model) -> dict[str, float]:
+        defaults = super().defaults(settings, scenario, model)
+        if model == "paper":
+            defaults |= {"discount": 0.5, "learning_rate": 3e-3}
         if settings.ablation in FIXED_CHOICE and settings.fixed_at is None:
             defaults["fixed_at"] = favourite_of_greedy(scenario, model, FIXED_CHOICE[settings.ablation])
-        return DqnSettings.model_validate(defaults | settings.model_dump(exclude_unset=True))
+        return defaults
 
     def decide(self, network: Stack, observation: Observation) -> Decision:
         state, faults = self._encode(observation)
         return self._actions.decision(self._actions.best(network(state), faults), observation)
 
-    def play_round(self, index: int, draws: Draws) -> Mapping[str, Tensor | float]:
-        settings, episode = self.settings, self.scenario.slots
-        environment = self.environment(draws.worlds(settings.environments))
-        slots, rewards, losses = range(index * episode, min((index + 1) * episode, self._slots)), [], []
-        state, faults = self._encode(observation := environment.observe())
-        for slot in slots:
-            done = slot / self._slots
-            self.optimiser.learning_rate = settings.learning_rate * (1 - done)
-            epsilon = float(np.interp(done, [0, settings.exploration], [1, settings.epsilon]))
-            chosen = self._explore(state, faults, epsilon, draws)
-            reward = self.by_seed(environment.step(self._actions.decision(chosen, observation)))
-            next_state, faults = self._encode(observation := environment.observe())
-            self.replay.add(state=state, chosen=chosen, reward=reward, next_state=next_state, next_faults=faults)
-            state = next_state
-            rewards.append(reward)
-            losses.append(self._replay(draws))
-        reward, loss = torch.stack(rewards).mean((0, 2)), torch.stack(losses).mean(0)
-        return {"steps": slots.stop * settings.environments, "reward": reward, "loss": loss}
+    def begin(self, scenario: Scenario, draws: Draws) -> None:
+        """The twin runs on the agent's device. The paper's equations always run on the host."""
+        worlds = draws.worlds(self.settings.environments)
+        self._environment: Paper | Twin = (
+            Paper(scenario, worlds, record=False)
+            if self.model == "paper"
+            else Twin(scenario, worlds, self.device, record=False)
+        )
+        self._seen = self._environment.observe()
+        self._state, self._faults = self._encode(self._seen)
 
-    def learn(
-        self, seen: Observation, decision: Decision, reward: Array, next_seen: Observation, draws: Draws
-    ) -> Tensor:
+    @torch.no_grad()
+    def practise(self, done: float, draws: Draws) -> Tensor:
+        """Each head on its own takes a random allowed output with probability epsilon."""
+        state, values = self._state, self.policy(self._state)
+        best, random = (self._actions.best(each, self._faults) for each in (values, draws.uniform(*values.shape[1:])))
+        epsilon = np.interp(done, [0, self.settings.exploration], [1, self.settings.epsilon])
+        chosen = torch.where(draws.uniform(*best.shape[1:]) < epsilon, random, best)
+        reward = self.by_seed(self._environment.step(self._actions.decision(chosen, self._seen)))
+        self._seen = self._environment.observe()
+        self._state, self._faults = self._encode(self._seen)
+        self.replay.add(state=state, chosen=chosen, reward=reward, next_state=self._state, next_faults=self._faults)
+        return reward
+
+    def remember(self, seen: Observation, decision: Decision, reward: Array, next_seen: Observation) -> None:
         (state, _), (next_state, faults) = self._encode(seen), self._encode(next_seen)
         chosen, reward = self._actions.outputs_of(decision)[None], self.by_seed(reward)
         self.replay.add(state=state, chosen=chosen, reward=reward, next_state=next_state, next_faults=faults)
-        return self._replay(draws)
 
-    def _encode(self, observation: Observation) -> tuple[Tensor, Tensor]:
-        return self.by_seed(self._features(observation)), self.by_seed(self._actions.faults(observation))
-
-    @torch.no_grad()
-    def _explore(self, state: Tensor, faults: Tensor, epsilon: float, draws: Draws) -> Tensor:
-        """Each head on its own takes a random allowed output with probability epsilon."""
-        values = self.policy(state)
-        best, random = (self._actions.best(each, faults) for each in (values, draws.uniform(*values.shape[1:])))
-        return torch.where(draws.uniform(*best.shape[1:]) < epsilon, random, best)
-
-    def _replay(self, draws: Draws) -> Tensor:
-        """Take `updates` gradient steps, and return each seed's last loss."""
+    def update(self, draws: Draws) -> Tensor:
         for rows in draws.integers(len(self.replay), self.settings.updates, self.settings.batch).unbind(1):
             if self.updates % self.settings.target_every == 0:
                 follow(self.target, self.policy)
@@ -105,6 +97,9 @@ class Dqn(Agent):
             loss = self._loss(**self.replay.take(rows))
             self.optimiser.descend(loss.sum())
         return loss.detach()
+
+    def _encode(self, observation: Observation) -> tuple[Tensor, Tensor]:
+        return self.by_seed(self._features(observation)), self.by_seed(self._actions.faults(observation))
 
     def _loss(self, state: Tensor, chosen: Tensor, reward: Tensor, next_state: Tensor, next_faults: Tensor) -> Tensor:
         """Paper B, Eq 23. An episode ends only by running out of time, so every transition has a future."""

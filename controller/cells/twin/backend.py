@@ -53,6 +53,10 @@ class Cpu:
         """The memory of a placed array, or of one field of its records, as an array of `xp`."""
         return placed[field] if field else placed
 
+    def raw(self, placed: Any) -> Array:
+        """The memory of a placed array, as bytes."""
+        return placed.view(np.uint8)
+
     def fetch(self, placed: Any) -> NDArray[Any]:
         return np.asarray(placed)
 

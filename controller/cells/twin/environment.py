@@ -114,6 +114,12 @@ class Twin:
             return self._backend.xp.asarray(self._user_rewards(), device=self._rewards.device)
         return self._backend.xp.asarray(self._rewards[:, self.slot - 1], copy=True)
 
+    def copy_rows(self, sources: Array) -> None:
+        """Make episode i a copy of episode `sources[i]`, future and all, to try several decisions in one state."""
+        for placed in (*self._state, self._tables):
+            raw = self._backend.raw(placed).reshape(len(sources), -1)
+            raw[...] = raw[sources]
+
     def finish(self) -> list[Episode]:
         """Let the open tasks settle. Tasks of slots that were not played are left out."""
         scenario, backend = self.scenario, self._backend

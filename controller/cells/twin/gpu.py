@@ -34,7 +34,7 @@ class Cuda(Cpu):
 
     def view(self, placed: Any, field: str | None = None) -> Array:
         dtype, offset = placed.dtype.fields[field][:2] if field else (placed.dtype, 0)
-        raw = self._bytes(placed).reshape(*placed.shape, placed.dtype.itemsize)
+        raw = self.raw(placed).reshape(*placed.shape, placed.dtype.itemsize)
         return raw[..., offset : offset + dtype.itemsize].view(getattr(torch, dtype.name))[..., 0]
 
     def fetch(self, placed: Any) -> NDArray[Any]:
@@ -43,7 +43,7 @@ class Cuda(Cpu):
     def launch(self, kernel: Kernel, rows: int, *arguments: Any) -> None:
         on_gpu(kernel)[math.ceil(rows / THREADS_PER_BLOCK), THREADS_PER_BLOCK](rows, arguments)
 
-    def _bytes(self, placed: Any) -> Array:
+    def raw(self, placed: Any) -> Array:
         return torch.as_tensor(placed.view(np.uint8), device="cuda")
 
 

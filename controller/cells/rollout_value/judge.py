@@ -1,0 +1,67 @@
+"""The search of `greedy`, with a learned correction added to each candidate's score."""
+
+from dataclasses import dataclass, fields
+
+import torch
+from array_api_compat import array_namespace
+from torch import Tensor
+
+from edgeledger.controller.cells.agent import beside
+from edgeledger.controller.cells.greedy import Greedy
+from edgeledger.controller.cells.rollout_value.features import FEATURES, Features
+from edgeledger.controller.cells.search import Search
+from edgeledger.controller.cells.spaces import Array, Decision, Observation
+from edgeledger.controller.learning.networks import Stack
+from edgeledger.scenario.schema import Scenario
+
+FUTURE, CORRECTION = range(2)
+"""The network's outputs: what is still to come beyond the forecast, and what to add to greedy's score."""
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """Each has a leading [B,K], and rewards are in the agent's unit."""
+
+    features: Tensor
+    forecast: Tensor
+    """What the open tasks will still earn, by the rollout."""
+    greedy: Tensor
+    score: Tensor
+
+    def __getitem__(self, index: tuple[Tensor | slice, ...]) -> "Verdicts":
+        return Verdicts(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+class Judge:
+    def __init__(self, scenario: Scenario, reward_unit: float, device: torch.device) -> None:
+        self._scenario, self._reward_unit, self._device = scenario, reward_unit, device
+        self._greedy, self.features = Greedy(scenario, device=device), Features(scenario, reward_unit, device)
+
+    def search(self, network: Stack, seen: Observation, rounds: int, joint: int) -> tuple[Decision, Decision, Verdicts]:
+        """The best decisions, and all the [B,K] candidates that were tried, with their verdicts."""
+        tried: list[tuple[Decision, Verdicts]] = []
+
+        def score(candidates: Decision) -> Array:
+            tried.append((candidates, self.weigh(network, seen, candidates)))
+            return beside(tried[-1][1].score, seen)
+
+        self.features.observe(seen)
+        best = Search(score, self._greedy.start(seen)).climb(self._scenario, seen, rounds, joint)
+        candidates, verdicts = ([vars(each).values() for each in column] for column in zip(*tried, strict=True))
+        return (
+            best,
+            Decision(*(array_namespace(seen.slot).concat(parts, axis=1) for parts in zip(*candidates, strict=True))),
+            Verdicts(*(torch.cat(parts, 1) for parts in zip(*verdicts, strict=True))),
+        )
+
+    @torch.no_grad()
+    def weigh(self, network: Stack, seen: Observation, candidates: Decision) -> Verdicts:
+        """For the observation of the latest search."""
+        appraisal = self._greedy.appraise(seen, candidates)
+        features = self.features.of(candidates, appraisal)
+        forecast, greedy = (
+            torch.as_tensor(each / self._reward_unit, dtype=torch.float32, device=self._device)
+            for each in (appraisal.forecast.reward, appraisal.score)
+        )
+        correction = network(features.view(network.members, -1, FEATURES))[..., CORRECTION]
+        return Verdicts(features, forecast, greedy, greedy + correction.view_as(greedy))
