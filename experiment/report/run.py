@@ -38,6 +38,8 @@ _PREDICTED: dict[str, Callable[[Figures], Any]] = {
 }
 _TWIN: dict[str, Any] = {"color": "#333333", "linestyle": "--", "linewidth": 1}
 _MAX_LINES = len(COLOURS)
+_LABEL_WIDTH = 0.027
+"""Of a line of upright text, as a share of the time axis."""
 
 
 def write_run_report(
@@ -125,7 +127,7 @@ class _Charts:
         if self.twin:
             on_time = rate(self.twin, self.twin.tasks["outcome"] == OUTCOMES.index("on_time"))
             handles["twin, on time"] = axes.stairs(on_time, edges_s, baseline=None, **_TWIN)
-        axes.set(ylabel="Tasks a second", ylim=0)
+        axes.set(ylabel="Tasks a second", ylim=(0, 1.2 * floor.max() or 1))
         self._timeline(axes)
         legend(axes, handles)
         return Chart("throughput", "Throughput", "Tasks by when they were created, and how they ended.", figure)
@@ -135,7 +137,7 @@ class _Charts:
         queues = self.episode.slots["queue_tasks"]
         busiest = np.sort(np.argsort(-queues.sum(axis=0), kind="stable")[:_MAX_LINES])
         lines = axes.plot(thin(self.times_s), thin(queues[:, busiest]))
-        axes.set(ylabel="Tasks at the server", ylim=0)
+        axes.set(ylabel="Tasks at the server", ylim=(0, 1.05 * max(thin(queues).max(), 4)))
         self._timeline(axes)
         legend(axes, {self.servers[server]: line for server, line in zip(busiest, lines, strict=True)})
         some = f", for the {_MAX_LINES} busiest servers" if len(self.servers) > _MAX_LINES else ""
@@ -226,16 +228,19 @@ class _Charts:
         axes.set_xlabel("Time (s)")
 
     def _timeline(self, axes: Axes, end_s: float | None = None) -> None:
-        """Label the time axis, and shade the warm-up and the faults."""
+        """Label the time axis, and shade the warm-up and the faults that struck. A chart of one panel names them."""
         axes.set(xlabel="Time (s)", xlim=(0, end_s or self.end_s))
         spans = [(0.0, self.scenario.warmup, "warm-up", GREY)] if self.scenario.warmup else []
-        for fault in self.scenario.faults[:MAX_POINTS]:
-            spans.append((fault.at, fault.for_ or self.end_s, f"{fault.kind} {short(fault.targets[0], 12)}", RED))
-        for start_s, length_s, label, colour in (span for span in spans if span[0] < self.end_s):
-            axes.axvspan(start_s, min(start_s + length_s, self.end_s), color=colour, alpha=0.12, linewidth=0)
-            if len(spans) <= 20:
-                corner = {"xytext": (2, -2), "textcoords": "offset points", "xycoords": ("data", "axes fraction")}
-                axes.annotate(label, (start_s, 1), rotation=90, va="top", fontsize=7, **corner)  # type: ignore[arg-type]
+        for index, fault in enumerate(self.scenario.faults[:MAX_POINTS]):
+            if fault.at < self.end_s and f"faults.{index}.{fault.kind}" not in self.summary["unused_keys"]:
+                spans.append((fault.at, fault.for_ or self.end_s, f"{fault.kind} {short(fault.targets[0], 12)}", RED))
+        panels, free_s = axes.figure.axes, 0.0
+        for start_s, length_s, label, colour in sorted(spans):
+            for panel in panels:
+                panel.axvspan(start_s, min(start_s + length_s, self.end_s), color=colour, alpha=0.12, lw=0, zorder=0)
+            if len(panels) == 1 and (at_s := max(start_s, free_s)) < self.end_s:
+                axes.text(at_s, 0.99, label, transform=axes.get_xaxis_transform(), rotation=90, va="top", fontsize=7)
+                free_s = at_s + _LABEL_WIDTH * self.end_s
 
 
 def _sample(count: int, most: int = MAX_POINTS) -> Any:
