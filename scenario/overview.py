@@ -10,11 +10,12 @@ def overview(scenario: Scenario) -> list[str]:
     cores = [server.cores if scenario.problem == "devices" else 1 for server in scenario.servers]
     cycles_per_s = sum(server.speed * count for server, count in zip(scenario.servers, cores, strict=True))
     devices = f", {scenario.devices.count} devices" if scenario.problem == "devices" else ""
+    bursts = " with bursts" if workload.burst and not workload.trace else ""
     bits, cycles = (float(f"{mean:.3g}") for mean in (workload.mean_bits, workload.mean_cycles))
     lines = [
         f"Nodes:  {len(scenario.servers)} servers ({len(scenario.edges)} edge), {scenario.cells.count} cells{devices}",
         f"Time:   {scenario.slots:,} slots of {TIME.format(scenario.slot)}",
-        f"Tasks:  {tasks_per_s:,.4g} a second, of {BITS.format(bits)} and {CYCLES.format(cycles)} on average",
+        f"Tasks:  {tasks_per_s:,.4g} a second{bursts}, of {BITS.format(bits)} and {CYCLES.format(cycles)} on average",
         f"Load:   {tasks_per_s * workload.mean_cycles / cycles_per_s:.0%} of the servers' cycles",
     ]
     if ledger.consensus != "none":
