@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from edgeledger.scenario import limits
-from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.errors import BadInput, printable
 
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
@@ -96,7 +96,7 @@ class _Builder:
         return value
 
     def _refusal(self, event: Any, path: tuple[str, ...], problem: str) -> BadInput:
-        key = f"{'.'.join(path[:6])}: " if path else ""
+        key = f"{printable('.'.join(path[:6]))}: " if path else ""
         return BadInput(f"{_on_line(self._origin, event.start_mark.line)}: {key}{problem}")
 
     def _count(self, event: Any, path: tuple[str, ...], values: int, depth: int) -> None:
@@ -149,6 +149,7 @@ class _Builder:
         for base in shared if isinstance(shared, list) else [shared]:
             if not isinstance(base, Tree):
                 raise self._refusal(event, path, "<< takes a mapping, or a list of them")
-            for key in base.keys() - tree.keys():
-                tree.put(key, base[key], base.origins[key])
+            for key, value in base.items():
+                if key not in tree:
+                    tree.put(key, value, base.origins[key])
         return tree

@@ -12,6 +12,26 @@ from edgeledger.scenario.schema import Scenario
 from edgeledger.scenario.sources import Table
 from edgeledger.scenario.units import Section
 
+REPLACED_BY_FILES = {
+    "workload.trace": ("workload.rate", "workload.burst"),
+    "workload.trace.size": ("workload.size",),
+    "workload.trace.cycles": ("workload.cycles", "workload.cycles_per_bit"),
+    "workload.trace.cycles_per_bit": ("workload.cycles", "workload.cycles_per_bit"),
+    "workload.trace.deadline": ("workload.deadline", "workload.deadline_per"),
+    "cells.sites": ("radio.gain.far",),
+    "devices.sites": ("devices.mobility",),
+    "devices.movement": ("devices.mobility",),
+}
+"""Keys that have no effect beside a data file or one of its columns."""
+FITTED_TO_FILES = {
+    "workload.trace": ("duration",),
+    "servers.sites": ("devices.area",),
+    "cells.sites": ("cells.count",),
+    "devices.sites": ("devices.count", "devices.area"),
+    "devices.movement": ("devices.count", "devices.area", "duration"),
+}
+"""Keys that follow from a data file unless the user gives them."""
+
 
 @cache
 def all_keys() -> tuple[str, ...]:
@@ -30,6 +50,24 @@ def _keys_under(kind: Any, prefix: str) -> Iterator[str]:
     else:
         for inner in get_args(kind):
             yield from _keys_under(inner, f"{prefix}*." if get_origin(kind) is tuple else prefix)
+
+
+def holders(root: Any, key: str) -> list[tuple[Any, str]]:
+    """The sections that hold a dotted key, one for each item of a list on the way, each with the key's last step.
+
+    `root` is a scenario, or the mappings that one is about to be made from.
+    """
+    *steps, name = key.split(".")
+    sections = [root]
+    for step in steps:
+        values = [dict(section).get(step) for section in sections]
+        items = [item for value in values for item in (value if isinstance(value, list | tuple) else [value])]
+        sections = [item for item in items if isinstance(item, dict | Section)]
+    return [(section, name) for section in sections]
+
+
+def is_set(root: Any, key: str) -> bool:
+    return any(dict(section).get(name) for section, name in holders(root, key))
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from edgeledger.scenario import limits
 from edgeledger.scenario.distribution import Distribution
 from edgeledger.scenario.document import Origin, Tree, copied, read_yaml
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.keys import nearest
+from edgeledger.scenario.keys import FITTED_TO_FILES, REPLACED_BY_FILES, holders, is_set, nearest
 from edgeledger.scenario.units import Count
 
 BUILTINS = {file.stem: file for file in sorted((Path(__file__).parent / "builtin").glob("*.yaml"))}
@@ -26,17 +26,6 @@ _DISPLACES = {
     **dict.fromkeys(_KINDS, _KINDS),
 }
 """Giving a key drops these inherited siblings, which could not stand beside it."""
-_DECIDED_BY_FILES = {
-    "workload.trace": ("duration", "workload.rate", "workload.burst"),
-    "workload.trace.size": ("workload.size",),
-    "workload.trace.cycles": ("workload.cycles", "workload.cycles_per_bit"),
-    "workload.trace.cycles_per_bit": ("workload.cycles", "workload.cycles_per_bit"),
-    "workload.trace.deadline": ("workload.deadline", "workload.deadline_per"),
-    "servers.sites": ("devices.area",),
-    "cells.sites": ("cells.count",),
-    "devices.sites": ("devices.count", "devices.area", "devices.mobility"),
-    "devices.movement": ("devices.count", "devices.area", "devices.mobility", "duration"),
-}
 
 
 def read_layers(source: str | Path, asked_at: Origin | None = None, children: tuple[Path, ...] = ()) -> Tree:
@@ -90,21 +79,11 @@ def _merge(base: Tree, over: Tree) -> Tree:
 
 def drop_replaced(tree: Tree) -> None:
     """Drop what a built-in scenario says about things that a user's data files decide."""
-    for key, replaced in _DECIDED_BY_FILES.items():
-        if any(section.get(name) for section, name in _holders(tree, key)):
-            for section, name in (holder for other in replaced for holder in _holders(tree, other)):
+    for key, replaced in (*REPLACED_BY_FILES.items(), *FITTED_TO_FILES.items()):
+        if is_set(tree, key):
+            for section, name in (holder for other in replaced for holder in holders(tree, other)):
                 if name in section and section.origins[name].label in BUILTINS:
                     del section[name]
-
-
-def _holders(tree: Tree, key: str) -> list[tuple[Tree, str]]:
-    *steps, name = key.split(".")
-    found: list[Any] = [tree]
-    for step in steps:
-        values = [section.get(step) for section in found]
-        found = [item for value in values for item in (value if isinstance(value, list) else [value])]
-        found = [section for section in found if isinstance(section, Tree)]
-    return [(section, name) for section in found]
 
 
 def apply_override(tree: Tree, override: str, source: str) -> None:

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from edgeledger.scenario.checks import Mistake
 from edgeledger.scenario.document import Tree
+from edgeledger.scenario.errors import printable
 from edgeledger.scenario.keys import all_keys, nearest, nearest_key
 from edgeledger.scenario.layers import item_names
 
@@ -80,6 +81,6 @@ def located(mistake: Mistake, tree: Tree, source: str, *, quote: bool = False) -
     if not where.startswith(source):
         where = f"{source}, from {where}"
     shown = quote and isinstance(value, str | int | float) and not advice.startswith(("unknown key", "'"))
-    return ": ".join(filter(None, (where, repr(".".join(steps)[:200])[1:-1], advice))) + (
+    return ": ".join(filter(None, (where, printable(".".join(steps)), advice))) + (
         f" (got {reprlib.repr(value)})" * shown
     )

@@ -14,7 +14,7 @@ from clevercsv import Detector
 from clevercsv.encoding import get_encoding
 
 from edgeledger.scenario import limits
-from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.errors import BadInput, printable
 from edgeledger.scenario.keys import nearest
 from edgeledger.scenario.sources import is_xml
 
@@ -100,7 +100,7 @@ def _header(rows: Iterator[tuple[int, list[str]]], names: list[str], file: Path)
     if not found:
         raise BadInput(f"{file}: it is empty")
     missing = next(name for plain, name in wanted.items() if plain not in map(_plain, found))
-    advice = nearest(missing, (repr(field[:40])[1:-1] for field in found))
+    advice = nearest(missing, map(printable, found))
     raise BadInput(f"{file}: its header has no column called {missing}; {advice}")
 
 

@@ -5,9 +5,8 @@ from operator import attrgetter
 from typing import Any
 
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.keys import nearest
+from edgeledger.scenario.keys import REPLACED_BY_FILES, holders, is_set, nearest
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.units import Section
 
 ENGINES = ("paper", "twin", "local", "docker", "swarm")
 
@@ -88,23 +87,13 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield "servers.stake"
     if scenario.devices.scale_stakes:  # Eq 2 then ranks by stake, whatever its λ.
         yield "devices.poisson_lambda"
-    yield from _replaced_by_files(scenario)
-    if scenario.problem == "cells":
-        yield from ["radio.gain.far"] if scenario.cells.sites else _ONLY_WITH_CELL_SITES
-        if engine == "paper" and scenario.ledger.consensus == "pos":
-            yield from ("ledger.consensus", "servers.stake")
-
-
-def _replaced_by_files(scenario: Scenario) -> Iterator[str]:
-    if trace := scenario.workload.trace:
-        yield from ("workload.rate", "workload.burst")
-        yield from ["workload.size"] if trace.size else []
-        yield from ["workload.cycles", "workload.cycles_per_bit"] if trace.cycles or trace.cycles_per_bit else []
-        yield from ["workload.deadline", "workload.deadline_per"] if trace.deadline else []
-    if scenario.devices.sites or scenario.devices.movement:
-        yield "devices.mobility"
+    if (scenario.problem, engine, scenario.ledger.consensus) == ("cells", "paper", "pos"):
+        yield from ("ledger.consensus", "servers.stake")
+    if scenario.problem == "cells" and not scenario.cells.sites:
+        yield from _ONLY_WITH_CELL_SITES
     if not any(file.latitude for file in scenario.place_files):
         yield "origin"
+    yield from (key for file, keys in REPLACED_BY_FILES.items() if is_set(scenario, file) for key in keys)
 
 
 def _rows_left_out(scenario: Scenario) -> Iterator[str]:
@@ -130,21 +119,10 @@ def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
             yield f"links.pairs.{index}.delay"
 
 
-def _holders(scenario: Scenario, key: str) -> tuple[list[Section], str]:
-    """The sections that hold a dotted key, one for each item of a list on the way, and the key's last step."""
-    *steps, name = key.split(".")
-    sections: list[Any] = [scenario]
-    for step in steps:
-        values = [getattr(section, step) for section in sections]
-        sections = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
-    return sections, name
-
-
 def _is_given(scenario: Scenario, key: str) -> bool:
-    sections, name = _holders(scenario, key)
-    return any(name in section.model_fields_set for section in sections)
+    return any(name in section.model_fields_set for section, name in holders(scenario, key))
 
 
 def _is_changed(scenario: Scenario, key: str) -> bool:
-    sections, name = _holders(scenario, key)
-    return any(getattr(section, name) != type(section).model_fields[name].default for section in sections)
+    found = holders(scenario, key)
+    return any(getattr(section, name) != type(section).model_fields[name].default for section, name in found)

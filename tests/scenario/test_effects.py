@@ -134,8 +134,8 @@ TESTED_ELSEWHERE = re.compile(
     extends | format | name | servers\.name                 # They name things, and test_load.py reads them.
     | learner                                               # The learners' tests.
     | .*(trace|sites|movement)\..*                          # test_data.py, value by value.
-    | workload\.function\..* | ledger\.rule\..*               # Only live nodes honour these: tests/live.
-    | faults\.(partition|lose|share|slow_link|byzantine|behaviour|cheat|accuse)
+    | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
+    | faults\.(partition|lose|share|slow_link|byzantine|behaviour|cheat|accuse)  # tests/live.
     """,
     re.VERBOSE,
 )
