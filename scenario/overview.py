@@ -19,6 +19,6 @@ def overview(scenario: Scenario) -> list[str]:
         f"Load:   {tasks_per_s * workload.mean_cycles / cycles_per_s:.0%} of the servers' cycles",
     ]
     if ledger.consensus != "none":
-        tolerated = (ledger.validators - 1) // 3
-        lines.append(f"Ledger: {ledger.consensus}, {ledger.validators} validators, of which {tolerated} may fail")
+        survived = f"surviving {ledger.validators // 3} crashed or {(ledger.validators - 1) // 3} Byzantine"
+        lines.append(f"Ledger: {ledger.consensus}, {ledger.validators} validators, {survived}")
     return lines

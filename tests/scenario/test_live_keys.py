@@ -1,10 +1,16 @@
 """The keys that only live nodes honour, and a user's own trace and links, all reach the nodes."""
 
 import time
+from contextlib import closing
 
 import pytest
 
-from tests.live.runs import ended, light, play, records_of
+from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.replica import replay
+from edgeledger.ledger.state import State
+from edgeledger.ledger.store import SqliteStore
+from edgeledger.scenario.plugins import load_object
+from tests.live.runs import ended, light, play
 
 pytestmark = pytest.mark.full
 
@@ -61,7 +67,10 @@ def test_a_users_rule_seats_the_validators_and_picks_the_proposer(run):
 
 
 def test_a_users_function_gives_the_results(run):
-    assert len({record.result_digest for record in records_of(run[1])}) == 1
+    rule = load_object(f"{run[1]}/mine.py:Second")()
+    with closing(SqliteStore(run[1] / "ledger" / "cell-1.sqlite")) as store:
+        blocks = list(replay(store, State(Verifier(store.genesis), rule)))
+    assert len({record.result_digest for block in blocks for record in block.records()}) == 1
 
 
 def test_the_scales_are_those_set(run):
