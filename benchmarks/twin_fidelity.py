@@ -1,6 +1,13 @@
-"""The twin's prediction against live runs on the same seeds. It makes 48 live runs, which take about half an hour.
+"""The twin against live runs on the same seeds. Its 32 live runs take about 20 minutes.
 
-`ours` is the share of comparisons within tolerance, and `baseline` the same for the `paper` engine.
+Each live run is set beside four models:
+
+    twin     the same policy in the twin, which is the prediction that a run's summary shows
+    replay   the twin, given the live run's decisions: the model's own error, without the policy's feedback
+    nudged   the prediction again with a few more milliseconds on each hop: how far chance alone moves it
+    paper    the same policy under paper B's equations, as the baseline
+
+`ours` is the share of the twin's figures that are within tolerance of the live ones.
 """
 
 import tempfile
@@ -8,20 +15,25 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeledger.experiment import run, train
+from edgeledger.controller.cells import problem
+from edgeledger.controller.cells.spaces import Decision
+from edgeledger.deploy import testbed
+from edgeledger.experiment import measures, train
+from edgeledger.experiment.live import run_live
+from edgeledger.experiment.simulate import simulate
 from edgeledger.scenario.load import load_scenario
 
-# Nothing in the twin, the rules or the learner was tuned on the last two.
+# Nothing was tuned on the last two, and they run the policy that was trained on `factory`.
 SCENARIOS = {
     "factory": ("factory", []),
     "iiot": ("iiot", []),
     "overloaded": ("factory", ["workload.rate=20/s", "workload.burst.rate=40/s", "cells.buffer=200"]),
     "slow-links": ("factory", ["links.rates=[5 Mbit/s, 10 Mbit/s, 20 Mbit/s]", "links.delay=30 ms"]),
 }
-RULES = ("random", "static", "greedy")
-LEARNER = "dqn"
-SEEDS = (0, 1, 2)
-SHORT_AND_LIGHT = ["duration=25 s", "work_scale=0.001"]
+RULES, LEARNER = ("random", "static", "greedy"), "dqn"
+SEEDS = (0, 1)
+SHORT_AND_LIGHT = ("duration=25 s", "work_scale=0.001")
+NUDGES_S = (0.001, 0.002, 0.003, 0.004)
 TOLERANCES = {"reward_per_slot": 0.10, "throughput_per_s": 0.10, "mean_latency_s": 0.10, "p95_latency_s": 0.15}
 
 
@@ -30,41 +42,62 @@ def scenario_of(name):
     return load_scenario(base, [*overrides, *SHORT_AND_LIGHT])
 
 
-def play(name, policy, seed):
-    """One seed's figures from live nodes, the twin and the paper's equations."""
-    with tempfile.TemporaryDirectory() as folder:
-        live, paper = (
-            run(scenario_of(name), on=engine, policy=policy, seed=seed, out=Path(folder, engine), report=False).summary
-            for engine in ("local", "paper")
+def play_live(scenario, policy):
+    """One result for each seed. A policy is a rule's name or a file."""
+    results = []
+    with testbed.start(scenario, "local") as nodes:
+        for seed in SEEDS:
+            with tempfile.TemporaryDirectory() as folder:
+                results.append(run_live(scenario, nodes, seed, policy, Path(folder), lambda _: None))
+    return results
+
+
+class Replay:
+    def __init__(self, scenario, episodes):
+        self._ledger, self._slots = scenario.ledger, [episode.slots for episode in episodes]
+
+    def decide(self, observation):
+        server, validators, interval_s, block_bits = (
+            np.array([slots[name][observation.slot[0]] for slots in self._slots])
+            for name in ("server", "validators", "interval_s", "block_bits")
         )
+        interval = [self._ledger.intervals.index(each) for each in interval_s]
+        block_size = [self._ledger.block_sizes.index(each) for each in block_bits]
+        return Decision(server, validators, np.array(interval), np.array(block_size))
+
+
+def set_beside_models(scenario, policy, results):
+    """Each figure's mean over the seeds, live and in each model."""
+
+    def figures(episodes):
+        each = [measures.measure(episode, scenario) for episode in episodes]
+        each = [one | {f"{kind}_latency_s": one["latency_s"][kind] for kind in ("mean", "p95")} for one in each]
+        return {key: float(np.mean([one[key] for one in each])) for key in TOLERANCES}
+
+    def predicted(model, nudge_s=0.0):
+        built = problem.rule(policy, scenario, model, SEEDS) if policy in RULES else problem.load(policy, scenario)
+        nudged = scenario.replace(links=scenario.links.replace(delay=scenario.links.delay + nudge_s))
+        return figures(simulate(nudged, model, built, SEEDS))
+
+    episodes, nudged = [result.episode for result in results], [predicted("twin", each) for each in NUDGES_S]
     return {
-        "faithful": live["faithful"],
-        "live": _figures(live),
-        "twin": _figures(live["twin"]),
-        "paper": _figures(paper),
+        "live": figures(episodes),
+        "twin": predicted("twin"),
+        "replay": figures(simulate(scenario, "twin", Replay(scenario, episodes), SEEDS)),
+        "nudged": {key: [extreme(each[key] for each in nudged) for extreme in (min, max)] for key in TOLERANCES},
+        "paper": predicted("paper"),
+        "unfaithful_runs": sum(not result.faithful for result in results),
     }
 
 
-def _figures(summary):
-    latencies_s = {f"{kind}_latency_s": summary["latency_s"][kind] for kind in ("mean", "p95")}
-    return {key: summary[key] for key in ("reward_per_slot", "throughput_per_s")} | latencies_s
-
-
-def summarize(runs):
-    """`runs[scenario][policy]` lists what `play` returned for each seed. Means over the seeds are compared."""
-    table = {name: {policy: _means(seeds) for policy, seeds in policies.items()} for name, policies in runs.items()}
+def summarize(table):
+    """`table[scenario][policy]` is what `set_beside_models` returned."""
     rows = [row for policies in table.values() for row in policies.values()]
+    one_figure = 1 / (len(rows) * len(TOLERANCES))
 
     def share_within(model):
-        return float(
-            np.mean(
-                [
-                    abs(row[model][key] / row["live"][key] - 1) <= most
-                    for row in rows
-                    for key, most in TOLERANCES.items()
-                ]
-            )
-        )
+        gaps = [abs(row[model][key] / row["live"][key] - 1) / most for row in rows for key, most in TOLERANCES.items()]
+        return float(np.mean(np.array(gaps) <= 1))
 
     def ranking(policies, engine):
         return sorted(policies, key=lambda policy: policies[policy][engine]["reward_per_slot"])
@@ -72,29 +105,23 @@ def summarize(runs):
     return {
         "ours": share_within("twin"),
         "baseline": share_within("paper"),
-        "ratio": share_within("twin") / share_within("paper"),
+        "ratio": share_within("twin") / max(share_within("paper"), one_figure),
         "unit": "share of figures within tolerance of live",
-        "same_ranking": {
-            name: ranking(policies, "twin") == ranking(policies, "live") for name, policies in table.items()
-        },
+        "replay": share_within("replay"),
+        "same_ranking": {name: ranking(each, "twin") == ranking(each, "live") for name, each in table.items()},
         "unfaithful_runs": sum(row["unfaithful_runs"] for row in rows),
         "table": table,
     }
 
 
-def _means(seeds):
-    engines = ("live", "twin", "paper")
-    means = {
-        engine: {key: float(np.mean([each[engine][key] for each in seeds])) for key in TOLERANCES} for engine in engines
-    }
-    return means | {"unfaithful_runs": sum(not each["faithful"] for each in seeds)}
-
-
 def measure() -> dict:
-    runs = {}
+    table = {}
     with tempfile.TemporaryDirectory() as folder:
-        for name in SCENARIOS:
-            learned = train(scenario_of(name), algo=LEARNER, out=Path(folder, f"{name}.safetensors"))
-            policies = {rule: rule for rule in RULES} | {LEARNER: learned}
-            runs[name] = {label: [play(name, policy, seed) for seed in SEEDS] for label, policy in policies.items()}
-    return summarize(runs)
+        learned = {base: train(scenario_of(base), algo=LEARNER, out=Path(folder, base)) for base in ("factory", "iiot")}
+        for name, (base, _) in SCENARIOS.items():
+            scenario, policies = scenario_of(name), {rule: rule for rule in RULES} | {LEARNER: learned[base]}
+            table[name] = {
+                label: set_beside_models(scenario, policy, play_live(scenario, policy))
+                for label, policy in policies.items()
+            }
+    return summarize(table)
