@@ -11,7 +11,7 @@ def nearest_edge(scenario: Scenario) -> NDArray[np.int64]:
     """The index of each cell's nearest edge server."""
     edges = np.array(scenario.edges)
     if scenario.cells.sites:
-        return edges.take(_distances_m(scenario, scenario.cells.sites).argmin(axis=1))
+        return np.asarray(edges[_distances_m(scenario, scenario.cells.sites).argmin(axis=1)])
     return edges[np.arange(scenario.cells.count) % len(edges)]
 
 
