@@ -134,7 +134,7 @@ def _result(scenario: Scenario, operator: Operator, folder: Path) -> LiveResult:
         "host": host_figures(log.counts),
         "counts": counts,
         "convicted": {names[node]: offence for _, node, offence in log.convictions},
-        "faults": recoveries(scenario, episode, log.convictions) if scenario.faults else [],
+        "faults": recoveries(scenario, episode, log) if scenario.faults else [],
         "notes": [
             f"{names[node]} was convicted of {offence} at {at_s:.1f} s." for at_s, node, offence in log.convictions
         ],

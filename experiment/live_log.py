@@ -47,6 +47,8 @@ class Log:
         self._open: Rows = np.zeros(0, int)
         self._outcomes: Counter[str] = Counter(dict.fromkeys(OUTCOMES, 0))
         self.decisions: dict[int, Any] = {}
+        self.superseded: dict[int, tuple[int, float]] = {}
+        """The first outcome and latency of each task that was redone after a conviction."""
         self.counts: Counter[str] = Counter()
         self.convictions: list[tuple[float, str, str]] = []
         """When, who and what for."""
@@ -59,7 +61,9 @@ class Log:
             self._note_block(block)
         for row in tick.tasks:
             task = row.task_id
-            self._outcomes[OUTCOMES[self._outcome[task]]] -= int(self._settled[task])
+            if self._settled[task]:
+                self._outcomes[OUTCOMES[self._outcome[task]]] -= 1
+                self.superseded.setdefault(task, (self._outcome[task], self._stages_s[task].sum()))
             self._outcomes[OUTCOMES[row.outcome]] += 1
             self._outcome[task], self._server[task], self._block[task] = row.outcome, row.server, row.block
             self._stages_s[task] = (row.stages_s[:] + [np.nan] * len(STAGES))[: len(STAGES)]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.problem import Columns, Episode
+from edgeledger.experiment.live_log import Log
 from edgeledger.experiment.live_plan import Scales, fault_windows
 from edgeledger.scenario.schema import Scenario
 from edgeledger.scenario.world import OUTCOMES
@@ -48,29 +49,34 @@ def distortion(episode: Episode, counts: Counter[str], scales: Scales, slot_s: f
     return ""
 
 
-def recoveries(scenario: Scenario, episode: Episode, convictions: list[tuple[float, str, str]]) -> list[dict[str, Any]]:
+def recoveries(scenario: Scenario, episode: Episode, log: Log) -> list[dict[str, Any]]:
     """An entry for each fault, as docs/faults.md defines it."""
     slots, windows = len(episode.slots["slot"]), fault_windows(scenario)
     starts_s = np.arange(slots) * scenario.slot
     during = [(starts_s + scenario.slot > window.start_s) & (starts_s < window.end_s) for window in windows]
-    hurt, cleared_s = _hurt_slots(episode.tasks, scenario.slot, calm=~np.any(during, axis=0))
+    # Redoing a cheat's old results is that fault's cost, not that of whatever else went on when they were created.
+    tasks = {name: episode.tasks[name].copy() for name in ("created_s", "latency_s", "outcome")}
+    redone_s = np.nanmax((tasks["created_s"] + tasks["latency_s"])[list(log.superseded)], initial=0.0)
+    for task, first in log.superseded.items():
+        tasks["outcome"][task], tasks["latency_s"][task] = first
+    hurt, cleared_s = _hurt_slots(tasks, scenario.slot, calm=~np.any(during, axis=0))
     commits_s = np.append(0.0, episode.blocks["committed_s"])
     entries = []
     for fault, window, struck in zip(scenario.faults, windows, during, strict=True):
         # The aftermath is the unbroken run of hurt slots that follows the fault.
         after = starts_s >= window.end_s
         suffered = hurt & (struck | (after & (np.cumsum(after & ~hurt) == 0)))
-        recovery_s = float(cleared_s[suffered].max(initial=window.start_s) - window.start_s)
+        over_s = max(window.start_s, *cleared_s[suffered], redone_s if fault.kind == "cheat" else 0.0)
         gaps_s = np.diff(commits_s)[(commits_s[1:] > window.start_s) & (commits_s[:-1] < window.end_s)]
         offence = _OFFENCES.get(fault.kind)
-        caught_s = [at_s for at_s, *charge in convictions if charge == [window.nodes[0], offence]]
+        caught_s = [at_s for at_s, *charge in log.convictions if charge == [window.nodes[0], offence]]
         entries.append(
             {
                 "kind": fault.kind,
                 "nodes": list(fault.targets),
                 "at_s": window.start_s,
                 "for_s": window.end_s - window.start_s,
-                "recovery_s": None if suffered[-1] else recovery_s,
+                "recovery_s": None if suffered[-1] else float(over_s - window.start_s),
                 "longest_block_gap_s": float(gaps_s.max()) if len(gaps_s) else None,
                 "convicted_after_s": next((at_s - window.start_s for at_s in caught_s if at_s > window.start_s), None),
             }

@@ -76,7 +76,9 @@ def test_cells_go_on_without_the_controller_and_slowdowns_show(tmp_path):
 
 
 def test_a_cheat_is_convicted_even_after_false_alarms_and_its_results_are_redone(tmp_path):
-    result = suffer(tmp_path, "[{at: 0 s, accuse: edge-1, for: 2 s}, {at: 2 s, cheat: edge-2}]", "ledger.audit_share=0.5")
+    result = suffer(
+        tmp_path, "[{at: 0 s, accuse: edge-1, for: 2 s}, {at: 2 s, cheat: edge-2}]", "ledger.audit_share=0.5"
+    )
     assert result.extras["convicted"] == {"edge-2": "cheating"}
     assert ended(result, "on_time", "late").all()
     tasks = result.episode.tasks
