@@ -61,7 +61,8 @@ def _overhead_cores(scenario: Scenario) -> float:
     cores = records_per_s * _TASK_S + nodes * _NODE_S / scenario.slot
     if ledger.consensus == "none":
         return cores
-    blocks_per_s = min(records_per_s, 1 / max(min(ledger.intervals), 8 * scenario.links.delay, 0.02))
+    # Records come in bunches after a slot's start, so even with no interval a block holds two on average.
+    blocks_per_s = min(records_per_s / 2, 1 / max(min(ledger.intervals), 8 * scenario.links.delay, 0.02))
     return (
         cores + records_per_s * ledger.validators * _CHECK_S + blocks_per_s * (nodes + ledger.validators**2) * _NODE_S
     )
