@@ -12,7 +12,7 @@ from pydantic import NonNegativeFloat, PositiveFloat
 from torch import Tensor
 
 from edgeledger.controller.devices.spaces import Decision, action_size
-from edgeledger.controller.devices.team import OWN_STATE, Team, TeamLearner, TeamSettings
+from edgeledger.controller.devices.team import OWN_STATE, Slots, Team, TeamLearner, TeamSettings
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Stack, follow
 from edgeledger.controller.learning.settings import Layers, Share
@@ -29,7 +29,7 @@ class ActorCriticSettings(TeamSettings):
     """The share of it that is left at the end."""
     others_scale: NonNegativeFloat = 0.1
     """The spread of a critic's inputs about other devices. At 1, their number drowns the agent's own."""
-    saturation_cost: NonNegativeFloat = 0.5
+    saturation_cost: NonNegativeFloat = 0.3
     """A cost on the actor's squared outputs before tanh. Without it, actors settle on a server too early."""
     final_saturation: Share = 0.01
     """The share of that cost that is left at the end."""
@@ -41,7 +41,9 @@ class MaacSettings(ActorCriticSettings):
 
 
 class JodrlSettings(ActorCriticSettings):
-    noise_reversion: Share = 0.15
+    memory: Slots = 12_000
+    others_scale: NonNegativeFloat = 0.005
+    noise_reversion: Share = 0.8
     """How fast the Ornstein-Uhlenbeck noise returns to zero."""
     own_minibatch: bool = True
     """Whether each agent draws its own minibatch, as in JODRL-PP's code, or all share one, as most libraries do."""
@@ -64,7 +66,12 @@ class Critics(Stack):
 
     def __init__(self, context: int, sizes: Sequence[int], draws: Draws, devices: int) -> None:
         super().__init__(sizes, draws, devices)
-        self.context = Stack([context, sizes[1]], draws, devices)
+        # The two halves start as one layer over all the inputs would.
+        inputs = context + sizes[0]
+        self.context = Stack([context, sizes[1]], draws, devices, output_gain=(context / inputs) ** 0.5)
+        with torch.no_grad():
+            self.weights[0].mul_((sizes[0] / inputs) ** 0.5)
+            self.biases[0].zero_()
 
     def value(self, prepared: Tensor, action: Tensor) -> Tensor:
         """`prepared` is `self.context` of the context. It is apart so that the actor's step need not go through it."""

@@ -31,7 +31,7 @@ ALGORITHMS = {
     "maac": Algorithm(actor_critic.MaacSettings, actor_critic.Actors, actor_critic.Maac),
     "jodrl-pp": Algorithm(actor_critic.JodrlSettings, actor_critic.Actors, actor_critic.Jodrl),
     "iql": Algorithm(q_learning.GridSettings, q_learning.Grid, q_learning.Iql),
-    "vdn": Algorithm(q_learning.GridSettings, q_learning.Grid, q_learning.Vdn),
+    "vdn": Algorithm(q_learning.VdnSettings, q_learning.Grid, q_learning.Vdn),
     "qmix": Algorithm(q_learning.QmixSettings, q_learning.Grid, q_learning.Qmix),
 }
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from edgeledger.controller.devices.spaces import Decision, to_one_server
-from edgeledger.controller.devices.team import OWN_STATE, Team, TeamLearner, TeamSettings
+from edgeledger.controller.devices.team import OWN_STATE, Slots, Team, TeamLearner, TeamSettings
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Stack, follow
 from edgeledger.controller.learning.settings import Share
@@ -22,6 +22,7 @@ Levels = Annotated[int, Field(ge=1, le=100)]
 
 
 class GridSettings(TeamSettings):
+    memory: Slots = 5_000
     shares: Levels = 12
     """The offloaded share is one of this many, evenly spaced between 0 and 1."""
     powers: Levels = 1
@@ -30,7 +31,11 @@ class GridSettings(TeamSettings):
     """The chance of a random action falls from 1 to this, by the same factor each round."""
 
 
-class QmixSettings(GridSettings):
+class VdnSettings(GridSettings):
+    shares: Levels = 8
+
+
+class QmixSettings(VdnSettings):
     mixer_hidden: Annotated[int, Field(ge=1, le=1024)] = 32
 
 

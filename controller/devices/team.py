@@ -30,13 +30,15 @@ OWN_STATE = 3
 
 SLOTS_A_ROUND = 480
 
+Slots = Annotated[int, Field(ge=1, le=1_000_000)]
+
 
 class TeamSettings(Settings):
-    steps: PositiveInt = 30_000
+    steps: PositiveInt = 12_000
     """Slots played, summed over episodes."""
     updates_per_step: Annotated[float, Field(gt=0, le=100)] = 0.5
     batch: Annotated[int, Field(ge=1, le=16_384)] = 128
-    memory: Annotated[int, Field(ge=1, le=1_000_000)] = 5_000
+    memory: Slots = 3_000
     """The latest slots that are kept to learn from."""
     hidden: Layers = (64, 64)
     learning_rate: PositiveFloat = 3e-3
