@@ -27,9 +27,9 @@ class ActorCriticSettings(TeamSettings):
     """The deviation of the exploration noise at the start: τ in paper A, Eq 36. 0 turns it off."""
     final_noise: Share = 0.06
     """The share of it that is left at the end."""
-    others_scale: NonNegativeFloat = 0.1
+    others_scale: NonNegativeFloat = 0.03
     """The spread of a critic's inputs about other devices. At 1, their number drowns the agent's own."""
-    saturation_cost: NonNegativeFloat = 0.3
+    saturation_cost: NonNegativeFloat = 1.0
     """A cost on the actor's squared outputs before tanh. Without it, actors settle on a server too early."""
     final_saturation: Share = 0.01
     """The share of that cost that is left at the end."""

@@ -36,6 +36,8 @@ class Terms(NamedTuple):
     quorum: int
     interval_s: float
     capacity: int
+    block_bits: float
+    """A block holds at most `capacity` records and, unless it has only one, this many bits."""
     fixed_bits: float
     record_bits: float
     record_ratio: float
@@ -108,11 +110,13 @@ def propose(chain: Chain, events: Events, slot: int, now: float) -> None:
 
     block.proposer, block["view"], block.round, block.proposed_s = proposer, state["view"], state.round, now
     block.slot, block.committed_s = min(slot, len(chain.link_bps) - 1), np.nan
-    block.first, block.records = state.committed, min(state.submitted - state.committed, terms.capacity)
-    block.bits = terms.fixed_bits + terms.record_bits * block.records
-    for record in range(block.first, block.first + block.records):
+    block.first, block.records, block.bits = state.committed, 0, terms.fixed_bits
+    for record in range(state.committed, min(state.submitted, state.committed + terms.capacity)):
         part = chain.parts[chain.records[record]]
-        block.bits += terms.record_ratio * part.bits * (part.server >= 0)
+        bits = block.bits + terms.record_bits + terms.record_ratio * part.bits * (part.server >= 0)
+        if block.records and bits > terms.block_bits:
+            break
+        block.records, block.bits = block.records + 1, bits
 
     for server in range(len(chain.hz)):
         votes = chain.votes[state.round % ROUNDS_KEPT, server]

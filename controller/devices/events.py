@@ -1,6 +1,7 @@
 """The twin's event loop: one episode of what the live nodes do with devices' tasks, compiled by Numba.
 
-Every function takes the episode's `Network` and its heap of `(time, kind, subject, server)` events.
+Functions share the episode's `Network` and its heap of `(time, kind, subject, server)` events.
+Numba's cache of this file holds chain.py's code too, and does not notice when that file alone changes.
 """
 
 from collections.abc import Iterator

@@ -22,7 +22,7 @@ Levels = Annotated[int, Field(ge=1, le=100)]
 
 
 class GridSettings(TeamSettings):
-    memory: Slots = 5_000
+    memory: Slots = 10_000
     shares: Levels = 12
     """The offloaded share is one of this many, evenly spaced between 0 and 1."""
     powers: Levels = 1

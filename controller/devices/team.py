@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from edgeledger.controller.devices.problem import environment
 from edgeledger.controller.devices.rules import by_distance
 from edgeledger.controller.devices.spaces import Decision, Observation
+from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Adam, Stack
 from edgeledger.controller.learning.replay import Replay
@@ -34,11 +35,11 @@ Slots = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 class TeamSettings(Settings):
-    steps: PositiveInt = 12_000
+    steps: PositiveInt = 24_000
     """Slots played, summed over episodes."""
-    updates_per_step: Annotated[float, Field(gt=0, le=100)] = 0.5
+    updates_per_step: Annotated[float, Field(gt=0, le=100)] = 0.25
     batch: Annotated[int, Field(ge=1, le=16_384)] = 128
-    memory: Slots = 3_000
+    memory: Slots = 5_000
     """The latest slots that are kept to learn from."""
     hidden: Layers = (64, 64)
     learning_rate: PositiveFloat = 3e-3
@@ -101,6 +102,7 @@ class Team(nn.Module):
         actions = explore(best.unflatten(0, (-1, devices)).transpose(1, 2))
         return self.decode(actions.flatten(0, 1).cpu().numpy()), inputs, actions
 
+    @one_thread()
     def decide(self, observation: Observation) -> Decision:
         return self.act(observation)[0]
 

@@ -187,6 +187,7 @@ def _terms(scenario: Scenario) -> Terms:
         quorum=-(-2 * ledger.validators // 3),
         interval_s=float(ledger.intervals[0]),
         capacity=ledger.capacity(block_bits),
+        block_bits=float(block_bits),
         fixed_bits=float(block_bits if ledger.padding else ledger.header_size),
         record_bits=0.0 if ledger.padding or scenario.devices.record_ratio else float(ledger.record_size),
         record_ratio=0.0 if ledger.padding else float(scenario.devices.record_ratio),

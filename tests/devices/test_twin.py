@@ -29,12 +29,12 @@ def test_with_instant_messages_the_twin_is_the_closed_form():
         assert twin[name] == pytest.approx(paper[name], rel=1e-9), name
 
 
-def test_records_that_wait_share_a_block_up_to_its_capacity():
-    roomy, tight = (
-        episode(mobile("duration=5 s", f"ledger.block_sizes=[{size}]"), "twin") for size in ("2 Mbit", "20 kbit")
-    )
-    assert roomy.blocks["records"].max() > 2 == tight.blocks["records"].max()
-    assert (roomy.blocks["proposed_s"][1:] >= roomy.blocks["proposed_s"][:-1] + 3 * HOP_S).all()
+def test_records_that_wait_share_a_block_up_to_its_limits():
+    limits = "drain=10 s", "ledger.record_size=900 kbit", "ledger.block_sizes=[200 kbit]"
+    roomy, few, small = (episode(mobile("duration=5 s", limit), "twin").blocks for limit in limits)
+    assert roomy["records"].max() > 2 == few["records"].max()
+    assert roomy["block_bits"][roomy["records"] > 1].max() > 2e5 >= small["block_bits"][small["records"] > 1].max()
+    assert (np.diff(roomy["proposed_s"]) > 3 * HOP_S).all()
 
 
 def test_blocks_keep_their_interval():
