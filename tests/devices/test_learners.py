@@ -42,7 +42,7 @@ def privacy_alone(*overrides):
 
 @pytest.mark.parametrize("algorithm", problem.LEARNERS)
 def test_each_learner_finds_a_known_optimum(algorithm, tmp_path):
-    scenario = privacy_alone("learner.steps=1200", "learner.updates_per_step=0.6")
+    scenario = privacy_alone("learner.steps=1000", "learner.updates_per_step=0.5")
     tasks = episode(scenario, "paper", trained(algorithm, scenario, tmp_path)).tasks
     assert tasks["server"][:2].tolist() == [0, 3]
     assert tasks["reward"].mean() == pytest.approx(1 / (math.e * math.log(2)), abs=0.03)
