@@ -14,6 +14,10 @@ COPY deploy/requirements-${ROLE}.txt /requirements.txt
 RUN pip install --no-cache-dir --requirement /requirements.txt \
  && python -m compileall -q -x 'site-packages|/test/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')"
 
+# The GPU image also needs the compiler that puts the twin on the card.
+ARG EXTRA
+RUN [ -z "$EXTRA" ] || pip install --no-cache-dir "$EXTRA"
+
 # A new volume takes its owner and mode from the folder that it covers.
 ARG VERSION
 RUN install -d -o 10001 -g 10001 /keys /data /testbed/operator \

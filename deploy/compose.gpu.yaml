@@ -7,7 +7,8 @@ services:
       dockerfile: deploy/Dockerfile
       network: ${EDGELEDGER_BUILD_NETWORK:-default}
       args: {ROLE: controller, BASE: '${EDGELEDGER_TORCH_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-https://pypi.org/simple}',
-        VERSION: 0.1.0, TORCH_INDEX: '${EDGELEDGER_PIP_INDEX:-https://pypi.org/simple}'}
+        VERSION: 0.1.0, TORCH_INDEX: '${EDGELEDGER_PIP_INDEX:-https://pypi.org/simple}', EXTRA: 'numba-cuda[cu13]>=0.30; sys_platform
+          == ''linux'''}
     deploy:
       resources:
         reservations:

@@ -20,6 +20,7 @@ from edgeledger.deploy.settings import setting
 Kind = Literal["node", "controller"]
 
 FOLDERS = ("proto", "scenario", "ledger", "node", "controller", "deploy", "experiment")
+GPU_EXTRA = "numba-cuda[cu13]>=0.30; sys_platform == 'linux'"
 
 
 def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[str, str]:
@@ -32,6 +33,7 @@ def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[s
     if kind == "controller":
         # PyPI's own build of PyTorch is the one for CUDA.
         arguments["TORCH_INDEX"] = read("PIP_INDEX" if gpu else "TORCH_INDEX")
+        arguments["EXTRA"] = GPU_EXTRA if gpu else ""
     return arguments
 
 

@@ -78,11 +78,9 @@ def test_the_cli_service_trains_runs_and_fills_the_dashboards(standing, clone):
     before = prometheus.values(url, outcomes, "outcome")
 
     cli = (*COMPOSE, "run", "--rm", "--user", f"{os.getuid()}:{os.getgid()}", "cli")
-    brief = settings("duration=10 s", "drain=3 s", "learner.steps=4000")
+    brief = ["--policy=dqn", "--no-baselines", *settings("duration=10 s", "drain=3 s", "learner.steps=4000")]
     environment = os.environ | {"PWD": str(clone)}
-    done = shell(
-        *cli, "run", "--attach", "--json", "--no-baselines", *brief, cwd=clone, env=environment, status=FINISHED
-    )
+    done = shell(*cli, "run", "--attach", "--json", *brief, cwd=clone, env=environment, status=FINISHED)
 
     summary = summary_of(done)
     (saved,) = clone.glob("runs/*/summary.json")

@@ -13,7 +13,7 @@ from edgeledger.deploy import compose
 from edgeledger.deploy.compose import HERE, Plan
 from edgeledger.deploy.first_start import ensure_keys
 from edgeledger.deploy.generate import committed_files
-from edgeledger.deploy.images import FOLDERS
+from edgeledger.deploy.images import FOLDERS, GPU_EXTRA
 from edgeledger.deploy.topology import Node, Topology
 from edgeledger.proto.identity import Identity
 from tests.deploy.support import ROOT, needs, needs_docker, shell
@@ -41,6 +41,7 @@ def test_the_images_hold_the_whole_package_and_ask_for_its_own_requirements():
 
     assert node < controller == set(project["project"]["dependencies"]) - torch
     assert f'"{torch.pop()}"' in (HERE / "Dockerfile").read_text()
+    assert project["project"]["optional-dependencies"]["gpu"] == [GPU_EXTRA]
     sent_by_compose = re.findall("(?m)^!(.*)", (ROOT / ".dockerignore").read_text())
     assert set(FOLDERS) == set(sent_by_compose) == set(project["tool"]["setuptools"]["package-dir"].values())
 
