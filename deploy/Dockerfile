@@ -3,11 +3,12 @@
 ARG BASE=python:3.13-slim
 FROM ${BASE}
 ARG ROLE=node
-ARG PIP_INDEX_URL=https://pypi.org/simple
+# Empty means pip's own default.
+ARG PIP_INDEX_URL
 
 # pip leaves a base image's own PyTorch in place.
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
-RUN [ "$ROLE" = node ] || pip install --no-cache-dir --index-url "$TORCH_INDEX" "torch>=2.6"
+ARG TORCH_INDEX
+RUN [ "$ROLE" = node ] || PIP_INDEX_URL=$TORCH_INDEX pip install --no-cache-dir "torch>=2.6"
 
 # The official images ship no bytecode, and a read-only container would compile the standard library at every start.
 COPY deploy/requirements-${ROLE}.txt /requirements.txt

@@ -6,9 +6,8 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
       network: ${EDGELEDGER_BUILD_NETWORK:-default}
-      args: {ROLE: controller, BASE: '${EDGELEDGER_TORCH_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-https://pypi.org/simple}',
-        VERSION: 0.1.0, TORCH_INDEX: '${EDGELEDGER_PIP_INDEX:-https://pypi.org/simple}', EXTRA: 'numba-cuda[cu13]>=0.30; sys_platform
-          == ''linux'''}
+      args: {ROLE: controller, BASE: '${EDGELEDGER_TORCH_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-}',
+        VERSION: 0.1.0, TORCH_INDEX: '${EDGELEDGER_PIP_INDEX:-}', EXTRA: 'numba-cuda[cu13]>=0.30; sys_platform == ''linux'''}
     deploy:
       resources:
         reservations:

@@ -353,7 +353,7 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
       network: ${EDGELEDGER_BUILD_NETWORK:-default}
-      args: {ROLE: controller, BASE: '${EDGELEDGER_TORCH_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-https://pypi.org/simple}',
+      args: {ROLE: controller, BASE: '${EDGELEDGER_TORCH_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-}',
         VERSION: 0.1.0, TORCH_INDEX: '${EDGELEDGER_TORCH_INDEX:-https://download.pytorch.org/whl/cpu}', EXTRA: ''}
   prometheus:
     image: ${EDGELEDGER_PROMETHEUS_IMAGE:-prom/prometheus:v3.5.0}
@@ -444,7 +444,7 @@ services:
       context: ..
       dockerfile: deploy/Dockerfile
       network: ${EDGELEDGER_BUILD_NETWORK:-default}
-      args: {ROLE: node, BASE: '${EDGELEDGER_PYTHON_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-https://pypi.org/simple}',
+      args: {ROLE: node, BASE: '${EDGELEDGER_PYTHON_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-}',
         VERSION: 0.1.0}
   cli:
     image: edgeledger-controller

@@ -17,7 +17,7 @@ _SETTINGS = {
     "PROMETHEUS_IMAGE": ("prom/prometheus:v3.5.0", _ANY),
     "GRAFANA_IMAGE": ("grafana/grafana:12.1.1", _ANY),
     "BUILD_NETWORK": ("default", _ANY),
-    "PIP_INDEX": ("https://pypi.org/simple", _ANY),
+    "PIP_INDEX": ("", _ANY),
     "TORCH_INDEX": ("https://download.pytorch.org/whl/cpu", _ANY),
     "REGISTRY": ("", _ANY),
     "GRAFANA": ("on", _SWITCH),
