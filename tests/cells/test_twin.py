@@ -134,6 +134,12 @@ def test_stake_draws_the_proposer():
     assert np.bincount(proposers) / len(proposers) == pytest.approx([5 / 8, 1 / 8, 1 / 8, 1 / 8], abs=0.02)
 
 
+def test_a_dead_holder_of_nearly_all_stake_costs_each_block_one_timeout():
+    scenario = factory(*CALM, "ledger.consensus=pos", "servers.0.stake=1e6", "faults=[{at: 0 s, kill: edge-1}]")
+    blocks = episode_of(scenario, Fixed(scenario)).blocks
+    assert blocks["view"][:10].tolist() == [1] * 10
+
+
 def test_a_killed_servers_tasks_are_done_elsewhere_and_its_turns_cost_a_timeout():
     scenario = factory(*CALM, "faults=[{at: 5.2 s, kill: edge-1, for: 8 s}]", "drain=60 s")
     alive = []

@@ -28,20 +28,28 @@ def quorum(setup: Setup) -> int:
 
 @compiled
 def proposer_at(state: State, setup: Setup, view: int) -> int:
-    """PBFT rotates over the validators. PoS draws by stake; its draws are the twin's own, not the live chain's."""
+    """PBFT rotates over the validators. PoS draws by stake, and after a timeout among the living only."""
     servers, height = state.servers, state.chain.height + 1
+    total = 0.0
+    for server in range(len(servers)):
+        total += _turns(state, setup, server, view)
     ticket = float((height + view) % setup.seats)
     if setup.by_stake:
-        total = 0.0
-        for server in range(len(servers)):
-            total += setup.stakes[server] * servers[server].validators
         ticket = total * _uniform(state.chain.salt + 1009 * height + view)
     chosen = NOBODY
     for server in range(len(servers)):
-        if servers[server].validators and ticket >= 0:
-            chosen = server
-            ticket -= setup.stakes[server] if setup.by_stake else 1.0
+        turns = _turns(state, setup, server, view)
+        if turns > 0 and ticket >= 0:
+            chosen, ticket = server, ticket - turns
     return chosen
+
+
+@compiled
+def _turns(state: State, setup: Setup, server: int, view: int) -> float:
+    """A server's weight in the choice of a proposer."""
+    if not state.servers[server].validators:
+        return 0.0
+    return float(setup.stakes[server] * (state.servers[server].alive or view == 0)) if setup.by_stake else 1.0
 
 
 @compiled
