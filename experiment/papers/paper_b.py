@@ -23,6 +23,8 @@ FIGURES = {
 }
 """Each figure's measure, its label, and the claim with its direction."""
 _INTERVAL = "0.8 s"
+_ONLY_THE_LEDGER = ("radio.bandwidth=100 MHz", "work_scale=0.001")
+"""So that neither the radio nor the host holds a task up."""
 
 
 def schemes(bench: Bench, budget: Budget) -> Outcome:
@@ -49,7 +51,12 @@ def finality(bench: Bench, budget: Budget) -> Outcome:
     }
     policy, results = Own("cloud", _to_the_cloud, Path(__file__)), []
     for name, (engine, rate, duration_s) in columns.items():
-        fixed = [f"ledger.intervals=[{_INTERVAL}]", f"workload.rate={rate}", f"duration={duration_s} s"]
+        fixed = [
+            f"ledger.intervals=[{_INTERVAL}]",
+            f"workload.rate={rate}",
+            f"duration={duration_s} s",
+            *_ONLY_THE_LEDGER,
+        ]
         cases = [
             (
                 {"Block size (Mbit)": str(size)},
@@ -99,7 +106,7 @@ def _claim(entries: list[Entry], other: str, measure: str, _label: str, claim: s
         f"{claim} than {other}",
         verdict,
         *map(str, counts),
-        f"{(ours_total - their_total) / abs(their_total):+.1%}",
+        f"{(ours_total - their_total) / abs(their_total):+z.1%}",
     ]
 
 
