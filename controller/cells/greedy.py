@@ -47,6 +47,7 @@ class Greedy:
             LedgerRule(scenario),
             uplink_bps(scenario),
         )
+        self.rollouts = self._start.rollouts
 
     def decide(self, observation: Observation) -> Decision:
         search = Search(lambda candidates: self.appraise(observation, candidates).score, self.start(observation))
@@ -57,7 +58,7 @@ class Greedy:
         return self._start.decide(seen)
 
     def appraise(self, seen: Observation, candidates: Decision) -> Appraisal:
-        scenario, tuning, forecast = self._scenario, self._tuning, self._start.rollouts.play(candidates)
+        scenario, tuning, forecast = self._scenario, self._tuning, self.rollouts.play(candidates)
         uplink_bps, cells = (like(each, seen.slot) for each in (self._uplink_bps, range(scenario.cells.count)))
         upload_s = seen.new_bits[:, None] / uplink_bps[cells, candidates.server]
         held_s = (seen.channel_backlog_s[:, None] + upload_s - scenario.slot).clip(min=0.0)

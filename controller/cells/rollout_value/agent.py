@@ -17,7 +17,8 @@ from torch.nn.functional import huber_loss
 from edgeledger.controller.cells.agent import Agent, beside
 from edgeledger.controller.cells.greedy import Tuning
 from edgeledger.controller.cells.rollout_value.features import FEATURES, LOSS_FEATURE
-from edgeledger.controller.cells.rollout_value.judge import CORRECTION, FUTURE, Judge, Verdicts
+from edgeledger.controller.cells.rollout_value.judge import CORRECTION, FUTURE, Judge, Verdicts, ranked
+from edgeledger.controller.cells.rollout_value.lookahead import Lookahead
 from edgeledger.controller.cells.rollout_value.settings import RolloutValueSettings
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
 from edgeledger.controller.cells.twin.environment import Twin
@@ -55,6 +56,7 @@ class RolloutValue(Agent):
             )
         super().__init__(scenario, model, settings, seeds, device)
         self._deciding, self._practising = (Judge(self.scenario, self.reward_unit, device) for _ in range(2))
+        self._lookahead = Lookahead(scenario, settings, self.reward_unit)
         self.policy = Stack([FEATURES, *settings.hidden, 2], Draws(seeds, device), output_gain=0.01)
         self.target = copy.deepcopy(self.policy)
         self.optimiser = Adam(self.policy.parameters(), settings.learning_rate)
@@ -62,8 +64,16 @@ class RolloutValue(Agent):
         example = {"features": features, "gain": features[:, 0], "bias": features[:, 0], "next_features": features}
         self.replay = Replay(len(seeds), min(settings.replay, self.slots * settings.environments), example)
 
+    @classmethod
+    def defaults(cls, settings: RolloutValueSettings, scenario: Scenario, model: Model) -> dict[str, float]:
+        """The lookahead knows only the built-in reward."""
+        return super().defaults(settings, scenario, model) | (
+            {"lookahead_weight": 0} if scenario.reward.function else {}
+        )
+
     def decide(self, network: Stack, observation: Observation) -> Decision:
-        return self._deciding.search(network, observation, self.settings.search_rounds, Tuning.joint)[0]
+        candidates, verdicts = self._deciding.search(network, observation, self.settings.search_rounds, Tuning.joint)
+        return self._lookahead.choose(observation, candidates, verdicts.score)
 
     def begin(self, scenario: Scenario, draws: Draws) -> None:
         worlds = np.repeat(draws.worlds(self.settings.environments), self.settings.branches)
@@ -102,14 +112,13 @@ class RolloutValue(Agent):
         self._candidates, self._verdicts = self._search(self._seen)
 
     def _search(self, seen: Observation) -> tuple[Decision, Verdicts]:
-        return self._practising.search(self.policy, seen, rounds=1, joint=0)[1:]
+        return self._practising.search(self.policy, seen, rounds=1, joint=0)
 
     def _branches(self, scores: Tensor, draws: Draws) -> Tensor:
-        """For each row the best candidate, and then others drawn by softmax. Of equal scores only one is drawn."""
-        scores, order = scores.sort(dim=1, descending=True, stable=True)
+        """For each row the best candidate, and then others drawn by softmax."""
+        scores, order = ranked(scores)
         gumbel = -(-draws.uniform(self.settings.environments, scores.shape[1]).flatten(0, 1).log()).log()
-        repeated = scores.diff(dim=1, prepend=scores[:, :1] + 1) > -1e-6
-        merit = scores + self.settings.temperature * gumbel - 1e3 * repeated
+        merit = scores + self.settings.temperature * gumbel
         merit[:, 0] = torch.inf
         places = torch.arange(self.settings.branches, device=self.device) % scores.shape[1]
         return order.gather(1, merit.argsort(dim=1, descending=True)[:, places]).flatten()

@@ -32,13 +32,21 @@ class Verdicts:
         return Verdicts(*(getattr(self, field.name)[index] for field in fields(self)))
 
 
+def ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """[B,K] scores from the best down, and their places. Of equal ones, all but the first fall far behind the rest."""
+    scores, order = scores.sort(dim=1, descending=True, stable=True)
+    repeated = scores.diff(dim=1, prepend=scores[:, :1] + 1) > -1e-6
+    scores, places = (scores - 1e3 * repeated).sort(dim=1, descending=True, stable=True)
+    return scores, order.gather(1, places)
+
+
 class Judge:
     def __init__(self, scenario: Scenario, reward_unit: float, device: torch.device) -> None:
         self._scenario, self._reward_unit, self._device = scenario, reward_unit, device
         self._greedy, self.features = Greedy(scenario, device=device), Features(scenario, reward_unit, device)
 
-    def search(self, network: Stack, seen: Observation, rounds: int, joint: int) -> tuple[Decision, Decision, Verdicts]:
-        """The best decisions, and all the [B,K] candidates that were tried, with their verdicts."""
+    def search(self, network: Stack, seen: Observation, rounds: int, joint: int) -> tuple[Decision, Verdicts]:
+        """All the [B,K] candidates that were tried, with their verdicts."""
         tried: list[tuple[Decision, Verdicts]] = []
 
         def score(candidates: Decision) -> Array:
@@ -46,10 +54,9 @@ class Judge:
             return beside(tried[-1][1].score, seen)
 
         self.features.observe(seen)
-        best = Search(score, self._greedy.start(seen)).climb(self._scenario, seen, rounds, joint)
+        Search(score, self._greedy.start(seen)).climb(self._scenario, seen, rounds, joint)
         candidates, verdicts = ([vars(each).values() for each in column] for column in zip(*tried, strict=True))
         return (
-            best,
             Decision(*(array_namespace(seen.slot).concat(parts, axis=1) for parts in zip(*candidates, strict=True))),
             Verdicts(*(torch.cat(parts, 1) for parts in zip(*verdicts, strict=True))),
         )

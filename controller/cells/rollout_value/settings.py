@@ -29,3 +29,8 @@ class RolloutValueSettings(Settings):
     """How far the target network follows in each gradient step."""
     search_rounds: int = Field(2, ge=1, le=16)
     """How often a trained policy improves the ledger's settings and the servers by turns. Training takes one turn."""
+    shortlist: int = Field(16, ge=1, le=256)
+    """How many of its best candidates a trained policy then plays in sampled futures."""
+    futures: int = Field(16, ge=1, le=256)
+    lookahead_weight: Share = 0.5
+    """What those futures count beside the learned score. With a reward function of your own the default is 0."""
