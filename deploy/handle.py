@@ -4,11 +4,11 @@ import asyncio
 import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from edgeledger.deploy.errors import failed_to_start
+from edgeledger.proto.background import background_loop
 from edgeledger.proto.identity import Identity
 from edgeledger.proto.transport import is_serving
 
@@ -58,9 +58,7 @@ class Testbed:
             checks = (is_serving(self.identity, name, self.address(name), timeout_s) for name in names)
             return [name for name, serving in zip(names, await asyncio.gather(*checks), strict=True) if not serving]
 
-        # In a thread of its own, because the caller's may be running a loop already, as a notebook's is.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(asyncio.run, ask(list(nodes))).result()
+        return asyncio.run_coroutine_threadsafe(ask(list(nodes)), background_loop()).result()
 
     def wait_until_healthy(self, patience_s: float = PATIENCE_S) -> None:
         deadline = time.monotonic() + patience_s

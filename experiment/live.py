@@ -1,13 +1,12 @@
 """Runs and trains on a live testbed, from any thread.
 
-The operator gets an event loop on a thread of its own. The caller's thread stays free for the caller's code: the
+The operator works on the background loop. The caller's thread stays free for the caller's code: the
 live view, a relayed policy, and Ctrl-C.
 """
 
 import asyncio
 import queue
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +24,7 @@ from edgeledger.ledger.audit import compare_replicas
 from edgeledger.ledger.genesis import tolerated
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
+from edgeledger.proto.background import background_loop
 from edgeledger.proto.identity import CONTROLLER
 from edgeledger.proto.transport import open_channel
 from edgeledger.scenario.schema import Scenario
@@ -35,27 +35,18 @@ class _Bridge:
 
     def __init__(self) -> None:
         self._posted: queue.SimpleQueue[Callable[[], object] | None] = queue.SimpleQueue()
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self.loop = self._runner.get_loop()
+        self.loop = background_loop()
         self.post: Callable[[Callable[[], object]], None] = self._posted.put
 
     def run(self, work: Coroutine[Any, Any, None], on_interrupt: Callable[[], bool] = lambda: False) -> None:
         """Ctrl-C cancels the work, unless `on_interrupt` returns True to say that it will end by itself."""
-        task = self.loop.create_task(work)
-        task.add_done_callback(lambda _: self._posted.put(None))
-
-        def turn() -> None:
-            with self._runner:
-                self._runner.run(asyncio.wait([task]))
-
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(turn)
-            try:
-                self._serve(on_interrupt)
-            finally:
-                if not task.done():
-                    self.loop.call_soon_threadsafe(task.cancel)
-        task.result()
+        future = asyncio.run_coroutine_threadsafe(work, self.loop)
+        future.add_done_callback(lambda _: self._posted.put(None))
+        try:
+            self._serve(on_interrupt)
+        finally:
+            future.cancel()
+        future.result()
 
     def _serve(self, on_interrupt: Callable[[], bool]) -> None:
         while True:
@@ -89,14 +80,12 @@ def run_live(
         assert operator and not isinstance(policy, str | Path)
         if observation.slot == operator.slot and not operator.interrupted.is_set():
             decision = relay.pack(observation.slot, policy.decide(relay.unpack(observation, "Observation", scenario)))
-            if not bridge.loop.is_closed():
-                bridge.loop.call_soon_threadsafe(operator.lines[CONTROLLER].mention, pb.Command(decision=decision))
+            bridge.loop.call_soon_threadsafe(operator.lines[CONTROLLER].mention, pb.Command(decision=decision))
 
     def interrupt() -> bool:
         if not operator or operator.slot < 0 or operator.interrupted.is_set():
             return False
-        if not bridge.loop.is_closed():
-            bridge.loop.call_soon_threadsafe(operator.interrupt)
+        bridge.loop.call_soon_threadsafe(operator.interrupt)
         return True
 
     async def play() -> None:
