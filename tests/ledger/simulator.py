@@ -215,6 +215,8 @@ def main():
     totals = Counter()
     for seed in range(arguments.first, arguments.first + arguments.seeds):
         totals += simulate(seed)
+        if seed % 1000 == 999:
+            print(f"passed up to seed {seed}", flush=True)
     for name, count in sorted(totals.items()):
         print(f"{count:9,}  {name}")
     print(f"{arguments.seeds:,} seeds passed in {time.process_time():.0f} CPU-seconds")
