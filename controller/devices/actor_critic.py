@@ -207,11 +207,11 @@ class Jodrl(ActorCritic):
         slots = self.memory.take(draws.integers(len(self.memory), minibatches * size))
 
         def own(field: Tensor) -> Tensor:
-            each = field.unflatten(1, (-1, size)).expand(-1, devices, -1, *field.shape[2:])
+            each: Tensor = field.unflatten(1, (-1, size)).expand(-1, devices, -1, *field.shape[2:])
             return each.diagonal(dim1=1, dim2=3).movedim(-1, 1).flatten(0, 1).contiguous()
 
         def context(state: Tensor, action: Tensor) -> Tensor:
-            joint = torch.cat([state, action], dim=-1).unflatten(1, (-1, size))
+            joint: Tensor = torch.cat([state, action], dim=-1).unflatten(1, (-1, size))
             return (joint * self._seen).view(self.seeds * devices, size, -1)
 
         batch = {name: own(slots[name]) for name in ("action", "reward")}

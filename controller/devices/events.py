@@ -19,7 +19,8 @@ DISPATCH, ARRIVAL, RECORD, FAULT = range(4)
 
 PART = np.dtype(
     [(name, "f8") for name in ("bits", "cycles", "upload_s", "arrived_s", "done_s", "final_s")]
-    + [(name, "i4") for name in ("server", "cell", "block", "used")]
+    + [("server", "i8"), ("block", "i4"), ("cell", "i2"), ("used", "?")],
+    align=True,
 )
 """Times are since the episode's start. A local part has server -1, and arrives when its device's CPU takes it up."""
 
@@ -140,7 +141,7 @@ def _upload(network: Network, events: Events, index: int, now: float) -> None:
     link = task % devices, 1 + part.server
     network.free_s[link] = max(now, network.free_s[link]) + part.upload_s
     part.arrived_s = network.free_s[link] + network.delays_s[part.cell, part.server]
-    heappush(events, (part.arrived_s, ARRIVAL, index, np.int64(part.server)))
+    heappush(events, (part.arrived_s, ARRIVAL, index, part.server))
 
 
 @njit(cache=True)

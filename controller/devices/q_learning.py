@@ -118,8 +118,8 @@ class Iql(TeamLearner):
         settings, batch = self.settings, self.memory.take(draws.integers(len(self.memory), self.settings.batch))
 
         def values(networks: Stack, state: Tensor) -> Tensor:
-            by_agent: Tensor = networks(state.transpose(1, 2).flatten(0, 1))
-            return by_agent.unflatten(0, (self.seeds, -1))
+            by_agent: Tensor = networks(state.transpose(1, 2).flatten(0, 1)).unflatten(0, (self.seeds, -1))
+            return by_agent
 
         target = self.mixer.reward(batch["reward"])
         if settings.discount:

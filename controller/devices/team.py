@@ -163,7 +163,7 @@ class TeamLearner(Learner):
             actions.append(chosen)
         states.append(self.policy.act(episodes.observe())[1])
         state = torch.stack(states, dim=2)
-        reward = torch.as_tensor(episodes.task_rewards()).to(state).unflatten(0, (self.seeds, -1))
+        reward: Tensor = torch.as_tensor(episodes.task_rewards()).to(state).unflatten(0, (self.seeds, -1))
         self.memory.add(
             state=state[:, :, :-1].flatten(1, 2),
             action=torch.stack(actions, dim=2).flatten(1, 2),
