@@ -1,11 +1,11 @@
-"""The twin against live runs on the same seeds. Its 32 live runs take about 20 minutes.
+"""The twin against live runs on the same seeds. Its 40 live runs take about 25 minutes.
 
 Each live run is set beside four models:
 
     twin     the same policy in the twin, which is the prediction that a run's summary shows
     replay   the twin, given the live run's decisions: the model's own error, without the policy's feedback
     nudged   the prediction again with a few more milliseconds on each hop: how far chance alone moves it
-    paper    the same policy under paper B's equations, as the baseline
+    paper    the same policy under the papers' equations, as the baseline
 
 `ours` is the share of the twin's figures that are within tolerance of the live ones.
 """
@@ -15,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeledger.controller.cells import problem
-from edgeledger.controller.cells.spaces import Decision
+from edgeledger.controller.cells import spaces as cells
+from edgeledger.controller.devices import spaces as devices
+from edgeledger.controller.problem import problem_of
 from edgeledger.deploy import testbed
 from edgeledger.experiment import measures, train
 from edgeledger.experiment.live import run_live
@@ -27,10 +28,12 @@ from edgeledger.scenario.load import load_scenario
 SCENARIOS = {
     "factory": ("factory", []),
     "iiot": ("iiot", []),
+    "mobile": ("mobile", []),
     "overloaded": ("factory", ["workload.rate=20/s", "workload.burst.rate=40/s", "cells.buffer=200"]),
     "slow-links": ("factory", ["links.rates=[5 Mbit/s, 10 Mbit/s, 20 Mbit/s]", "links.delay=30 ms"]),
 }
-RULES, LEARNER = ("random", "static", "greedy"), "dqn"
+RULES = {"cells": ("random", "static", "greedy"), "devices": ("random", "nearest", "search")}
+LEARNERS = {"factory": "dqn", "iiot": "dqn", "mobile": "maac"}
 SEEDS = (0, 1)
 SHORT_AND_LIGHT = ("duration=25 s", "work_scale=0.001")
 NUDGES_S = (0.001, 0.002, 0.003, 0.004)
@@ -52,7 +55,18 @@ def play_live(scenario, policy):
     return results
 
 
-class Replay:
+class DevicesReplay:
+    def __init__(self, scenario, episodes):
+        self._slots = [episode.slots for episode in episodes]
+
+    def decide(self, observation):
+        slot = observation.slot[0]
+        return devices.Decision(
+            *(np.array([each[name][slot] for each in self._slots]) for name in ("shares", "powers_w"))
+        )
+
+
+class CellsReplay:
     def __init__(self, scenario, episodes):
         self._ledger, self._slots = scenario.ledger, [episode.slots for episode in episodes]
 
@@ -63,11 +77,13 @@ class Replay:
         )
         interval = [self._ledger.intervals.index(each) for each in interval_s]
         block_size = [self._ledger.block_sizes.index(each) for each in block_bits]
-        return Decision(server, validators, np.array(interval), np.array(block_size))
+        return cells.Decision(server, validators, np.array(interval), np.array(block_size))
 
 
 def set_beside_models(scenario, policy, results):
     """Each figure's mean over the seeds, live and in each model."""
+
+    problem, replay = problem_of(scenario), DevicesReplay if scenario.problem == "devices" else CellsReplay
 
     def figures(episodes):
         each = [measures.measure(episode, scenario) for episode in episodes]
@@ -75,7 +91,9 @@ def set_beside_models(scenario, policy, results):
         return {key: float(np.mean([one[key] for one in each])) for key in TOLERANCES}
 
     def predicted(model, nudge_s=0.0):
-        built = problem.rule(policy, scenario, model, SEEDS) if policy in RULES else problem.load(policy, scenario)
+        built = (
+            problem.rule(policy, scenario, model, SEEDS) if isinstance(policy, str) else problem.load(policy, scenario)
+        )
         nudged = scenario.replace(links=scenario.links.replace(delay=scenario.links.delay + nudge_s))
         return figures(simulate(nudged, model, built, SEEDS))
 
@@ -83,7 +101,7 @@ def set_beside_models(scenario, policy, results):
     return {
         "live": figures(episodes),
         "twin": predicted("twin"),
-        "replay": figures(simulate(scenario, "twin", Replay(scenario, episodes), SEEDS)),
+        "replay": figures(simulate(scenario, "twin", replay(scenario, episodes), SEEDS)),
         "nudged": {key: [extreme(each[key] for each in nudged) for extreme in (min, max)] for key in TOLERANCES},
         "paper": predicted("paper"),
         "unfaithful_runs": sum(not result.faithful for result in results),
@@ -117,9 +135,10 @@ def summarize(table):
 def measure() -> dict:
     table = {}
     with tempfile.TemporaryDirectory() as folder:
-        learned = {base: train(scenario_of(base), algo=LEARNER, out=Path(folder, base)) for base in ("factory", "iiot")}
+        learned = {base: train(scenario_of(base), algo=algo, out=Path(folder, base)) for base, algo in LEARNERS.items()}
         for name, (base, _) in SCENARIOS.items():
-            scenario, policies = scenario_of(name), {rule: rule for rule in RULES} | {LEARNER: learned[base]}
+            scenario = scenario_of(name)
+            policies = {rule: rule for rule in RULES[scenario.problem]} | {LEARNERS[base]: learned[base]}
             table[name] = {
                 label: set_beside_models(scenario, policy, play_live(scenario, policy))
                 for label, policy in policies.items()
