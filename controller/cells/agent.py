@@ -91,7 +91,7 @@ class Agent(Learner):
 
     def by_seed(self, batch: Array) -> Tensor:
         """[B,...] as float32 [seeds, B / seeds, ...] on the device."""
-        return torch.as_tensor(batch, dtype=torch.float32, device=self.device).unflatten(0, (self.members, -1))
+        return torch.unflatten(torch.as_tensor(batch, dtype=torch.float32, device=self.device), 0, (self.members, -1))
 
 
 def beside(tensor: Tensor, seen: Observation) -> Array:

@@ -26,13 +26,22 @@ class Stack(nn.Module):
             for parameters, rows in ((self.weights, inputs), (self.biases, 1)):
                 parameters.append((2 * draws.uniform(per_seed, rows, outputs).flatten(0, 1) - 1) * bound)
         # Iterating over a ParameterList costs as much as a small layer does.
-        self._layers = list(zip(self.weights, self.biases, strict=True))
+        self._layers: list[tuple[Tensor, Tensor]] = list(zip(self.weights, self.biases, strict=True))
 
     def forward(self, x: Tensor) -> Tensor:
+        weight, bias = self._layers[-1]
+        return torch.baddbmm(bias, self._hidden(x), weight)
+
+    def one_output(self, x: Tensor, chosen: Tensor) -> Tensor:
+        """[members, batch]: each row's output number `chosen`, without the cost of the others."""
+        weight, bias = self._layers[-1]
+        columns = weight.mT.gather(1, chosen[..., None].expand(-1, -1, weight.shape[1]))
+        return (self._hidden(x) * columns).sum(2) + bias[:, 0].gather(1, chosen)
+
+    def _hidden(self, x: Tensor) -> Tensor:
         for weight, bias in self._layers[:-1]:
             x = torch.baddbmm(bias, x, weight).relu_()
-        weight, bias = self._layers[-1]
-        return torch.baddbmm(bias, x, weight)
+        return x
 
 
 @torch.no_grad()

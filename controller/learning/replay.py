@@ -33,7 +33,7 @@ class Replay(nn.Module):
             before_end = min(count, self.capacity - start)
             field[:, start : start + before_end] = values[:, :before_end]
             field[:, : count - before_end] = values[:, before_end:]
-        self.added += count
+        self.added.add_(count)
 
     def take(self, rows: Tensor) -> dict[str, Tensor]:
         """Each member's transitions at its [members, batch] `rows`, which must be below `len(self)`."""

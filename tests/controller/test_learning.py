@@ -35,6 +35,12 @@ def test_a_seed_trains_the_same_alone_or_stacked():
         assert not torch.allclose(stacked[0], stacked[1])
 
 
+def test_one_output_is_that_output_of_the_whole_network():
+    draws = Draws([0, 1], CPU)
+    network, x, chosen = Stack([3, 8, 5], draws), draws.normal(9, 3), draws.integers(5, 9)
+    torch.testing.assert_close(network.one_output(x, chosen), network(x).gather(2, chosen[..., None])[..., 0])
+
+
 def test_training_leaves_the_global_generator_alone():
     before = torch.get_rng_state()
     fit_squares([1])

@@ -94,7 +94,7 @@ class Actions:
         mixed = key[:, None] % modulus + 104_729 * torch.arange(self._choosers * len(self._sets), device=self._device)
         for _ in range(3):
             mixed = (mixed * mixed + 1_234_567_891) % modulus
-        return (mixed / modulus).unflatten(1, (self._choosers, -1))
+        return (mixed / modulus).view(len(mixed), self._choosers, -1)
 
 
 def favourite_of_greedy(scenario: Scenario, model: Model, choice: int) -> int:

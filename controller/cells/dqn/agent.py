@@ -93,7 +93,7 @@ class Dqn(Agent):
         for rows in draws.integers(len(self.replay), self.settings.updates, self.settings.batch).unbind(1):
             if self.updates % self.settings.target_every == 0:
                 follow(self.target, self.policy)
-            self.updates += 1
+            self.updates.add_(1)
             loss = self._loss(**self.replay.take(rows))
             self.optimiser.descend(loss.sum())
         return loss.detach()
@@ -107,4 +107,6 @@ class Dqn(Agent):
             next_values = self.target(next_state)
             next_best = next_values.gather(2, self._actions.best(next_values, next_faults)).sum(2)
             wanted = reward / self.reward_unit + self.settings.discount * next_best
-        return (self.policy(state).gather(2, chosen).sum(2) - wanted).square().mean(1)
+        joint = self._actions.heads == 1
+        value = self.policy.one_output(state, chosen[..., 0]) if joint else self.policy(state).gather(2, chosen).sum(2)
+        return torch.square(value - wanted).mean(1)
