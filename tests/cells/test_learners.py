@@ -1,6 +1,7 @@
 """Training, loading and running the learners for cells."""
 
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -234,3 +235,9 @@ def test_the_default_training_of_rollout_value_beats_earliest_finish(train):
     scenario = load_scenario("factory")
     policy = problem.load(train("rollout-value", scenario), scenario)
     assert mean_reward(scenario, policy, range(30)) > 1.15 * mean_reward(scenario, "earliest-finish", range(30))
+
+
+@pytest.mark.parametrize("kind", [Dqn, RolloutValue])
+def test_every_setting_is_documented(kind):
+    page = (Path(__file__).parents[2] / "docs/learning.md").read_text("utf-8")
+    assert [key for key in kind.SETTINGS.model_fields if f"`{key}`" not in page] == []
