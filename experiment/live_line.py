@@ -21,6 +21,8 @@ _PINGS = 3
 _RETRY_S = 0.1
 # A node lets go of a run a moment after its stream ends, so "busy" is believed only when it lasts.
 _BUSY_S = 1.0
+# gRPC calls a broken stream INTERNAL when a write notices it first.
+_BROKEN = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.INTERNAL)
 
 
 def explain(node: str, error: grpc.aio.AioRpcError) -> Exception:
@@ -79,7 +81,7 @@ class Line:
             except grpc.aio.AioRpcError as error:
                 busy = error.code() == grpc.StatusCode.ALREADY_EXISTS
                 patient = self.restarts or time.monotonic() < began + _BUSY_S
-                if not (busy and patient) and error.code() != grpc.StatusCode.UNAVAILABLE:
+                if not (busy and patient) and error.code() not in _BROKEN:
                     raise explain(self.node, error) from None
             self.restarts += self.up
             self.up = False
@@ -99,6 +101,8 @@ class Line:
 
     async def _converse(self, on_event: Callable[[str, pb.Event], None]) -> None:
         call = self.stub.Run()
+        # Nothing is written until the node admits us: a write that meets a refusal would hide its reason.
+        await call.read()
         self._outbox = outbox = asyncio.Queue[pb.Command]()
         for command in self._script:
             outbox.put_nowait(command)

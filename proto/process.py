@@ -78,6 +78,7 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
                     while True:
                         await context.write(await events.get())
 
+            await context.write(pb.Event(step=pb.Event.ADMITTED))
             stream = aiter(commands)
             plan = (await anext(stream)).plan
             await admit_run(context, plan.run)

@@ -458,15 +458,19 @@ class Event(_message.Message):
     class _StepEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Event._Step.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
         STEP_UNSPECIFIED: Event._Step.ValueType  # 0
-        PLANNED: Event._Step.ValueType  # 1
-        CONNECTED: Event._Step.ValueType  # 2
-        HALTED: Event._Step.ValueType  # 3
+        ADMITTED: Event._Step.ValueType  # 1
+        """Comes first, unasked."""
+        PLANNED: Event._Step.ValueType  # 2
+        CONNECTED: Event._Step.ValueType  # 3
+        HALTED: Event._Step.ValueType  # 4
 
     class Step(_Step, metaclass=_StepEnumTypeWrapper): ...
     STEP_UNSPECIFIED: Event.Step.ValueType  # 0
-    PLANNED: Event.Step.ValueType  # 1
-    CONNECTED: Event.Step.ValueType  # 2
-    HALTED: Event.Step.ValueType  # 3
+    ADMITTED: Event.Step.ValueType  # 1
+    """Comes first, unasked."""
+    PLANNED: Event.Step.ValueType  # 2
+    CONNECTED: Event.Step.ValueType  # 3
+    HALTED: Event.Step.ValueType  # 4
 
     STEP_FIELD_NUMBER: _builtins.int
     TICK_FIELD_NUMBER: _builtins.int
