@@ -7,13 +7,14 @@ from hashlib import sha256
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
+from edgeledger.deploy.testbed import Engine, check
 from edgeledger.experiment.folder import FORMAT, RUNS, make_folder, slug, write_json
 from edgeledger.experiment.latex import write_latex
-from edgeledger.experiment.options import Source, check_device, scenario_of, unused_by
+from edgeledger.experiment.options import MODELS, Source, check_device, scenario_of, unused_by
 from edgeledger.experiment.policies import Learner, Ready, choose_policy
 from edgeledger.experiment.results import versions
 from edgeledger.experiment.standings import Entry, Standings
@@ -72,6 +73,9 @@ def compare(
     folder = Path(out) if out else RUNS / f"compare-{slug(base.name)}-{on}-{digest}"
     study = Study(folder, on, seeds, training_seeds, device)
     findings = _unused(plan, on)
+    if on not in MODELS:
+        for *_, trial in plan:
+            check(trial.scenario, cast(Engine, on))
     resumed = _admit(folder, request)
     with locked(folder):
         write_json({"format": FORMAT, **request}, folder / "request.json")
