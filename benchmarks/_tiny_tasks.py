@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from edgeledger.deploy.testbed import start
-from edgeledger.experiment.live import run_live
+from edgeledger.experiment.live.running import run_live
 from edgeledger.scenario.load import load_scenario
 
 UNSHAPED = [

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from edgeledger.deploy.testbed import Engine, start
-from edgeledger.experiment.live import run_live
+from edgeledger.experiment.live.running import run_live
 from edgeledger.scenario.load import load_scenario
 
 

@@ -7,7 +7,7 @@ from statistics import median
 import psutil
 
 from edgeledger.deploy.testbed import start
-from edgeledger.experiment.live import run_live
+from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.audit import audit_run
 from edgeledger.scenario.load import load_scenario
 

@@ -20,7 +20,7 @@ from edgeledger.controller.devices import spaces as devices
 from edgeledger.controller.problem import problem_of
 from edgeledger.deploy import testbed
 from edgeledger.experiment import measures, train
-from edgeledger.experiment.live import run_live
+from edgeledger.experiment.live.running import run_live
 from edgeledger.experiment.simulate import simulate
 from edgeledger.scenario.load import load_scenario
 

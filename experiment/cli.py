@@ -7,16 +7,16 @@ from typing import Annotated
 import typer
 
 from edgeledger.deploy.errors import DeployError
-from edgeledger.experiment import cli_compare, cli_deploy, cli_ledger, cli_run, cli_scenario
-from edgeledger.experiment.cli_common import Status
+from edgeledger.experiment.commands import compare, deploy, ledger, run, scenario
+from edgeledger.experiment.commands.common import Status
 from edgeledger.scenario.errors import BadInput
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.add_typer(cli_run.app)
-app.add_typer(cli_compare.app)
-app.add_typer(cli_deploy.app)
-app.add_typer(cli_scenario.app, name="scenario")
-app.add_typer(cli_ledger.app, name="ledger")
+app.add_typer(run.app)
+app.add_typer(compare.app)
+app.add_typer(deploy.app)
+app.add_typer(scenario.app, name="scenario")
+app.add_typer(ledger.app, name="ledger")
 
 
 def _show_version(asked: bool) -> None:

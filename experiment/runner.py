@@ -139,7 +139,7 @@ class Job:
             notes.append(f"{algorithm} trained on its short default budget; --set learner.steps=N trains it longer.")
         with training_bar(f"Training {algorithm} on {model}", self.progress) as bar:
             if self.testbed:
-                from edgeledger.experiment.live import train_live
+                from edgeledger.experiment.live.running import train_live
 
                 train_live(self.scenario, self.testbed, algorithm, self.seed, file, bar)
             else:
@@ -183,7 +183,7 @@ class Job:
         }
 
     def _play_live(self, name: str, policy: str | Path | Policy, folder: Path) -> tuple[Episode, dict[str, Any]]:
-        from edgeledger.experiment.live import run_live
+        from edgeledger.experiment.live.running import run_live
 
         scenario, title = self.scenario, f"{name} on {self.scenario.name}, {self.engine}"
         self._note(f"Running {title}: {len(scenario.nodes)} nodes")

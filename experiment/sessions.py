@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.problem import Episode, Model, problem_of
-from edgeledger.experiment.live_result import Snapshot
+from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.measures import Figures, measure
 from edgeledger.experiment.options import MODELS, check_choice, model_of
 from edgeledger.scenario.schema import Scenario
@@ -148,7 +148,7 @@ class _Live(Session):
         self._testbed = None
 
     def _play(self, relay: _Relay, seed: int) -> None:
-        from edgeledger.experiment.live import run_live
+        from edgeledger.experiment.live.running import run_live
 
         try:
             with tempfile.TemporaryDirectory() as folder:

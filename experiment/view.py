@@ -15,7 +15,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from edgeledger.experiment.live_result import Snapshot
+from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.terminal import console, note
 from edgeledger.experiment.wording import number
 from edgeledger.scenario.schema import Scenario

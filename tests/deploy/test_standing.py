@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from edgeledger.deploy import testbed
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.settings import folder_of, ledgers_of
-from edgeledger.experiment.cli_deploy import app
+from edgeledger.experiment.commands.deploy import app
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.load import load_scenario
 from tests.deploy.support import ROOT, TINY, needs, settings, shell

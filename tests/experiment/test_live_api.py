@@ -11,7 +11,8 @@ import numpy as np
 import psutil
 import pytest
 
-from edgeledger.experiment import BadInput, DevicesEnv, compare, live, load_scenario
+from edgeledger.experiment import BadInput, DevicesEnv, compare, load_scenario
+from edgeledger.experiment.live import running
 from tests.experiment.commands import EXAMPLES
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:This episode was not faithful")]
@@ -93,7 +94,7 @@ def test_a_live_comparison_keeps_each_run(tmp_path):
 
 
 def test_a_controller_learns_live_and_replicas_that_disagree_fail_the_command(edgeledger, monkeypatch):
-    monkeypatch.setattr(live, "compare_replicas", lambda folder: SimpleNamespace(blocks=3, replicas=8, agree=False))
+    monkeypatch.setattr(running, "compare_replicas", lambda folder: SimpleNamespace(blocks=3, replicas=8, agree=False))
     overrides = [word for override in (*SMALL, "learner.steps=64") for word in ("--set", override)]
     ended = edgeledger("run", *overrides, "--policy", "dqn", "--learn", "--no-baselines", "--no-report", "--json")
     assert ended.status == 1

@@ -5,7 +5,7 @@ import numpy as np
 from rich.console import Console
 
 from edgeledger.controller.cells.spaces import Decision
-from edgeledger.experiment.live_result import Snapshot
+from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.view import live_view, panel
 from edgeledger.scenario.load import load_scenario
 

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from edgeledger.experiment.cli_ledger import app
+from edgeledger.experiment.commands.ledger import app
 from edgeledger.ledger import merkle
 from edgeledger.ledger.audit import audit_run, compare_replicas
 from edgeledger.ledger.blocks import Certified

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from edgeledger.deploy.testbed import start
-from edgeledger.experiment.live import run_live
+from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.replica import replay
 from edgeledger.ledger.state import State

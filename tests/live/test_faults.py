@@ -9,7 +9,7 @@ import pytest
 
 from edgeledger.controller.cells.spaces import Decision
 from edgeledger.deploy.testbed import start
-from edgeledger.experiment.live import run_live
+from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.audit import audit_run
 from edgeledger.node.work import digest, hash_chain, payload_of
 from tests.live.runs import SEED, chain_of, ended, light, play, records_of

@@ -11,7 +11,7 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.keys import write_keys
 from edgeledger.deploy.testbed import start
-from edgeledger.experiment.live import run_live
+from edgeledger.experiment.live.running import run_live
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.proto.transport import is_serving, open_channel

@@ -9,8 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from edgeledger.controller.cells.spaces import Decision
 from edgeledger.deploy.testbed import start
-from edgeledger.experiment.live import run_live
-from edgeledger.experiment.live_log import STAGES
+from edgeledger.experiment.live.log import STAGES
+from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.audit import audit_run
 from edgeledger.node.work import digest, hash_chain, payload_of
 from edgeledger.scenario.world import OUTCOMES, draw_world, uplink_bps

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from edgeledger.controller.problem import Episode
-from edgeledger.experiment.live_plan import Scales, choose_scales
-from edgeledger.experiment.live_verdict import distortion, recoveries
+from edgeledger.experiment.live.plan import Scales, choose_scales
+from edgeledger.experiment.live.verdict import distortion, recoveries
 from edgeledger.proto.testbed_pb2 import Calibration
 from edgeledger.scenario.load import load_scenario
 from tests.live.runs import factory

@@ -4,7 +4,7 @@ import asyncio
 from unittest import mock
 
 from edgeledger.deploy.keys import write_keys
-from edgeledger.experiment.live_plan import Scales, plans_for
+from edgeledger.experiment.live.plan import Scales, plans_for
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.proto.identity import Identity

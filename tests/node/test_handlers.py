@@ -12,7 +12,7 @@ from prometheus_client import REGISTRY, CollectorRegistry
 from edgeledger.controller.service.__main__ import Service as ControllerService
 from edgeledger.deploy.keys import write_keys
 from edgeledger.deploy.ports import Ports
-from edgeledger.experiment.live_plan import Scales, plans_for
+from edgeledger.experiment.live.plan import Scales, plans_for
 from edgeledger.ledger.statements import Assignment, sign_order
 from edgeledger.node import metrics
 from edgeledger.node.cell import Cell

@@ -2,7 +2,7 @@ import json
 
 from typer.testing import CliRunner
 
-from edgeledger.experiment.cli_scenario import app
+from edgeledger.experiment.commands.scenario import app
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.layers import BUILTINS
 from edgeledger.scenario.load import load_scenario

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from edgeledger.experiment.cli_common import AsJson, Device, Overrides, Report, Source, Status, prints_aside
+from edgeledger.experiment.commands.common import AsJson, Device, Overrides, Report, Source, Status, prints_aside
 from edgeledger.scenario.errors import BadInput
 
 app = typer.Typer()

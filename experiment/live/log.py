@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.cells.results import settings_columns
 from edgeledger.controller.devices.episodes import task_columns
 from edgeledger.controller.problem import Columns, Episode
-from edgeledger.experiment.live_result import Snapshot
+from edgeledger.experiment.live.result import Snapshot
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.scenario.device_accounts import Chain, Work, settle

@@ -11,10 +11,10 @@ import grpc
 from edgeledger.controller.service import relay
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.handle import Testbed
-from edgeledger.experiment.live_line import CALL_S, Line, explain
-from edgeledger.experiment.live_log import Log
-from edgeledger.experiment.live_plan import Scales, choose_scales, plans_for
-from edgeledger.experiment.live_result import Snapshot
+from edgeledger.experiment.live.line import CALL_S, Line, explain
+from edgeledger.experiment.live.log import Log
+from edgeledger.experiment.live.plan import Scales, choose_scales, plans_for
+from edgeledger.experiment.live.result import Snapshot
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.identity import CONTROLLER

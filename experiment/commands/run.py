@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edgeledger.experiment.cli_common import AsJson, Device, Overrides, Report, Source, Status, prints_aside
+from edgeledger.experiment.commands.common import AsJson, Device, Overrides, Report, Source, Status, prints_aside
 
 app = typer.Typer()
 

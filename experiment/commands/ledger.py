@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgeledger.experiment.cli_common import Status
+from edgeledger.experiment.commands.common import Status
 from edgeledger.scenario.errors import BadInput
 
 if TYPE_CHECKING:

@@ -16,10 +16,10 @@ import grpc
 from edgeledger.controller.problem import Policy, Progress
 from edgeledger.controller.service import relay
 from edgeledger.deploy.handle import Testbed
-from edgeledger.experiment.live_line import explain
-from edgeledger.experiment.live_operator import Operator
-from edgeledger.experiment.live_result import LiveResult, Snapshot
-from edgeledger.experiment.live_verdict import distortion, host_figures, recoveries
+from edgeledger.experiment.live.line import explain
+from edgeledger.experiment.live.operating import Operator
+from edgeledger.experiment.live.result import LiveResult, Snapshot
+from edgeledger.experiment.live.verdict import distortion, host_figures, recoveries
 from edgeledger.ledger.audit import compare_replicas
 from edgeledger.ledger.genesis import tolerated
 from edgeledger.proto import testbed_pb2 as pb

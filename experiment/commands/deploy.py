@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from edgeledger.experiment.cli_common import AsJson, Overrides, Source, Status
+from edgeledger.experiment.commands.common import AsJson, Overrides, Source, Status
 
 if TYPE_CHECKING:
     from edgeledger.deploy.testbed import Testbed

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.problem import Columns, Episode
-from edgeledger.experiment.live_log import Log
-from edgeledger.experiment.live_plan import Scales, fault_windows
+from edgeledger.experiment.live.log import Log
+from edgeledger.experiment.live.plan import Scales, fault_windows
 from edgeledger.scenario.schema import Scenario
 from edgeledger.scenario.world import OUTCOMES
 

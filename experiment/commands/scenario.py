@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from edgeledger.experiment.cli_common import Overrides, Source
+from edgeledger.experiment.commands.common import Overrides, Source
 
 app = typer.Typer(help="List, show and check scenarios.", no_args_is_help=True)
 

@@ -1,0 +1,1 @@
+"""The commands of `edgeledger`. Each imports what it needs only when it runs, so that `--help` is quick."""
