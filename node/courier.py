@@ -86,7 +86,7 @@ class Courier:
                 self._divert(parcel.parts)
 
     def retry(self, parts: Iterable[Part]) -> None:
-        """Try again with the nearest server that is left."""
+        """Try again with the nearest other server."""
         again = []
         for part in _unfinished(parts):
             part.attempt += 1
@@ -116,7 +116,9 @@ class Courier:
         parts = _unfinished(parts)
         if servers := self.usable():
             for part in parts:
-                part.route = self._placement.reroute(part, servers)
+                # The link that has just lost a part is the likeliest to lose it again.
+                others = [server for server in servers if server != part.route.server]
+                part.route = self._placement.reroute(part, others or servers)
             self.send(parts)
         elif parts:
             self._cell.clock.call_at(self._cell.clock.now() + 2 * self._probe_s, partial(self.retry, parts))
