@@ -1,5 +1,6 @@
 # Each kind of fault in turn, on factory's nodes at a load that they can carry.
 extends: factory
+duration: 70 s
 workload: {rate: 3/s, burst: null, deadline: 8 s}
 links:
   rates: [50 Mbit/s, 100 Mbit/s]
