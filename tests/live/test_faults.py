@@ -1,7 +1,9 @@
 """Faults on real processes. Whatever happens, each task has one outcome and at most one standing record."""
 
 import random
+import time
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import psutil
@@ -111,10 +113,11 @@ def test_fifty_kills_lose_no_final_record(tmp_path):
         if all(snapshot.server_up) and (not victims or snapshot.height > victims[-1]):
             if len(victims) == 50:
                 raise KeyboardInterrupt
-            if len(running := validators()) == 4 and all(p.num_threads() > 8 for p in running):
-                psutil.wait_procs(running, timeout=chance.uniform(0, 0.25))
-                chance.choice(running).kill()
-                victims.append(snapshot.height + 1)
+            with suppress(psutil.NoSuchProcess):  # The last victim may be just leaving.
+                if len(running := validators()) == 4 and all(p.num_threads() > 8 for p in running):
+                    time.sleep(chance.uniform(0, 0.25))
+                    chance.choice(running).kill()
+                    victims.append(snapshot.height + 1)
 
     with start(scenario, "local") as testbed:
         result = run_live(scenario, testbed, SEED, Stubborn(), tmp_path, strike)
