@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.problem import Episode
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.world import OUTCOMES
+from edgeledger.scenario.world import LATE, ON_TIME, OUTCOMES
 
 STAGES = ("dispatch", "upload", "queue", "execute", "finality")
 DEVICE_COSTS = ("energy_j", "privacy", "tokens")
@@ -26,7 +26,7 @@ def measure(episode: Episode, scenario: Scenario) -> Figures:
     percentiles = np.percentile(latency_s, (50, 95, 99)).tolist() if len(latency_s) else [None] * 3
     return {
         "tasks": {"offered": sum(outcomes), **dict(zip(OUTCOMES, outcomes, strict=True))},
-        "on_time_share": _mean(tasks["outcome"][counted] == OUTCOMES.index("on_time")),
+        "on_time_share": _mean(tasks["outcome"][counted] == ON_TIME),
         "reward_per_slot": _mean(rewards),
         "throughput_per_s": _throughput(episode, scenario, len(latency_s)),
         "latency_s": {"mean": _mean(latency_s), **dict(zip(("p50", "p95", "p99"), percentiles, strict=True))},
@@ -44,7 +44,7 @@ def after_warmup(episode: Episode, scenario: Scenario) -> NDArray[np.bool_]:
 
 
 def is_final(episode: Episode) -> NDArray[np.bool_]:
-    return np.asarray(episode.tasks["outcome"] <= OUTCOMES.index("late"))
+    return np.asarray(episode.tasks["outcome"] <= LATE)
 
 
 def _throughput(episode: Episode, scenario: Scenario, final: int) -> float | None:

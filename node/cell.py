@@ -23,9 +23,7 @@ from edgeledger.proto.links import Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.proto.run import Run
 from edgeledger.scenario.timeouts import decision_wait_s
-from edgeledger.scenario.world import OUTCOMES, draw_world
-
-ON_TIME, LATE, REJECTED, FAILED = map(OUTCOMES.index, ("on_time", "late", "rejected", "failed"))
+from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED, draw_world
 
 
 class Cell(Member):

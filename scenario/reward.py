@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.plugins import load_object
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.world import OUTCOMES, score_unit
+from edgeledger.scenario.world import LATE, ON_TIME, REJECTED, score_unit
 
 Columns = Mapping[str, NDArray[Any]]
 USER_COLUMNS = ("cell", "server", "bits", "cycles", "deadline_s", "latency_s", "outcome")
@@ -28,8 +28,8 @@ def slot_rewards(scenario: Scenario, tasks: Columns, blocks: Columns, slots: int
     costs `penalty` times its score in the slot where it is rejected or passes its deadline. The sum is over tasks, so
     any subset may be given, with an open task as `failed`. `blocks` must hold their blocks, in order of height.
     """
-    rejected = tasks["outcome"] == OUTCOMES.index("rejected")
-    final = tasks["outcome"] <= OUTCOMES.index("late")
+    rejected = tasks["outcome"] == REJECTED
+    final = tasks["outcome"] <= LATE
     rejection_s = np.nan_to_num(tasks["dispatch_s"] + tasks["upload_s"])
     ended_s = np.select([final, rejected], [tasks["latency_s"], rejection_s], np.inf)
 
@@ -46,7 +46,7 @@ def slot_rewards(scenario: Scenario, tasks: Columns, blocks: Columns, slots: int
         limit_s[final] = scenario.reward.omega * blocks["interval_s"][block]
     score = tasks["bits"] * tasks["cycles"] / score_unit(scenario)
     paid = score * (final & (ended_s <= limit_s))
-    charged = scenario.reward.penalty * score * (tasks["outcome"] != OUTCOMES.index("on_time"))
+    charged = scenario.reward.penalty * score * (tasks["outcome"] != ON_TIME)
     return by_slot(paid, ended_s) - by_slot(charged, np.minimum(ended_s, tasks["deadline_s"]))
 
 

@@ -11,7 +11,11 @@ from edgeledger.scenario.radio import delays_s, stated_pairs, uplink_bps
 from edgeledger.scenario.schema import Scenario
 
 __all__ = [
+    "FAILED",
+    "LATE",
+    "ON_TIME",
     "OUTCOMES",
+    "REJECTED",
     "TRAINING_SEEDS",
     "World",
     "delays_s",
@@ -23,6 +27,8 @@ __all__ = [
 ]
 
 OUTCOMES = ("on_time", "late", "rejected", "failed")
+ON_TIME, LATE, REJECTED, FAILED = range(len(OUTCOMES))
+"""Indices into `OUTCOMES`. A task is final if its outcome is `LATE` or less."""
 TRAINING_SEEDS = 2**31
 """Training and tuning draw worlds from this seed up, and evaluation stays below it."""
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.cells.spaces import Array, Decision
 from edgeledger.controller.problem import Columns
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.world import OUTCOMES
+from edgeledger.scenario.world import FAILED, OUTCOMES
 
 _SETTINGS = ("validators", "interval", "block_size")
 
@@ -18,7 +18,7 @@ _SETTINGS = ("validators", "interval", "block_size")
 def outcomes(latency_s: NDArray[Any], deadline_s: NDArray[Any], rejected: NDArray[np.bool_]) -> NDArray[np.int64]:
     """Indices into `OUTCOMES`. A task that never became final has a latency of NaN."""
     cases = {"on_time": latency_s <= deadline_s, "late": latency_s > deadline_s, "rejected": rejected}
-    return np.select(list(cases.values()), [OUTCOMES.index(name) for name in cases], OUTCOMES.index("failed"))
+    return np.select(list(cases.values()), [OUTCOMES.index(name) for name in cases], FAILED)
 
 
 def settings_columns(scenario: Scenario, validators: Array, interval: Array, block_size: Array) -> Columns:

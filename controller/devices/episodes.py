@@ -11,9 +11,7 @@ from edgeledger.controller.problem import Columns, Episode
 from edgeledger.scenario.device_model import Costs, DeviceModel, Parts
 from edgeledger.scenario.reward import user_rewards
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.world import OUTCOMES, draw_world
-
-ON_TIME, LATE, FAILED = (OUTCOMES.index(name) for name in ("on_time", "late", "failed"))
+from edgeledger.scenario.world import FAILED, LATE, ON_TIME, draw_world
 
 Rows = tuple[NDArray[np.intp], ...]
 """The episode, slot and device of some tasks."""

@@ -16,10 +16,9 @@ from edgeledger.scenario.device_accounts import Chain, Work, settle
 from edgeledger.scenario.device_model import DeviceModel
 from edgeledger.scenario.reward import slot_rewards
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.world import OUTCOMES, draw_world
+from edgeledger.scenario.world import FAILED, LATE, OUTCOMES, draw_world
 
 STAGES = ("dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s")
-LATE, FAILED = OUTCOMES.index("late"), OUTCOMES.index("failed")
 Rows = NDArray[np.intp]
 
 

@@ -11,7 +11,7 @@ from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.plan import Scales, fault_windows
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.world import OUTCOMES
+from edgeledger.scenario.world import ON_TIME
 
 # About ten scheduled events lie on a task's way, so this much lateness in each distorts its latency by a tenth.
 _LAG_SHARE = 0.01
@@ -90,7 +90,7 @@ def _hurt_slots(tasks: Columns, slot_s: float, calm: NDArray[np.bool_]) -> tuple
     slot = np.minimum(tasks["created_s"] / slot_s + 1e-9, slots - 1).astype(int)
     latency_s = np.nan_to_num(tasks["latency_s"])
     offered, final = np.bincount(slot, minlength=slots), np.bincount(slot, latency_s > 0, slots)
-    on_time = np.bincount(slot, tasks["outcome"] == OUTCOMES.index("on_time"), slots)
+    on_time = np.bincount(slot, tasks["outcome"] == ON_TIME, slots)
     waited_s = np.bincount(slot, latency_s, slots)
     usual = calm if final[calm].any() else np.ones(slots, bool)
     hurt = on_time * offered[usual].sum() < _HURT_SHARE * on_time[usual].sum() * offered

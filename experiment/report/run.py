@@ -28,7 +28,7 @@ from edgeledger.experiment.report.canvas import (
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.wording import Table, findings, number, percent, run_tables
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.world import OUTCOMES, draw_world
+from edgeledger.scenario.world import ON_TIME, OUTCOMES, draw_world
 
 _PREDICTED: dict[str, Callable[[Figures], Any]] = {
     "Reward per slot": lambda figures: figures["reward_per_slot"],
@@ -125,7 +125,7 @@ class _Charts:
             )
             floor = top
         if self.twin:
-            on_time = rate(self.twin, self.twin.tasks["outcome"] == OUTCOMES.index("on_time"))
+            on_time = rate(self.twin, self.twin.tasks["outcome"] == ON_TIME)
             handles["twin, on time"] = axes.stairs(on_time, edges_s, baseline=None, **_TWIN)
         axes.set(ylabel="Tasks a second", ylim=(0, 1.2 * floor.max() or 1))
         self._timeline(axes)
