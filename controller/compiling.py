@@ -10,6 +10,11 @@ from edgeledger import controller, scenario
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_COMPILED = {
+    controller: ("cells/twin/*.py", "cells/equations.py", "devices/chain.py", "devices/events.py"),
+    scenario: ("admission.py", "verification.py"),
+}
+
 
 def stamped(function: Function, name: str = "") -> Function:
     """Numba watches only a function's own file, so the name that it is cached under gets a digest of all the others."""
@@ -19,5 +24,8 @@ def stamped(function: Function, name: str = "") -> Function:
 
 @cache
 def _source_digest() -> str:
-    files = [file for package in (controller, scenario) for file in sorted(Path(package.__path__[0]).rglob("*.py"))]
+    folders = {package: Path(package.__path__[0]) for package in _COMPILED}
+    files = sorted(
+        file for package, patterns in _COMPILED.items() for p in patterns for file in folders[package].glob(p)
+    )
     return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells.results import settings_columns
-from edgeledger.controller.devices.episodes import task_columns
+from edgeledger.controller.devices.episodes import task_columns as device_task_columns
 from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.proto import ledger_pb2
@@ -32,7 +32,7 @@ class Log:
         self._stages_s = np.full((tasks, len(STAGES)), np.nan)
         self._outcome, self._cpu_s = np.full(tasks, FAILED), np.full(tasks, np.nan)
         self._server, self._block = np.full(tasks, -1), np.full(tasks, -1)
-        self._settled = np.zeros(tasks, bool)
+        self.settled = np.zeros(tasks, bool)
         self.late_s = np.zeros(tasks)
         """What hosts added on each task's own way and on its block's."""
         self.block_slip_s: defaultdict[int, float] = defaultdict(float)
@@ -41,7 +41,7 @@ class Log:
         self._shares, self._powers_w = np.zeros((split, servers + 1)), np.zeros((split, servers))
         self._part_servers, self._part_blocks = np.full((split, servers + 1), -1), np.full((split, servers + 1), -1)
         self._queue_tasks = np.zeros((scenario.slots + scenario.drain_slots + 2, servers), int)
-        self._blocks: dict[int, pb.BlockRow] = {}
+        self.blocks: dict[int, pb.BlockRow] = {}
         self._first_settings = self._settings = genesis.settings
         self._height = 0
         self._overdue_reward = 0.0
@@ -65,13 +65,13 @@ class Log:
                 self.block_slip_s[block.height] = block.slip_s
         for row in tick.tasks:
             task = row.task_id
-            if self._settled[task]:
+            if self.settled[task]:
                 self._outcomes[OUTCOMES[self._outcome[task]]] -= 1
                 self.superseded.setdefault(task, (self._outcome[task], self._stages_s[task].sum()))
             self._outcomes[OUTCOMES[row.outcome]] += 1
             self._outcome[task], self._server[task], self._block[task] = row.outcome, row.server, row.block
             self._stages_s[task] = (row.stages_s[:] + [np.nan] * len(STAGES))[: len(STAGES)]
-            self._cpu_s[task], self._settled[task] = row.cpu_s or np.nan, True
+            self._cpu_s[task], self.settled[task] = row.cpu_s or np.nan, True
             self.late_s[task] = row.late_s
             if row.shares:
                 self._shares[task], self._powers_w[task] = row.shares, row.powers_w
@@ -79,10 +79,10 @@ class Log:
             self._unseen.append(task)
 
     def _note_block(self, block: pb.BlockRow) -> None:
-        if known := self._blocks.get(block.height):
+        if known := self.blocks.get(block.height):
             known.committed_s = min(known.committed_s, block.committed_s)
             return
-        self._blocks[block.height] = known = pb.BlockRow()
+        self.blocks[block.height] = known = pb.BlockRow()
         known.CopyFrom(block)  # A reference would keep its whole tick alive.
         self.convictions += [(block.committed_s, *conviction) for conviction in block.convicted.items()]
         if block.height > self._height:
@@ -92,10 +92,10 @@ class Log:
         """The state as `slot` starts. Call it once for each slot, in order."""
         settled, self._unseen = np.unique(np.array(self._unseen, int)), []
         self._open = np.append(self._open, np.arange(*np.searchsorted(self._world.slot, [slot, slot + 1])))
-        self._open = self._open[~self._settled[self._open]]
+        self._open = self._open[~self.settled[self._open]]
         feedback, rewards = pb.Feedback(slot=max(slot - 1, 0)), []
         if self._devices:
-            tasks, count = self._tasks(settled), self._scenario.devices.count
+            tasks, count = self.task_columns(settled), self._scenario.devices.count
             rewards = np.bincount(tasks["device"], tasks["reward"], count).tolist()
             feedback.reward = sum(rewards) / count
             feedback.energy_j, feedback.tokens = tasks["energy_j"].sum(), tasks["tokens"].sum()
@@ -125,14 +125,18 @@ class Log:
         )
         return snapshot, feedback
 
+    def is_idle(self) -> bool:
+        """Whether the last snapshot left nothing for the drain to wait for."""
+        return not len(self._open)
+
     def _rewards(self, rows: Rows, slots: int) -> NDArray[np.float64]:
-        tasks = self._tasks(rows)
-        return slot_rewards(self._scenario, tasks, self._block_columns(np.unique(tasks["block"])), slots)
+        tasks = self.task_columns(rows)
+        return slot_rewards(self._scenario, tasks, self.block_columns(np.unique(tasks["block"])), slots)
 
     def episode(self, slots: int) -> Episode:
         scenario = self._scenario
-        tasks = self._tasks(np.flatnonzero(self._world.slot < slots))
-        blocks = self._block_columns(np.array(sorted(self._blocks), int))
+        tasks = self.task_columns(np.flatnonzero(self._world.slot < slots))
+        blocks = self.block_columns(np.array(sorted(self.blocks), int))
         columns: Columns = {"slot": np.arange(slots), "queue_tasks": self._queue_tasks[1 : slots + 1]}
         if self._devices:
             shape = slots, scenario.devices.count, -1
@@ -144,7 +148,7 @@ class Log:
             columns |= {f"applied_{name}": column for name, column in self._applied(slots).items()}
         return Episode(tasks, columns, blocks)
 
-    def _tasks(self, rows: Rows) -> Columns:
+    def task_columns(self, rows: Rows) -> Columns:
         world, stages_s = self._world, self._stages_s[rows]
         latency_s = np.where(self._outcome[rows] <= LATE, stages_s.sum(axis=1), np.nan)
         drawn = {name: getattr(world, name)[rows] for name in ("bits", "cycles", "deadline_s")}
@@ -166,7 +170,7 @@ class Log:
         scenario, world = self._scenario, self._world
         assert world.positions_m is not None
         heights = self._part_blocks[rows]
-        blocks = self._block_columns(np.unique(heights))
+        blocks = self.block_columns(np.unique(heights))
         slot = np.minimum(blocks["proposed_s"] // scenario.slot, len(world.link_bps) - 1).astype(int)
         verifiers = blocks["validators"] & (np.arange(len(self._servers)) != blocks["proposer"][:, None])
         work = Work(
@@ -179,10 +183,10 @@ class Log:
             **drawn,
         )
         chain = Chain(blocks["records"], verifiers, world.link_bps[slot, blocks["proposer"]])
-        return task_columns(scenario, rows, drawn, work.shares, settle(DeviceModel.of(scenario), work, chain))
+        return device_task_columns(scenario, rows, drawn, work.shares, settle(DeviceModel.of(scenario), work, chain))
 
-    def _block_columns(self, heights: Rows) -> Columns:
-        blocks = [self._blocks[height] for height in heights.tolist() if height > 0]
+    def block_columns(self, heights: Rows) -> Columns:
+        blocks = [self.blocks[height] for height in heights.tolist() if height > 0]
         kinds = {"height": int, "proposed_s": float, "committed_s": float, "records": int, "view": int}
         return {
             **{name: np.array([getattr(block, name) for block in blocks], kind) for name, kind in kinds.items()},
@@ -213,7 +217,7 @@ class Log:
         return columns
 
     def _applied(self, slots: int) -> Columns:
-        blocks = [self._blocks[height] for height in sorted(self._blocks)]
+        blocks = [self.blocks[height] for height in sorted(self.blocks)]
         history = [self._first_settings, *(block.next for block in blocks)]
         ends_s = np.arange(1, slots + 1) * self._scenario.slot
         return self._settings_columns([history[at] for at in np.searchsorted([b.committed_s for b in blocks], ends_s)])

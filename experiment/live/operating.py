@@ -146,7 +146,7 @@ class Operator:
                 lines[CONTROLLER].mention(pb.Command(feedback=feedback))
             self._on_snapshot(snapshot)
             self._pass_observation()
-            if slot >= scenario.slots and not snapshot.open_tasks:
+            if slot >= scenario.slots and self.log.is_idle():
                 return
 
     async def _wind_down(self, run: str, ledgers: Path) -> None:

@@ -18,13 +18,12 @@ import numpy as np
 from edgeledger.controller.problem import Policy, Progress
 from edgeledger.controller.service import relay
 from edgeledger.deploy.handle import Testbed
+from edgeledger.experiment.live.incidents import incidents
 from edgeledger.experiment.live.line import explain
 from edgeledger.experiment.live.operating import Operator
-from edgeledger.experiment.live.recovery import recoveries
 from edgeledger.experiment.live.result import LiveResult, Snapshot
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion
 from edgeledger.ledger.audit import compare_replicas
-from edgeledger.ledger.genesis import tolerated
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.proto.background import background_loop
@@ -122,22 +121,8 @@ def _result(scenario: Scenario, operator: Operator, folder: Path) -> LiveResult:
     if scenario.ledger.consensus != "none":
         agreement = compare_replicas(folder)
         ledger = {name: getattr(agreement, name) for name in ledger}
-    counts = {name: int(log.counts[name]) for name in ("late_decisions", "retries", "checks", "redone", "lessons")}
-    counts["restarts"] = sum(line.restarts for line in operator.lines.values())
-    names = dict(zip(scenario.nodes, scenario.node_index, strict=True))
-    extras: dict[str, Any] = {
-        "host": asdict(host),
-        "counts": counts,
-        "convicted": {names[node]: offence for _, node, offence in log.convictions},
-        "faults": recoveries(scenario, episode, log) if scenario.faults else [],
-        "notes": [
-            f"{names[node]} was convicted of {offence} at {at_s:.1f} s." for at_s, node, offence in log.convictions
-        ],
-    }
-    if scenario.ledger.consensus != "none" and not tolerated(scenario.ledger.validators):
-        extras["notes"].append("Fewer than four validators survive no Byzantine node.")
-    if counts["late_decisions"]:
-        extras["notes"].append(f"Cells went on with an old decision {counts['late_decisions']} times.")
+    restarts = sum(line.restarts for line in operator.lines.values())
+    extras = {"host": asdict(host), **incidents(scenario, episode, log, restarts)}
     interrupted = operator.interrupted.is_set()
     return LiveResult(episode, scales.work, scales.time, not advice, advice, interrupted, ledger, extras)
 
