@@ -1,12 +1,16 @@
 """Read the sites of servers, cells and devices, and the devices' movement, into a scenario."""
 
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.devices_schema import Devices
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.mappings import listed, record
+from edgeledger.scenario.projection import Place, distance_m, middle, project_m, south_west_corner
 from edgeledger.scenario.schema import Scenario
 from edgeledger.scenario.sections import Cells, Server
 from edgeledger.scenario.sheet import Floats, Sheet
@@ -14,53 +18,103 @@ from edgeledger.scenario.sources import Movement, ServerSites, Sites, Table
 from edgeledger.scenario.trace import fit_times
 from edgeledger.scenario.units import METRES
 
-_METRES_PER_DEGREE = 6_371_008.8 * np.pi / 180
+_NEAR_M = 100_000
+"""Within this distance of its centre, the map's distances are right to one part in 20,000."""
 
 Counted = TypeVar("Counted", Cells, Devices)
+Source = TypeVar("Source", bound=Sites)
+Rows = NDArray[np.int64]
+
+
+class _PlaceFile(NamedTuple):
+    source: Sites
+    sheet: Sheet
+    coordinates: Floats
+    """[rows, 2]: latitude and longitude, or else x and y in metres."""
+    used: Rows
+    """The rows that the run uses."""
+
+
+class _Tracks(NamedTuple):
+    """The rows of the devices that a run takes from a file of movement, by device and then time."""
+
+    rows: Rows
+    device: Rows
+    times_s: Floats
 
 
 class _Map:
-    """All of a scenario's files of places, on one plane."""
+    """All of a scenario's files of places, on one plane. Only the rows that the run uses decide where it lies."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.sheets = {id(source): Sheet(source) for source in scenario.place_files}
-        self._degrees = {id(source): self._read_degrees(source) for source in scenario.place_files if source.latitude}
-        self.origin = scenario.origin
-        if self._degrees and not self.origin:
-            west, south = np.concatenate(list(self._degrees.values())).min(axis=0).tolist()
-            self.origin = south, west
+    def __init__(self, files: Sequence[_PlaceFile], origin: Place | None) -> None:
+        self._files = {id(file.source): file for file in files}
+        self.origin = self._centre = origin or (0.0, 0.0)
+        if in_degrees := [file for file in files if file.source.latitude]:
+            used = np.concatenate([file.coordinates[file.used] for file in in_degrees])
+            self.origin = origin or south_west_corner(used)
+            self._centre = _centre([file.source for file in in_degrees], self.origin, middle(used))
+            record("origin", f"[0 m, 0 m] is at latitude {self.origin[0]}, longitude {self.origin[1]}")
 
-    def _read_degrees(self, source: Sites) -> Floats:
-        sheet, axes = self.sheets[id(source)], []
-        for column, most in ((source.longitude or "", 180), (source.latitude or "", 90)):
-            axes.append(sheet.numbers(column))
-            sheet.require(column, np.abs(axes[-1]) <= most, f"is not within {most} degrees; are the columns swapped?")
-        return np.stack(axes, axis=1)
+    def sheet(self, source: Sites) -> Sheet:
+        return self._files[id(source)].sheet
 
-    def points_m(self, source: Sites) -> Floats:
-        """[rows, 2]. Degrees become metres east and north of the origin, to the millimetre."""
-        if source.x and source.y:
-            return np.stack([self.sheets[id(source)].quantities(axis, METRES) for axis in (source.x, source.y)], axis=1)
-        south, west = self.origin or (0, 0)
-        offsets = (self._degrees[id(source)] - (west, south) + 180) % 360 - 180
-        metres: Floats = offsets * (np.cos(np.radians(south)), 1) * _METRES_PER_DEGREE
-        return metres.round(3)
+    def points_m(self, source: Sites, rows: Rows | None = None) -> Floats:
+        """[rows, 2], by default of the rows that the run uses."""
+        file = self._files[id(source)]
+        coordinates = file.coordinates[file.used if rows is None else rows]
+        return project_m(coordinates, self.origin, self._centre) if source.latitude else coordinates
+
+    def filled(self, source: Source, table: Table) -> Source:
+        """With the map's centre, since a saved scenario no longer has the servers' file, which helped to decide it."""
+        return source.replace(table=table, centre=self._centre if source.latitude else None)
 
 
 def with_places(scenario: Scenario) -> Scenario:
-    plane = _Map(scenario)
+    cells, devices = scenario.cells, scenario.devices
+    files = [_sites(entry.sites, entry.count, limits.SERVERS) for entry in scenario.servers if entry.sites]
+    for section, most in ((cells, limits.CELLS), (devices, limits.DEVICES)):
+        if section.sites:
+            files.append(_sites(section.sites, _own_count(section), most))
+    if devices.movement:
+        scenario, file, tracks = _movement(scenario, devices.movement)
+        files.append(file)
+
+    plane = _Map(files, scenario.origin)
     servers = [server for entry in scenario.servers for server in _servers(entry, plane)]
-    scenario = scenario.replace(servers=tuple(servers))
-    if sites := scenario.cells.sites:
-        scenario = scenario.replace(cells=_at_sites(scenario.cells, sites, plane, limits.CELLS))
-    if sites := scenario.devices.sites:
-        scenario = scenario.replace(devices=_at_sites(scenario.devices, sites, plane, limits.DEVICES))
-    if movement := scenario.devices.movement:
-        scenario = _with_movement(scenario, movement, plane)
-    if scenario.problem == "devices" and not scenario.devices.model_fields_set & {"area", "corner"}:
+    if cells.sites:
+        cells = _at_sites(cells, cells.sites, plane)
+    if devices.sites:
+        devices = _at_sites(devices, devices.sites, plane)
+    if devices.movement:
+        devices = _on_tracks(devices, devices.movement, plane, tracks, scenario.duration)
+    scenario = scenario.replace(servers=tuple(servers), cells=cells, devices=devices)
+    if scenario.problem == "devices" and not devices.model_fields_set & {"area", "corner"}:
         scenario = scenario.replace(devices=_around_everything(scenario))
     # The servers now hold their own positions, so only the other files still need the origin.
     return scenario.replace(origin=plane.origin if any(file.latitude for file in scenario.place_files) else None)
+
+
+def _coordinates(source: Sites, sheet: Sheet) -> Floats:
+    if source.x and source.y:
+        return np.stack([sheet.quantities(axis, METRES) for axis in (source.x, source.y)], axis=1)
+    axes = []
+    for column, most in ((source.latitude or "", 90), (source.longitude or "", 180)):
+        axes.append(sheet.numbers(column))
+        sheet.require(column, np.abs(axes[-1]) <= most, f"is not within {most} degrees; are the columns swapped?")
+    return np.stack(axes, axis=1)
+
+
+def _centre(sources: Sequence[Sites], origin: Place, among_places: Place) -> Place:
+    """Where the map is exact: as a file's section states, or at a nearby origin, or else among the places."""
+    if not (stated := [(source.file, source.centre) for source in sources if source.centre]):
+        return origin if distance_m(origin, among_places) <= _NEAR_M else among_places
+    for file, centre in stated:
+        if centre != stated[0][1]:
+            raise BadInput(f"{file}: its centre differs from that of {stated[0][0]}; they share one map, so remove one")
+        if (away_m := distance_m(centre, among_places)) > 5 * _NEAR_M:
+            problem = f"its centre is {away_m / 1000:,.0f} km from the places, which would distort their distances"
+            raise BadInput(f"{file}: {problem}; remove `centre`")
+    return stated[0][1]
 
 
 def _count(asked: int | None, there: int, most: int, source: Sites) -> int:
@@ -75,50 +129,84 @@ def _own_count(section: Cells | Devices) -> int | None:
     return section.count if "count" in section.model_fields_set else None
 
 
+def _sites(source: Sites, asked: int | None, most: int) -> _PlaceFile:
+    sheet = Sheet(source)
+    return _PlaceFile(source, sheet, _coordinates(source, sheet), np.arange(_count(asked, len(sheet), most, source)))
+
+
+def _record_sites(sites: Sites, sheet: Sheet, names: Sequence[str], points_m: Floats) -> None:
+    def describe(index: int) -> str:
+        x, y = points_m[index]
+        return f"row {sheet.row_number(index)} -> {names[index]} at [{x:z.0f} m, {y:z.0f} m]"
+
+    record(sites.file, listed(len(points_m), describe))
+
+
 def _servers(entry: Server, plane: _Map) -> list[Server]:
     if not entry.sites:
         return [entry]
-    points_m = plane.points_m(entry.sites)
-    count = _count(entry.count, len(points_m), limits.SERVERS, entry.sites)
-    labels = _site_labels(entry.sites, plane.sheets[id(entry.sites)])
+    sheet, points_m = plane.sheet(entry.sites), plane.points_m(entry.sites)
+    names = [f"{entry.name[:49]}-{label}" for label in _site_labels(entry.sites, sheet, len(points_m))]
+    _record_sites(entry.sites, sheet, names, points_m)
     return [
-        entry.replace(name=f"{entry.name[:49]}-{label}", position=tuple(point), sites=None, count=None)
-        for label, point in zip(labels[:count], points_m.tolist(), strict=False)
+        entry.replace(name=name, position=tuple(point), sites=None, count=None)
+        for name, point in zip(names, points_m.tolist(), strict=True)
     ]
 
 
-def _site_labels(sites: ServerSites, sheet: Sheet) -> list[str]:
+def _site_labels(sites: ServerSites, sheet: Sheet, count: int) -> list[str]:
     if not sites.name:
-        return [str(row + 1) for row in range(len(sheet))]
-    labels, rank = sheet.labels(sites.name)
-    first_rows = np.unique(rank, return_index=True)[1]
-    sheet.require(sites.name, first_rows[rank] == np.arange(len(rank)), "is on an earlier row too; rename one")
-    return [labels[index] for index in rank]
+        return [str(row + 1) for row in range(count)]
+    labels = sheet.labels(sites.name)
+    first_rows = np.unique(labels.rank, return_index=True)[1]
+    is_first = first_rows[labels.rank] == np.arange(len(sheet))
+    sheet.require(sites.name, is_first[:count], "is on an earlier row too; rename one")
+    return [labels.written[index] for index in labels.rank[:count]]
 
 
-def _at_sites(section: Counted, sites: Sites, plane: _Map, most: int) -> Counted:
-    points_m = plane.points_m(sites)
-    count = _count(_own_count(section), len(points_m), most, sites)
-    table = Table.of({"x": points_m[:count, 0], "y": points_m[:count, 1]}, len(points_m) - count)
-    return section.replace(count=count, sites=sites.replace(table=table))
+def _at_sites(section: Counted, sites: Sites, plane: _Map) -> Counted:
+    sheet, points_m = plane.sheet(sites), plane.points_m(sites)
+    count = len(points_m)
+    names = [f"cell-{index + 1}" if isinstance(section, Cells) else f"device {index}" for index in range(count)]
+    _record_sites(sites, sheet, names, points_m)
+    table = Table.of({"x": points_m[:, 0], "y": points_m[:, 1]}, len(sheet) - count)
+    return section.replace(count=count, sites=plane.filled(sites, table))
 
 
-def _with_movement(scenario: Scenario, movement: Movement, plane: _Map) -> Scenario:
-    sheet, points_m = plane.sheets[id(movement)], plane.points_m(movement)
+def _movement(scenario: Scenario, movement: Movement) -> tuple[Scenario, _PlaceFile, _Tracks]:
+    sheet = Sheet(movement)
+    coordinates = _coordinates(movement, sheet)
     scenario, times_s = fit_times(scenario, movement, sheet)
-    labels, device = sheet.labels(movement.device)
-    count = _count(_own_count(scenario.devices), len(labels), limits.DEVICES, movement)
+    labels = sheet.labels(movement.device)
+    device = labels.rank
+    count = _count(_own_count(scenario.devices), len(labels.written), limits.DEVICES, movement)
+    record(movement.file, listed(count, lambda index: f"{labels.written[index]!r} -> device {index}"))
+
     order = np.lexsort((times_s, device))
     agrees = np.ones(len(sheet), bool)
     same_moment = (np.diff(device[order]) == 0) & (np.diff(times_s[order]) == 0)
-    agrees[order[1:]] = ~same_moment | (np.diff(points_m[order], axis=0) == 0).all(axis=1)
+    agrees[order[1:]] = ~same_moment | (np.diff(coordinates[order], axis=0) == 0).all(axis=1)
     sheet.require(movement.device, agrees, "is in another place at the same time; remove one of the two rows")
 
-    kept = order[device[order] < count]
-    reached = (device < count) & (times_s >= 0) & (times_s <= scenario.duration)
-    columns = {"device": device[kept], "time": times_s[kept], "x": points_m[kept, 0], "y": points_m[kept, 1]}
-    movement = movement.replace(table=Table.of(columns, int((~reached).sum())))
-    return scenario.replace(devices=scenario.devices.replace(count=count, movement=movement))
+    rows = order[device[order] < count]
+    tracks = _Tracks(rows, device[rows], times_s[rows])
+    return scenario, _PlaceFile(movement, sheet, coordinates, _rows_in_run(tracks, scenario.duration)), tracks
+
+
+def _rows_in_run(tracks: _Tracks, duration_s: float) -> Rows:
+    """Those within the run, and the neighbours that a device comes from at its start or heads for at its end."""
+    same_device = np.diff(tracks.device) == 0
+    passed = np.append(same_device & (tracks.times_s[1:] <= 0), False)
+    never_reached = np.append(False, same_device & (tracks.times_s[:-1] >= duration_s))
+    return np.asarray(tracks.rows[~(passed | never_reached)])
+
+
+def _on_tracks(devices: Devices, movement: Movement, plane: _Map, tracks: _Tracks, duration_s: float) -> Devices:
+    points_m = plane.points_m(movement, tracks.rows)
+    columns = {"device": tracks.device, "time": tracks.times_s, "x": points_m[:, 0], "y": points_m[:, 1]}
+    reached = int(((tracks.times_s >= 0) & (tracks.times_s <= duration_s)).sum())
+    table = Table.of(columns, len(plane.sheet(movement)) - reached)
+    return devices.replace(count=int(tracks.device[-1]) + 1, movement=plane.filled(movement, table))
 
 
 def _around_everything(scenario: Scenario) -> Devices:
@@ -126,4 +214,6 @@ def _around_everything(scenario: Scenario) -> Devices:
     points = [np.array([server.position]) for server in scenario.servers if server.position]
     points += [np.stack([file.table["x"], file.table["y"]], axis=1) for file in scenario.place_files]
     low, high = np.floor(np.concatenate(points).min(axis=0)), np.ceil(np.concatenate(points).max(axis=0))
-    return scenario.devices.replace(corner=tuple(low.tolist()), area=tuple(np.maximum(high - low, 1).tolist()))
+    corner, area = tuple(low.tolist()), tuple(np.maximum(high - low, 1).tolist())
+    record("devices.area", "{:.0f} m by {:.0f} m, from [{:z.0f} m, {:z.0f} m]".format(*area, *corner))
+    return scenario.devices.replace(corner=corner, area=area)

@@ -88,7 +88,11 @@ def _lines(text: TextIO, file: Path) -> Iterator[str]:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold()
+    return " ".join(filter(None, map(_visible, unicodedata.normalize("NFKC", name).split()))).casefold()
+
+
+def _visible(word: str) -> str:
+    return "".join(letter for letter in word if unicodedata.category(letter) != "Cf")
 
 
 def _header(rows: Iterator[tuple[int, list[str]]], names: list[str], file: Path) -> tuple[int, list[str]]:

@@ -3,7 +3,7 @@
 import re
 import reprlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.labels import as_seen, in_order, label_of
+from edgeledger.scenario.mappings import record
 from edgeledger.scenario.quantities import factor
 from edgeledger.scenario.rows import ROW, read_rows
 from edgeledger.scenario.sources import DataFile, Measure, Times
@@ -20,6 +22,17 @@ Floats = NDArray[np.float64]
 
 _LABELS = ("cell", "name", "device")
 _NUMBERS = ("latitude", "longitude")
+
+
+class Labels(NamedTuple):
+    """The different things that a column names."""
+
+    names: list[str]
+    """In order, and in the form in which they are compared."""
+    written: list[str]
+    """The same as the file first writes them."""
+    rank: NDArray[np.int64]
+    """Each row's index into those."""
 
 
 class Sheet:
@@ -35,10 +48,13 @@ class Sheet:
         self._text = text.with_columns(*signed)
         # Failing a number that settles it, `1.200` is 1.2 between commas, and may be 1200 between semicolons.
         settled = (mark for mark in ",." if any(self._needs_decimal(mark, column) for column in numeric))
-        self._decimal: str | None = source.decimal or next(settled, "." if separator in ("", ",") else None)
+        self.decimal: str | None = source.decimal or next(settled, "." if separator in ("", ",") else None)
 
     def __len__(self) -> int:
         return len(self._text)
+
+    def row_number(self, index: int) -> int:
+        return int(self._text[ROW][index])
 
     def require(self, column: str, good: NDArray[np.bool_], problem: str | Callable[[str], str]) -> None:
         """Refuse the file at the first row that is not `good`."""
@@ -49,18 +65,26 @@ class Sheet:
             where = f"{self._source.file}, row {row[ROW]}, column {column}"
             raise BadInput(f"{where}: {told if row[column] else 'there is no value; give one'}{more}")
 
-    def labels(self, column: str, any_case: bool = False) -> tuple[list[str], NDArray[np.int64]]:
-        """The column's distinct texts, with car2 before car10, and each row's index into them."""
+    def labels(self, column: str, name_of: Callable[[str, str | None], str] = label_of) -> Labels:
+        """Texts name the same thing if they look the same, or if `name_of` gives them the same name."""
         text = self._text[column]
-        text = text.str.normalize("NFKC").str.to_lowercase() if any_case else text.str.normalize("NFC")
-        self.require(column, text.str.contains(r"^\P{Cc}{1,150}$").to_numpy(), "is too long or has a control character")
-        if len(distinct := text.unique()) > limits.LABELS:
+        spellings = text.unique(maintain_order=True)
+        if len(spellings) > limits.LABELS:
             raise BadInput(f"{self._source.file}, column {column}: the limit is {limits.LABELS:,} different values")
-        ordered = sorted(distinct, key=lambda label: (re.sub(r"\d+", lambda run: run[0].zfill(20), label), label))
-        return ordered, text.cast(pl.Enum(ordered)).to_physical().to_numpy().astype(np.int64)
+        spelling = text.cast(pl.Enum(spellings)).to_physical().to_numpy()
+        seen = as_seen(spellings)
+        self.require(column, (seen != "").to_numpy()[spelling], "holds only invisible characters; give a value")
+        plain = seen.str.contains(r"^\P{Cc}{1,150}$") & (spellings.str.len_chars() <= 150)
+        self.require(column, plain.to_numpy()[spelling], "is too long or has a control character")
+
+        named = [name_of(each, self.decimal) for each in seen]
+        written = dict(zip(named[::-1], as_seen(spellings, keep_shaping=True).reverse(), strict=True))
+        ranks = {name: rank for rank, name in enumerate(in_order(set(named)))}
+        rank = np.array([ranks[name] for name in named], np.int64)[spelling]
+        return Labels(list(ranks), [written[name] for name in ranks], rank)
 
     def numbers(self, column: str) -> Floats:
-        text, decimal = self._text[column], self._decimal
+        text, decimal = self._text[column], self.decimal
         if self._source.decimal:
             group = r"[\s'.]" if decimal == "," else r"[\s',]"
             grouped = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
@@ -95,6 +119,7 @@ class Sheet:
         microseconds = _microseconds(text, times.format)
         self.require(times.column, microseconds.is_not_null().to_numpy(), problem)
         since_1970: NDArray[np.int64] = microseconds.to_numpy()
+        record(self._source.file, f"times count from {text[int(since_1970.argmin())]!r}")
         return np.asarray((since_1970 - since_1970.min()) / 1e6)
 
     def _needs_decimal(self, mark: str, column: str) -> bool:

@@ -18,7 +18,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from edgeledger.scenario.units import Name, Seconds, Section
+from edgeledger.scenario.units import Name, Number, Seconds, Section
 
 
 class Table(Section):
@@ -96,6 +96,8 @@ class Trace(DataFile):
     start: Seconds = 0.0
     """The file's time at which the run starts. Timestamps count from the earliest."""
     cell: Name | None = None
+    cell_order: tuple[Name, ...] | None = None
+    """The values of the `cell` column that mean cell-1, cell-2 and so on."""
     size: MeasureColumn | None = None
     cycles: MeasureColumn | None = None
     cycles_per_bit: MeasureColumn | None = None
@@ -107,6 +109,12 @@ class Trace(DataFile):
             raise ValueError("give cycles or cycles_per_bit, not both")
         return self
 
+    @model_validator(mode="after")
+    def _order_needs_a_column(self) -> Self:
+        if self.cell_order and not self.cell:
+            raise ValueError("cell_order lists the values of a column; name that column with `cell`")
+        return self
+
 
 class Sites(DataFile):
     """One place a row."""
@@ -115,12 +123,16 @@ class Sites(DataFile):
     y: MeasureColumn | None = None
     latitude: Name | None = None
     longitude: Name | None = None
+    centre: tuple[Annotated[Number, Field(ge=-90, le=90)], Annotated[Number, Field(ge=-180, le=180)]] | None = None
+    """The latitude and longitude at which the flat map is exact. The loader chooses it among the places in use."""
 
     @model_validator(mode="after")
     def _one_frame(self) -> Self:
         given = {key for key in ("x", "y", "latitude", "longitude") if getattr(self, key)}
         if given not in ({"x", "y"}, {"latitude", "longitude"}):
             raise ValueError("name the columns for x and y, like {column: X, unit: m}, or for latitude and longitude")
+        if self.centre and not self.latitude:
+            raise ValueError("centre is for a file in degrees; remove it")
         return self
 
 

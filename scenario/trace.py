@@ -1,12 +1,15 @@
 """Read a trace of tasks into a scenario."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.labels import as_seen, cell_label_of, cells_of
+from edgeledger.scenario.mappings import listed, record
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.sheet import Floats, Sheet
+from edgeledger.scenario.sheet import Floats, Labels, Sheet
 from edgeledger.scenario.sources import Movement, Table, Trace
 from edgeledger.scenario.units import BITS, CYCLES, CYCLES_PER_BIT, TIME
 from edgeledger.scenario.world import first_slot
@@ -32,7 +35,9 @@ def with_trace(scenario: Scenario, trace: Trace) -> Scenario:
         # Multiplied now, since the mean of the products is not the product of the means.
         columns["cycles"] = columns["size"] * columns.pop("cycles_per_bit")
     if trace.cell:
-        columns["cell"] = _cells(sheet, trace, scenario).astype(np.float64)
+        columns["cell"] = _cells(sheet, trace, trace.cell, cells).astype(np.float64)
+    else:
+        record(trace.file, "no `cell` column is named, so tasks are dealt to the cells in turn")
     # Every column breaks ties, so that the order of the file's rows changes nothing.
     order = np.lexsort(list(columns.values())[::-1])
     columns = {name: values[order] for name, values in columns.items()}
@@ -61,13 +66,22 @@ def fit_times(scenario: Scenario, source: Trace | Movement, sheet: Sheet) -> tup
     return scenario, times_s
 
 
-def _cells(sheet: Sheet, trace: Trace, scenario: Scenario) -> NDArray[np.int64]:
-    """Labels that are all cells' names or numbers mean those cells. Any others take the cells in their own order."""
-    labels, rank = sheet.labels(trace.cell or "", any_case=True)
-    own = {label: cell for cell, node in enumerate(scenario.cell_nodes) for label in (node, str(cell + 1))}
-    if own.keys() >= set(labels):
-        return np.array([own[label] for label in labels])[rank]
-    if len(labels) > scenario.cells.count:
-        problem = f"it has {len(labels):,} different values, and there are {scenario.cells.count} cells"
-        raise BadInput(f"{trace.file}, column {trace.cell}: {problem}; set cells.count to {len(labels)}")
-    return rank
+def _cells(sheet: Sheet, trace: Trace, column: str, cells: int) -> NDArray[np.int64]:
+    """Each row's cell."""
+    labels = sheet.labels(column, cell_label_of)
+    if (needed := len(trace.cell_order or labels.names)) > cells:
+        problem = f"{'cell_order' if trace.cell_order else 'it'} has {needed:,} different values"
+        fix = f"set cells.count to {needed}"
+        raise BadInput(f"{trace.file}, column {column}: {problem}, and there are {cells} cells; {fix}")
+    cell = _cells_as_listed(sheet, trace, column, labels) if trace.cell_order else cells_of(labels.names, cells)
+    pairs = sorted(zip(cell, labels.written, strict=True))
+    record(trace.file, listed(len(pairs), lambda index: f"{pairs[index][1]!r} -> cell-{pairs[index][0] + 1}"))
+    return np.array(cell)[labels.rank]
+
+
+def _cells_as_listed(sheet: Sheet, trace: Trace, column: str, labels: Labels) -> list[int]:
+    order = [cell_label_of(text, sheet.decimal) for text in as_seen(pl.Series(trace.cell_order))]
+    if twice := [name for name in order if order.count(name) > 1]:
+        raise BadInput(f"{trace.file}: cell_order has {twice[0]!r} twice; list each value once")
+    sheet.require(column, np.isin(labels.names, order)[labels.rank], "is not in cell_order; add it there")
+    return [order.index(name) for name in labels.names]

@@ -34,17 +34,21 @@ def check(
     overrides: Overrides = None,
     engine: Annotated[str, typer.Option("--on", metavar="ENGINE", help="The engine to check it for.")] = "local",
 ) -> None:
-    """Check a scenario and the files that it names, and describe its load."""
+    """Check a scenario and the files that it names, and describe its load and what it takes from them."""
     from edgeledger.scenario.load import load_scenario
+    from edgeledger.scenario.mappings import recorded_mappings
     from edgeledger.scenario.overview import overview
     from edgeledger.scenario.plugins import load_object
     from edgeledger.scenario.unused import unused_keys
 
-    scenario = load_scenario(source, overrides or ())
+    with recorded_mappings() as mappings:
+        scenario = load_scenario(source, overrides or ())
     unused = unused_keys(scenario, engine)
     for code in scenario.plugins:
         load_object(code)
     typer.echo("\n".join([f"{source} is valid.", *overview(scenario)]))
+    if mappings:
+        typer.echo("\n  ".join(["From the files:", *mappings]))
     if unused:
         typer.echo(f"Unused on {engine}: {', '.join(unused)}")
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -55,13 +56,64 @@ def test_what_a_trace_lacks_is_drawn_and_its_rows_are_dealt_to_the_cells(load_wi
     assert not np.array_equal(draw_world(scenario, 0).bits, draw_world(scenario, 1).bits)
 
 
+def cells_given(load_with, labels, *overrides):
+    rows = "".join(f'{row},1,"{label}"\n' for row, label in enumerate(labels.split("|")))
+    scenario = load_with(f"t,size,c\n{rows}".encode("utf-8-sig"), TRACE, "workload.trace.cell=c", *overrides)
+    return (draw_world(scenario, 0).cell + 1).tolist()
+
+
 @pytest.mark.parametrize(
     ("labels", "cells"),
-    [("3 1", [2, 0]), ("0 2 1", [0, 2, 1]), ("b10 a b9", [2, 0, 1]), ("Cell-3", [2]), ("yard North north", [1, 0, 0])],
+    [
+        *(("3|1", [3, 1]), ("2.0|4.0", [2, 4]), ("2,0|4,00", [2, 4]), ("02|004|2", [2, 4, 2])),
+        *(("2.000|4.000000000000000000e+00", [2, 4]), ("0|2|4", [1, 3, 5]), ("cell-0|cell-3", [1, 4])),
+        *(("Cell-3|cell 03|CELL_3|cell3|3|cell\u20113", [3] * 6), ("\u200b4|\uff14", [4, 4])),
+        *(("b10|a|b9", [3, 1, 2]), ("yard|North|north", [2, 1, 1]), ("a b|a\xa0b|a  b|a \u200eb|c", [1, 1, 1, 1, 2])),
+        *(("cell-2|depot|cell-9", [2, 3, 1]), ("1002|1001", [2, 1]), ("1.1|1.10", [1, 2]), ("1|1,000", [1, 2])),
+    ],
 )
-def test_cell_labels_are_cell_numbers_or_else_taken_in_order(labels, cells, load_with):
-    rows = "".join(f"{row},1,{label}\n" for row, label in enumerate(labels.split()))
-    assert draw_world(load_with(f"t,size,c\n{rows}", TRACE, "workload.trace.cell=c"), 0).cell.tolist() == cells
+def test_cell_labels_are_cell_numbers_or_else_take_the_free_cells_in_order(labels, cells, load_with):
+    assert cells_given(load_with, labels) == cells
+
+
+def test_cell_order_gives_a_label_the_same_cell_in_every_file(load_with):
+    order = "workload.trace.cell_order=[n0, N1, n2, 1]"
+    assert cells_given(load_with, "n0|n1|n2", order) == [1, 2, 3]
+    assert cells_given(load_with, "n2|1.0", order) == [3, 4]
+
+
+@pytest.mark.parametrize(
+    ("labels", "order", "message"),
+    [
+        ("a|b", "[a]", "row 3, column c: 'b' is not in cell_order"),
+        ("a", "[a, A]", "has 'a' twice"),
+        ("a", "[a, b, c, d, e, f]", "set cells.count to 6"),
+        ("a|\u200b", "null", "row 3, column c: .* holds only invisible characters"),
+    ],
+)
+def test_cell_labels_that_cannot_be_placed_are_refused(labels, order, message, load_with):
+    with pytest.raises(BadInput, match=message):
+        cells_given(load_with, labels, f"workload.trace.cell_order={order}")
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "devices"),
+    [
+        *(("bus one", f"bus{gap}one", 1) for gap in ("\xa0", "\u202f", "  ", "\t", " \u200b", "\u3000")),
+        *(("bus", "\ufeffbus\u200e", 1), ("bus", "b\xadus", 1), ("\xe9", "e\u0301", 1), ("7", "007.0", 1)),
+        *(("bus", "Bus", 2), ("bus one", "busone", 2), ("f.1", "f.10", 2), ("1e3", "1000", 2)),
+        ("12345678901234567890123456789012", "12345678901234567890123456789013", 2),
+    ],
+)
+def test_ids_that_look_the_same_are_one_device(one, other, devices, load_with):
+    rows = f'id,t,\u200bx,y\n"{one}",0,100,200\n"{other}",5,150,200\n'
+    assert load_with(rows.encode("utf-8-sig"), MOVEMENT, builtin="mobile").devices.count == devices
+
+
+def test_servers_keep_the_names_that_a_reader_sees(load_with):
+    rows = "id,lat,lon\n007,1,1\nold\xa0mill\u200b,1,1\na\u200cb,1,1\n1.0,1,1\n"
+    servers = load_with(rows.encode("utf-8-sig"), SERVERS).servers
+    assert [server.name for server in servers] == ["s-007", "s-old mill", "s-a\u200cb", "s-1.0"]
 
 
 @pytest.mark.parametrize(
@@ -180,6 +232,59 @@ def test_degrees_become_metres_across_the_date_line_too(load_with):
     assert [server.name for server in scenario.servers] == ["s-west", "s-east", "s-north"]
     west, east, north = (server.position for server in scenario.servers)
     assert (math.dist(west, east), math.dist(west, north)) == pytest.approx((1111.95, 1111.95), abs=0.01)
+
+
+SQUARE = "id,lat,lon\na,60,10\nb,60,10.01\nc,60.01,10\nd,60.01,10.01\n"
+DEGREES = "file: FILE, latitude: lat, longitude: lon"
+
+
+def great_circle_m(one, other):
+    (south, west), (north, east) = np.radians([one, other])
+    haversine = np.sin((north - south) / 2) ** 2 + np.cos(south) * np.cos(north) * np.sin((east - west) / 2) ** 2
+    return 2 * 6_371_008.8 * np.arcsin(np.sqrt(haversine))
+
+
+@pytest.mark.parametrize("origin", ["null", "[0, 0]", "[59.5, 9.5]", "[-89, -170]"])
+@pytest.mark.parametrize("count", [4, 5])
+def test_neither_the_origin_nor_a_stray_row_changes_a_distance(origin, count, load_with):
+    scenario = load_with(f"{SQUARE}stray,0,0\n", SERVERS, f"servers.0.count={count}", f"origin={origin}")
+    a, b, c, *_ = (server.position for server in scenario.servers)
+    assert (math.dist(a, b), math.dist(a, c)) == pytest.approx((555.98, 1111.95), abs=0.05)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=30)
+@given(south=st.floats(-88, 88), west=st.floats(-180, 180), origin=st.sampled_from(["null", "[0, 0]"]))
+def test_distances_across_a_region_are_those_on_the_globe(load_with, south, west, origin):
+    corners = [(south + north, (west + east + 180) % 360 - 180) for north in (0, 1) for east in (0, 1)]
+    rows = "".join(f"{row},{lat:.9f},{lon:.9f}\n" for row, (lat, lon) in enumerate(corners))
+    servers = load_with(f"id,lat,lon\n{rows}", SERVERS, f"origin={origin}").servers
+    for one, other in combinations(range(4), 2):
+        on_map_m = math.dist(servers[one].position, servers[other].position)
+        assert on_map_m == pytest.approx(great_circle_m(corners[one], corners[other]), rel=2e-4)
+
+
+@pytest.mark.parametrize("unused", ["z,5,0,0", "a,0,0,0", "a,99,0,0"])
+def test_movement_that_a_run_does_not_use_moves_nothing(unused, load_with):
+    movement = f"devices={{count: 1, movement: {{{DEGREES}, device: id, time: {{column: t, unit: s}}, start: 5 s}}}}"
+    rows = "id,t,lat,lon\na,4,60,10\na,6,60,10.01\na,9,60.01,10.01\n"
+    clean, other = (
+        draw_world(load_with(text, movement, "duration=3 s", builtin="mobile"), 0).positions_m
+        for text in (rows, f"{rows}{unused}\n")
+    )
+    assert other.tolist() == clean.tolist()
+    assert clean[:2, 0, 0] == pytest.approx([277.99, 555.98], abs=0.01)
+
+
+@pytest.mark.parametrize("origin", ["null", "[0, 0]"])
+def test_a_saved_scenario_keeps_its_map_when_it_takes_fewer_devices(origin, load_with, tmp_path):
+    scenario = load_with(SQUARE, SERVERS, f"devices.sites={{{DEGREES}}}", f"origin={origin}", builtin="mobile")
+    again = load_scenario(save_scenario(scenario, tmp_path), ["devices.count=2"])
+    assert draw_world(again, 0).positions_m[0].tolist() == [list(server.position) for server in scenario.servers[:2]]
+
+
+def test_a_centre_far_from_the_places_is_refused(load_with):
+    with pytest.raises(BadInput, match=r"centre is 6,7\d\d km from the places"):
+        load_with(SQUARE, SERVERS, "servers.0.sites.centre=[0, 0]")
 
 
 def test_sites_decide_the_nearest_server_and_the_gains(load_with):
