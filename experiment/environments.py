@@ -1,8 +1,10 @@
 """Gymnasium environments for `cells`, and a PettingZoo environment for `devices`.
 
-An episode is the scenario's slots, and ends as truncated. `reset(seed=n)` gives the tasks of `edgeledger run --seed n`.
-A reset without a seed draws one from the training range, which no evaluation uses. Each environment's attribute
-`observation` holds the latest observation with named fields.
+An episode is the scenario's slots. Its last step pays for every task that is still open, so nothing is left to earn and
+the step is `terminated`: a library must not add its estimate of the future. It is `truncated` too, as time has run out.
+
+`reset(seed=n)` gives the tasks of `edgeledger run --seed n`. A reset without a seed draws one from the training range,
+which no evaluation uses. Each environment's attribute `observation` holds the latest observation with named fields.
 """
 
 from collections.abc import Mapping, Sequence
@@ -84,8 +86,8 @@ class CellsEnv(_Flat, gymnasium.Env[Vector, Any]):
 
     def step(self, action: Any) -> tuple[Vector, float, bool, bool, Info]:
         vectors, step = self._play([action])
-        info = {"figures": step.figures[0]} if step.figures else {}
-        return vectors[0], float(step.rewards[0]), False, bool(step.figures), info
+        over = bool(step.figures)
+        return vectors[0], float(step.rewards[0]), over, over, {"figures": step.figures[0]} if over else {}
 
 
 class CellsVectorEnv(_Flat, VectorEnv[Vector, Any, NDArray[Any]]):
@@ -113,12 +115,15 @@ class CellsVectorEnv(_Flat, VectorEnv[Vector, Any, NDArray[Any]]):
         return self._start(seed, self.np_random), {}
 
     def step(self, actions: Any) -> tuple[Vector, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
+        info: Info = {}
         if self._over:
             vectors, rewards = self.reset()[0], np.zeros(self.num_envs)
         else:
             vectors, step = self._play(actions)
             rewards, self._over = step.rewards, bool(step.figures)
-        return vectors, rewards, np.zeros(self.num_envs, bool), np.full(self.num_envs, self._over), {}
+            if self._over:
+                info = {"figures": np.array(step.figures, object), "_figures": np.ones(self.num_envs, bool)}
+        return vectors, rewards, np.full(self.num_envs, self._over), np.full(self.num_envs, self._over), info
 
 
 class DevicesEnv(_Flat, ParallelEnv):  # type: ignore[misc]
@@ -160,7 +165,7 @@ class DevicesEnv(_Flat, ParallelEnv):  # type: ignore[misc]
             self.agents = []
         infos = {agent: {"figures": step.figures[0]} if over else {} for agent in agents}
         rewards = self._by_agent(step.rewards[0].tolist())
-        return self._by_agent(vectors[0]), rewards, dict.fromkeys(agents, False), dict.fromkeys(agents, over), infos
+        return self._by_agent(vectors[0]), rewards, dict.fromkeys(agents, over), dict.fromkeys(agents, over), infos
 
     def _by_agent(self, values: Any) -> Info:
         return dict(zip(self.possible_agents, values, strict=True))

@@ -1,10 +1,12 @@
 import subprocess
 import sys
+from contextlib import closing
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 
 from edgeledger.experiment import BadInput, DevicesEnv, flat_decision
 
@@ -68,12 +70,49 @@ def test_the_vector_environment_is_single_ones_side_by_side():
     first, _ = batch.reset(seed=7)
     steps = [batch.step(np.tile(ACTION, (3, 1))) for _ in range(8)]
     assert all(step[0] in batch.observation_space for step in steps)
-    assert [step[3].all() for step in steps] == [False] * 5 + [True, False, False]
+    assert [step[2].all() for step in steps] == [False] * 5 + [True, False, False]
+    assert all(np.array_equal(step[2], step[3]) for step in steps)
     assert not steps[6][1].any()
     for row in range(3):
         observations, rewards = episode(cells(), 7 + row)
         assert np.array_equal(observations, [first[row], *(step[0][row] for step in steps[:6])])
         assert rewards == pytest.approx([step[1][row] for step in steps[:6]])
+        assert steps[5][4]["figures"][row]["reward_per_slot"] == pytest.approx(rewards.mean())
+
+
+def test_gymnasiums_vector_wrappers_see_the_whole_return():
+    batch = DictInfoToList(RecordEpisodeStatistics(gymnasium.make_vec("edgeledger/Cells-v0", 2, overrides=SHORT)))
+    batch.reset(seed=0)
+    infos = [batch.step(np.tile(ACTION, (2, 1)))[4] for _ in range(6)][-1]
+    assert [info["episode"]["r"] for info in infos] == pytest.approx(
+        [6 * info["figures"]["reward_per_slot"] for info in infos]
+    )
+
+
+@pytest.mark.filterwarnings("ignore:This episode was not faithful")
+@pytest.mark.parametrize("on", ["paper", "twin", pytest.param("local", marks=pytest.mark.full)])
+def test_the_step_that_pays_for_the_drain_ends_the_episode_for_good(on):
+    small = ["duration=3 s", "drain=4 s", "cells.count=2"]
+    with gymnasium.make("edgeledger/Cells-v0", on=on, overrides=small) as env:
+        env.reset(seed=1)
+        steps = [env.step(np.array([0, 1, 0, 1, 1]))]
+        while not steps[-1][3]:
+            steps.append(env.step(np.array([0, 1, 0, 1, 1])))
+    assert [step[2] for step in steps] == [False] * (len(steps) - 1) + [True]
+    assert sum(step[1] for step in steps) == pytest.approx(3 * steps[-1][4]["figures"]["reward_per_slot"])
+
+    with closing(DevicesEnv(on=on, overrides=small)) as agents:
+        agents.reset(seed=1)
+        while agents.agents:
+            _, _, terminated, truncated, _ = agents.step(dict.fromkeys(agents.agents, np.zeros(10)))
+            assert terminated == truncated == dict.fromkeys(agents.possible_agents, not agents.agents)
+
+
+def test_stable_baselines_learns_from_the_episodes_rewards_and_no_more():
+    from stable_baselines3 import PPO
+
+    model = PPO("MlpPolicy", cells(), n_steps=6, batch_size=6, n_epochs=1, seed=0, device="cpu").learn(6)
+    assert model.rollout_buffer.rewards.sum() == pytest.approx(model.ep_info_buffer[0]["r"], abs=1e-3)
 
 
 def test_reset_leaves_no_old_state():
