@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import polars as pl
 
+from edgeledger.controller import fingerprint
 from edgeledger.deploy.testbed import Engine, check
 from edgeledger.experiment.folder import FORMAT, RUNS, make_folder, slug, write_json
 from edgeledger.experiment.latex import write_latex
@@ -18,12 +19,13 @@ from edgeledger.experiment.options import MODELS, Source, check_device, scenario
 from edgeledger.experiment.policies import Learner, Ready, choose_policy
 from edgeledger.experiment.results import versions
 from edgeledger.experiment.standings import Entry, Standings
-from edgeledger.experiment.study import Case, Study, Trial, locked
+from edgeledger.experiment.study import OTHER_CODE, Case, Study, Trial, locked
 from edgeledger.experiment.tables import write_csv
 from edgeledger.experiment.terminal import note, progress_bar
 from edgeledger.experiment.wording import Finding, Table
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.load import load_scenario, save_scenario
+from edgeledger.scenario.overview import offered_load
 from edgeledger.scenario.schema import Scenario
 
 MAX_POINTS = 1000
@@ -69,10 +71,11 @@ def compare(
         plan += ((point, name, Trial(swept, policy)) for name, policy in _named_policies(policies, swept).items())
 
     request = {"engine": on, "seeds": seeds, "training_seeds": training_seeds, "trials": [t.key for *_, t in plan]}
+    request["code"] = fingerprint.CODE
     digest = sha256(json.dumps(request).encode()).hexdigest()[:8]
     folder = Path(out) if out else RUNS / f"compare-{slug(base.name)}-{on}-{digest}"
     study = Study(folder, on, seeds, training_seeds, device, report)
-    findings = _unused(plan, on)
+    findings = [*_unused(plan, on), *_unswept_bursts(plan)]
     if on not in MODELS:
         for *_, trial in plan:
             check(trial.scenario, cast(Engine, on))
@@ -103,7 +106,9 @@ def _work(study: Study, plan: list[Case], progress: bool) -> Standings:
 
         for place in order:
             point, name, trial = plan[place]
-            entries[place] = Entry(point, name, study.rows(trial, report), study.curves(trial))
+            entries[place] = Entry(
+                point, name, study.rows(trial, report), study.curves(trial), offered_load(trial.scenario)
+            )
     return Standings([entries[place] for place in range(len(plan))])
 
 
@@ -141,24 +146,38 @@ def _unused(plan: list[Case], engine: str) -> list[Finding]:
     return [Finding(f"Not used by this comparison: {', '.join(keys)}.")] if keys else []
 
 
+def _unswept_bursts(plan: list[Case]) -> list[Finding]:
+    """A sweep of the calm rate alone changes the load less than its values suggest."""
+    workloads = [trial.scenario.workload for *_, trial in plan if not trial.scenario.workload.trace]
+    burst_rates = {workload.burst.rate for workload in workloads if workload.burst and workload.burst_share}
+    if len({workload.rate for workload in workloads}) < 2 or len(burst_rates) != 1:
+        return []
+    problem = f"Bursts stay at {burst_rates.pop():g}/s, so the offered load is not proportional to workload.rate"
+    return [Finding(f"{problem}. For a steady load, set workload.burst=null.")]
+
+
 def _admit(folder: Path, request: dict[str, Any]) -> bool:
-    """Return whether the folder holds earlier work. Refuse it unless the request covers all of that."""
+    """Return whether the folder holds work to resume. Refuse it if it has results that the request does not cover."""
     make_folder(folder)
     if not any(folder.iterdir()):
         return False
+    other_code = False
     try:
         earlier = json.loads((folder / "request.json").read_bytes())
+        other_code = "trials" in earlier and earlier.get("code") != request["code"]
         covered = (earlier["format"], earlier["engine"]) == (FORMAT, request["engine"])
         covered &= all(earlier[count] <= request[count] for count in ("seeds", "training_seeds"))
         covered &= set(earlier["trials"]) <= set(request["trials"])
     except (OSError, ValueError, KeyError, TypeError):
         covered = False
+    if other_code and (folder / "summary.json").exists():
+        raise BadInput(f"--out: {folder} {OTHER_CODE}. They are never overwritten or added to; name a new folder")
     if not covered and ((folder / "summary.json").exists() or not (folder / "request.json").exists()):
         raise BadInput(
             f"--out: {folder} holds other results, which are never overwritten. Name a new folder; or, to add to a "
             "comparison, repeat its command with more seeds, policies or swept values"
         )
-    return True
+    return not other_code
 
 
 def _write(study: Study, scenario: Scenario, standings: Standings, findings: list[Finding]) -> Comparison:
@@ -177,6 +196,7 @@ def _write(study: Study, scenario: Scenario, standings: Standings, findings: lis
         "seeds": study.seeds,
         "training_seeds": study.training_seeds if any(entry.curves for entry in standings.entries) else 0,
         "versions": versions(),
+        "code": fingerprint.CODE,
         "faithful": not distorted,
         "notes": [finding.text for finding in findings],
         **{name: frames[name].to_dicts() for name in ("means", "differences")},

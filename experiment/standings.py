@@ -9,7 +9,8 @@ import polars as pl
 
 from edgeledger.experiment.bootstrap import Estimate, Scores, estimate
 from edgeledger.experiment.study import Curve, Row
-from edgeledger.experiment.wording import Table, interval
+from edgeledger.experiment.wording import Table, interval, number, percent
+from edgeledger.scenario.overview import OfferedLoad
 
 LABELS = {
     "reward_per_slot": "Reward",
@@ -24,6 +25,8 @@ LABELS = {
 }
 """The measures that tables and charts show. The CSV files have more."""
 _NOT_MEASURES = ("training_seed", "seed", "faithful", "folder")
+_LOAD_COLUMNS = ("offered_per_s", "offered_load")
+"""The fields of `OfferedLoad`, as the CSV files call them."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +37,18 @@ class Entry:
     policy: str
     rows: list[Row]
     curves: list[Curve]
+    load: OfferedLoad
     _estimates: dict[str, Estimate] = field(default_factory=dict)
 
     @property
     def measures(self) -> list[str]:
         return [name for name in self.rows[0] if name not in _NOT_MEASURES]
+
+    @property
+    def labels(self) -> list[str]:
+        """What a table's row starts with: the point of a sweep and its load, and then the policy."""
+        load = f"{number(self.load.tasks_per_s)}/s, {percent(self.load.share)}"
+        return [*self.point.values(), load, self.policy] if self.point else [self.policy]
 
     def scores(self, measure: str) -> Scores:
         return np.array([row.get(measure) for row in self.rows], float).reshape(len(self.curves) or 1, -1)
@@ -77,11 +87,12 @@ class Standings(NamedTuple):
 
     def episodes(self) -> pl.DataFrame:
         rows = [{**entry.point, "policy": entry.policy, **row} for entry in self.entries for row in entry.rows]
-        return pl.DataFrame(rows, infer_schema_length=None)
+        loads = pl.DataFrame([entry.load for entry in self.entries for _ in entry.rows], _LOAD_COLUMNS, orient="row")
+        return pl.DataFrame(rows, infer_schema_length=None).hstack(loads)
 
     def means(self) -> pl.DataFrame:
         rows = [
-            (*entry.point.values(), entry.policy, measure, *entry.estimate(measure))
+            (*entry.point.values(), entry.policy, measure, *entry.estimate(measure), *entry.load)
             for entry in self.entries
             for measure in entry.measures
         ]
@@ -89,26 +100,22 @@ class Standings(NamedTuple):
 
     def differences(self) -> pl.DataFrame:
         rows = [
-            (*entry.point.values(), entry.policy, versus, measure, *entry.minus(reference, measure))
+            (*entry.point.values(), entry.policy, versus, measure, *entry.minus(reference, measure), *entry.load)
             for entry, reference, versus in self.pairs()
             for measure in entry.measures
         ]
         return self._frame(rows, "policy", "versus", "measure")
 
     def tables(self) -> list[Table]:
-        headings, labels = [*self.keys, "Policy", *map(LABELS.__getitem__, self.shown)], len(self.keys) + 1
+        names = [*self.keys, "Offered load", "Policy"] if self.keys else ["Policy"]
+        headings, labels = [*names, *map(LABELS.__getitem__, self.shown)], len(names)
         means = [
-            [*entry.point.values(), entry.policy, *(interval(in_unit(m, entry.estimate(m))) for m in self.shown)]
-            for entry in self.entries
+            [*entry.labels, *(interval(in_unit(m, entry.estimate(m))) for m in self.shown)] for entry in self.entries
         ]
         tables = [Table("Means, with 95% bootstrap intervals", headings, means, labels)]
         if pairs := list(self.pairs()):
             differences = [
-                [
-                    *entry.point.values(),
-                    entry.policy,
-                    *(interval(in_unit(m, entry.minus(other, m))) for m in self.shown),
-                ]
+                [*entry.labels, *(interval(in_unit(m, entry.minus(other, m))) for m in self.shown)]
                 for entry, other, _ in pairs
             ]
             tables.append(Table(f"Paired differences from {pairs[0][2]}", headings, differences, labels))
@@ -116,7 +123,7 @@ class Standings(NamedTuple):
 
     def _frame(self, rows: Sequence[tuple[object, ...]], *labels: str) -> pl.DataFrame:
         schema = [(name, pl.String) for name in (*self.keys, *labels)] + [
-            (name, pl.Float64) for name in Estimate._fields
+            (name, pl.Float64) for name in (*Estimate._fields, *_LOAD_COLUMNS)
         ]
         return pl.DataFrame(rows, schema, orient="row")
 

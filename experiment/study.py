@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
+from edgeledger.controller import fingerprint
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.problem import Episode, problem_of
 from edgeledger.deploy.errors import DeployError
@@ -33,6 +33,8 @@ Advance = Callable[[float], None]
 Extra = Callable[[Episode, Scenario], Row]
 """Further figures of a simulated episode."""
 
+OTHER_CODE = "holds results from other code: edgeledger's source, Python, NumPy, Numba or PyTorch has changed since"
+
 BATCH_TASKS = 1_000_000
 """Seeds are simulated together up to this many tasks, which take about half a gigabyte."""
 
@@ -49,7 +51,7 @@ class Trial:
         """Changes with anything that the results depend on. An object in memory is never taken for one seen before."""
         scenario, policy = self.scenario, self.policy
         described = scenario.model_dump_json(exclude=None if isinstance(policy, Learner) else {"learner"})
-        digest = sha256(f"{version('edgeledger')} {policy.name} {described}".encode())
+        digest = sha256(f"{fingerprint.CODE} {policy.name} {described}".encode())
         for file in scenario.plugin_files:
             digest.update(file.read_bytes())
         if not isinstance(policy, Rule | Learner):
@@ -98,7 +100,8 @@ class Study:
 
     def _policy_files(self, trial: Trial) -> dict[int, Path]:
         seeds = range(TRAINING_SEEDS, TRAINING_SEEDS + self.training_seeds) if isinstance(trial.policy, Learner) else ()
-        return {seed: self.folder / "policies" / f"{trial.key}-{seed}.safetensors" for seed in seeds}
+        stem = f"{trial.key}-{model_of(self.engine)}"
+        return {seed: self.folder / "policies" / f"{stem}-{seed}.safetensors" for seed in seeds}
 
     def _trained(self, trial: Trial, advance: Advance) -> dict[int | None, Ready]:
         files, scenario, algorithm = self._policy_files(trial), trial.scenario, trial.policy.name

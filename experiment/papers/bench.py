@@ -13,6 +13,7 @@ from edgeledger.experiment.standings import Entry
 from edgeledger.experiment.study import Case, Extra, Study
 from edgeledger.experiment.terminal import progress_bar
 from edgeledger.experiment.wording import Finding, Table, seeds_used
+from edgeledger.scenario.overview import offered_load
 
 
 class Effort(NamedTuple):
@@ -85,7 +86,7 @@ class Bench:
                         advance(done / len(waiting), "")
             entries = []
             for point, name, trial in cases:
-                entries.append(Entry(point, name, study.rows(trial), study.curves(trial)))
+                entries.append(Entry(point, name, study.rows(trial), study.curves(trial), offered_load(trial.scenario)))
                 if jobs == 1:
                     advance(len(entries) / len(cases), "")
         return entries

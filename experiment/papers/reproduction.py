@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.controller import fingerprint
 from edgeledger.experiment.folder import FORMAT, RUNS, make_folder, write_json
 from edgeledger.experiment.latex import write_latex
 from edgeledger.experiment.options import check_choice, check_device
@@ -15,7 +16,7 @@ from edgeledger.experiment.papers import paper_a, paper_b
 from edgeledger.experiment.papers.bench import BUDGETS, Bench
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results import versions
-from edgeledger.experiment.study import locked
+from edgeledger.experiment.study import OTHER_CODE, locked
 from edgeledger.experiment.terminal import note
 from edgeledger.experiment.wording import Finding, Table, number
 from edgeledger.scenario.errors import BadInput
@@ -37,12 +38,7 @@ def reproduce(
     for figure in asked:
         check_choice("FIGURE", figure, list(EXPERIMENTS))
     check_device(device)
-    folder = out or RUNS / f"reproduce-{budget}"
-    make_folder(folder)
-    mark = folder / f"budget-{budget}"
-    if any(folder.iterdir()) and not mark.exists():
-        raise BadInput(f"--out: {folder} holds other results, which are never overwritten; name a new folder")
-    mark.touch()
+    folder = _claim_folder(out, budget)
 
     with locked(folder):
         note(f"Working in {folder}")
@@ -62,6 +58,26 @@ def reproduce(
         charts = (draw() for outcome in outcomes for name, draw in outcome.charts.items() if name in shown)
         write_page(folder, "The papers' figures, run again", f"Budget: {budget}", {}, findings, tables, charts)
     return folder, tables, findings
+
+
+def _claim_folder(out: Path | None, budget: str) -> Path:
+    """A new folder, or one in which this code worked at this budget. A file there records both."""
+    folder, mark = out or RUNS / f"reproduce-{budget}", f"budget-{budget}"
+
+    def is_from_other_code() -> bool:
+        return (folder / mark).exists() and (folder / mark).read_bytes() != fingerprint.CODE.encode()
+
+    if not out and is_from_other_code():
+        note(f"{folder} {OTHER_CODE}. They stay as they are.")
+        folder = folder.with_name(f"{folder.name}-{fingerprint.CODE}")
+    make_folder(folder)
+    if is_from_other_code():
+        raise BadInput(f"--out: {folder} {OTHER_CODE}. They are never overwritten or added to; name a new folder")
+    if not (folder / mark).exists():
+        if any(folder.iterdir()):
+            raise BadInput(f"--out: {folder} holds other results, which are never overwritten; name a new folder")
+        (folder / mark).write_bytes(fingerprint.CODE.encode())
+    return folder
 
 
 def _clocks_s() -> NDArray[np.float64]:

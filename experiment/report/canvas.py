@@ -42,9 +42,11 @@ class Chart(NamedTuple):
     figure: Figure
 
 
-def canvas(rows: int = 1, columns: int = 1, left_in: float = 0.7, footnote: str = "") -> tuple[Figure, list[Axes]]:
+def canvas(
+    rows: int = 1, columns: int = 1, left_in: float = 0.7, footnote: str = "", bottom_in: float = 0.5
+) -> tuple[Figure, list[Axes]]:
     """Margins are fixed, since automatic layout draws everything twice."""
-    bottom_in = 0.68 if footnote else 0.5
+    bottom_in += 0.18 if footnote else 0
     width, height = 5.2 * columns, bottom_in + 2.3 + (2.7 * (rows - 1) if columns > 1 else 0)
     figure = Figure((width, height))
     figure.text(0.01, 0.04 / height, footnote, fontsize=7, color=GREY, va="bottom")

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from matplotlib.axes import Axes
+
 from edgeledger.experiment.bootstrap import Estimate
 from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot_estimates, plot_sweep, stage_chart
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.standings import LABELS, Entry, Standings, in_unit
-from edgeledger.experiment.wording import Finding, seeds_used
+from edgeledger.experiment.wording import Finding, number, seeds_used
 from edgeledger.scenario.world import STAGES
 
 _MOST_ROWS = 10
@@ -35,11 +37,22 @@ def plot_measure(axes: Any, entries: list[Entry], measure: str, label: str) -> N
         plot_estimates(axes, label, {policy: estimates[0] for policy, estimates in series.items()})
 
 
+def _mark_loads(axes: Axes, entries: list[Entry]) -> None:
+    """Put the offered load below each labelled point of a sweep."""
+    loads = list({tuple(entry.point.values()): entry.load for entry in entries}.values())
+    ticks = {int(place): text.get_text() for place, text in zip(axes.get_xticks(), axes.get_xticklabels(), strict=True)}
+    places = list(ticks)[:: 1 + len(ticks) // 11]
+    axes.set_xticks(places, [f"{ticks[place]}\n({number(loads[place].tasks_per_s)})" for place in places])
+    axes.set_xlabel(f"{axes.get_xlabel()} (offered tasks/s)")
+
+
 def _charts(standings: Standings) -> Iterator[Chart]:
     entries = standings.entries
     for measure in standings.shown:
-        figure, [axes] = canvas(left_in=0.7 if standings.keys else 1.35)
+        figure, [axes] = canvas(bottom_in=0.65) if standings.keys else canvas(left_in=1.35)
         plot_measure(axes, entries, measure, LABELS[measure])
+        if standings.keys:
+            _mark_loads(axes, entries)
         yield Chart(measure.replace("_", "-"), LABELS[measure], "Means, with 95% bootstrap intervals.", figure)
 
     named = {" ".join([entry.policy, *entry.point.values()]): entry for entry in entries}

@@ -1,12 +1,15 @@
 import asyncio
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
+from edgeledger.controller import fingerprint
 from edgeledger.controller.cells import problem
+from edgeledger.controller.learning.files import read_policy
 from edgeledger.experiment import compare, load_scenario
 from edgeledger.experiment.bootstrap import estimate
 from edgeledger.experiment.study import locked
@@ -93,6 +96,71 @@ def test_it_resumes_and_grows_but_never_overwrites(edgeledger):
     Path("my.py").write_text(COUNTING.replace("return 5", "return 4"))
     assert "never overwritten" in edgeledger(*words, "--seeds", 3).err
     assert json.loads(Path("a/summary.json").read_text()) == grown
+
+
+def test_work_done_by_other_code_is_never_resumed(edgeledger, monkeypatch):
+    Path("my.py").write_text(COUNTING)
+    words = ["compare", "--policy", "my.py:Counting", "--sweep", "reward.omega=4,6", "--seeds", 1, *QUICK]
+    before = edgeledger(*words).summary
+    [finished] = Path("runs").iterdir()
+    Path("stop").touch()
+    assert edgeledger(*words, "--out", "stopped").status == 130
+    Path("stop").unlink()
+    Path("started").unlink()
+
+    monkeypatch.setattr(fingerprint, "CODE", "edited")
+    assert "from other code" in edgeledger(*words, "--out", finished).err
+    for out in ([], ["--out", "stopped"]):
+        ended = edgeledger(*words, *out)
+        assert (ended.summary["code"], "Resuming" in ended.err) == ("edited", False)
+    assert Path("started").read_text() == "4.0 0\n6.0 0\n" * 2
+    assert json.loads((finished / "summary.json").read_text()) == before
+
+
+def test_the_fingerprint_follows_the_source_of_every_package_and_not_its_place(tmp_path):
+    skipped = shutil.ignore_patterns("__pycache__")
+    folders = fingerprint.package_folders()
+    copies = {name: shutil.copytree(folder, tmp_path / name, ignore=skipped) for name, folder in folders.items()}
+    assert copies.keys() == {file.parent.name for file in Path(__file__).parents[2].glob("*/py.typed")}
+    (tmp_path / "experiment/report/canvas.py").write_text("")
+    seen = [fingerprint.fingerprint(copies)]
+    assert seen == [fingerprint.fingerprint(folders)]
+    for folder in (*copies.values(), tmp_path / "controller/cells/twin"):
+        (folder / "__init__.py").write_text("edited = True")
+        seen.append(fingerprint.fingerprint(copies))
+    assert len(set(seen)) == len(seen)
+
+
+def test_a_policy_trained_in_one_model_is_not_taken_for_the_others(edgeledger):
+    words = ["compare", "iiot", "--policy", "dqn", "--seeds", 1, "--training-seeds", 1, *TINY_TRAINING, *QUICK]
+    for model in ("paper", "twin"):
+        assert edgeledger(*words, "--on", model, "--out", "a").status == 0
+        Path("a/summary.json").unlink()
+    assert sorted(read_policy(file).model for file in Path("a/policies").iterdir()) == ["paper", "twin"]
+
+
+@pytest.mark.parametrize(
+    ("sweep", "tasks_per_s", "warned"),
+    [
+        (["--sweep", "workload.rate=4/s,12/s"], [140 / 3, 220 / 3], True),
+        (["--sweep", "workload.rate=4/s,12/s", "--set", "workload.burst=null"], [20, 60], False),
+        (["--sweep", "workload={rate: 4/s, burst: {rate: 10/s}},{rate: 12/s, burst: {rate: 30/s}}"], [30, 90], False),
+    ],
+)
+def test_each_point_of_a_sweep_has_its_offered_load(edgeledger, sweep, tasks_per_s, warned):
+    ended = edgeledger("compare", "--policy", "random", "round-robin", "--seeds", 1, *sweep, *QUICK, "--out", "a")
+    for name in ("episodes", "means", "differences"):
+        loads = pl.read_csv(f"a/{name}.csv").select("offered_per_s", "offered_load").unique(maintain_order=True)
+        assert loads.to_numpy() == pytest.approx(np.outer(tasks_per_s, [1, 1.2 / 155]), rel=1e-4)
+    assert any("Bursts stay at 20/s" in note for note in ended.summary["notes"]) == warned
+
+
+def test_the_offered_load_is_in_the_terminal_the_latex_and_the_report(edgeledger):
+    sweep = ["--sweep", "workload.rate=4/s,12/s"]
+    ended = edgeledger("compare", "--policy", "random", "--seeds", 1, *sweep, *SHORT, "--out", "a")
+    page, latex = Path("a/report.html").read_text(), Path("a/tables.tex").read_text()
+    assert all("Offered load" in text and "73.3/s, 56.8" in text for text in (ended.out, latex, page))
+    assert ">(46.7)</text>" in page
 
 
 @pytest.mark.parametrize(

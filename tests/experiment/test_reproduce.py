@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from edgeledger.controller import fingerprint
 from edgeledger.experiment import load_scenario
 from edgeledger.experiment.bootstrap import Estimate
-from edgeledger.experiment.papers.bench import BUDGETS, Budget, Effort
+from edgeledger.experiment.papers import reproduction
+from edgeledger.experiment.papers.bench import BUDGETS, Budget, Effort, Outcome
 from edgeledger.experiment.papers.paper_a import verdict
 from edgeledger.experiment.papers.work_time import work_times
 from edgeledger.experiment.policies import Rule
@@ -42,6 +44,19 @@ def test_bad_input_is_refused(edgeledger, words, named):
     Path("notes.txt").touch()
     ended = edgeledger("reproduce", *words)
     assert (ended.status, named in ended.err) == (2, True)
+
+
+def test_a_folder_from_other_code_is_neither_resumed_nor_overwritten(edgeledger, monkeypatch):
+    folders = []
+    monkeypatch.setitem(
+        reproduction.EXPERIMENTS, "b3", lambda bench, _: folders.append(bench.folder.name) or Outcome({}, [])
+    )
+    for code in ("old", "old", "new", "new"):
+        monkeypatch.setattr(fingerprint, "CODE", code)
+        assert edgeledger("reproduce", "b3", "--quick").status == 0
+    assert folders == ["reproduce-quick"] * 2 + ["reproduce-quick-new"] * 2
+    ended = edgeledger("reproduce", "b3", "--quick", "--out", "runs/reproduce-quick")
+    assert (ended.status, "from other code" in ended.err) == (2, True)
 
 
 @pytest.mark.full
