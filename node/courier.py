@@ -26,6 +26,11 @@ def _unfinished(parts: Iterable[Part]) -> list[Part]:
     return [part for part in parts if not part.final]
 
 
+def _upload_j(parcel: Parcel) -> float:
+    start_s, end_s = parcel.on_air_s
+    return parcel.route.power_w * (end_s - start_s)
+
+
 class Courier:
     def __init__(
         self,
@@ -41,7 +46,8 @@ class Courier:
         self._speeds_hz = [*(server.speed for server in scenario.servers), scenario.devices.speed]
         self._parcel_parts = most_parcel_parts(scenario)
         self._devices: dict[Channel, Cpu] = defaultdict(lambda: Cpu(cell.clock, scenario.devices.speed))
-        self._executor = Executor(cell.run, -(-scenario.devices.count // scenario.cells.count), figures.work_cpu)
+        threads = -(-scenario.devices.count // scenario.cells.count)
+        self._executor = Executor(cell.run, cell.meter, threads, figures.work_cpu)
         self._away: list[dict[bytes, Parcel]] = [{} for _ in cell.servers]
         self._unanswered: Counter[int] = Counter()
         self._convicted: set[int] = set()
@@ -98,14 +104,18 @@ class Courier:
         self._give_up(server)
 
     def transmit(self, route: Route, bits: float, now_s: float) -> tuple[float, float]:
-        """Take the air for that many bits, and return when they start and end."""
-        peer = self._cell.servers[route.server]
-        seconds = bits / (route.rate_bps * self._cell.links.slowdown(peer, route.channel.next_start_s(now_s)))
-        self._metrics.radio_energy.inc(route.power_w * seconds)
-        return route.channel.reserve(now_s, seconds)
+        """Send that many bits that are no task's upload, and return when they start and end."""
+        start_s, end_s = self._reserve(route, bits, now_s)
+        self._metrics.radio_energy.inc(route.power_w * (end_s - start_s))
+        return start_s, end_s
 
     def close(self) -> None:
         self._executor.close()
+
+    def _reserve(self, route: Route, bits: float, now_s: float) -> tuple[float, float]:
+        peer = self._cell.servers[route.server]
+        seconds = bits / (route.rate_bps * self._cell.links.slowdown(peer, route.channel.next_start_s(now_s)))
+        return route.channel.reserve(now_s, seconds)
 
     def _divert(self, parts: list[Part]) -> None:
         parts = _unfinished(parts)
@@ -129,7 +139,7 @@ class Courier:
             done = partial(self._done_here, parcel, order)
             self._executor.submit(self._devices[route.channel], cell.function, order.assignments, payloads, done)
         else:
-            start_s, end_s = self.transmit(route, sum(part.bits for part in parcel.parts), now_s)
+            parcel.on_air_s = start_s, end_s = self._reserve(route, sum(part.bits for part in parcel.parts), now_s)
             parcel.arrives_s = end_s + cell.links.delays_s[cell.servers[route.server]]
             cell.clock.call_at(start_s, partial(self._launch, parcel, end_s), cell.clock.slip_s)
 
@@ -156,6 +166,21 @@ class Courier:
         work = wire.Work(order=order.data, payloads=payloads)
         self._cell.links.send(order.server, Envelope.WORK, work.SerializeToString(), end_s)
         self._keep_probing()
+        if self._cell.meter.running and (bits := sum(part.bits for part in parcel.parts)):
+            amounts = [(part.task.id, _upload_j(parcel) * part.bits / bits) for part in parcel.parts]
+            self._cell.meter.begin(parcel, "radio_j", amounts, partial(self._share_sent, parcel))
+
+    def _share_sent(self, parcel: Parcel) -> float:
+        start_s, end_s = parcel.on_air_s
+        now_s = self._cell.clock.now()
+        return 1.0 if now_s >= end_s else max(now_s - start_s, 0.0) / (end_s - start_s)
+
+    def _stop_waiting(self, away: dict[bytes, Parcel], key: bytes) -> Parcel:
+        """The order is answered or given up. If its upload is still under way, the rest is not sent."""
+        parcel = away.pop(key)
+        self._metrics.radio_energy.inc(_upload_j(parcel) * self._share_sent(parcel))
+        self._cell.meter.end(parcel)
+        return parcel
 
     def _done_here(self, parcel: Parcel, order: Order, execution: Execution) -> None:
         digests, cpu_s = zip(*execution.results or (), strict=True)
@@ -180,7 +205,7 @@ class Courier:
         # A server that was given up may still answer. Its parts are someone else's by now.
         if (parcel := away.get(done.order_digest)) and parcel.order:
             digests = check_results(self._cell.signer, parcel.order, done.results)
-            del away[done.order_digest]
+            self._stop_waiting(away, done.order_digest)
             parcel.done = done
             self._on_results(parcel, digests)
 
@@ -207,7 +232,7 @@ class Courier:
 
     def _missing(self, peer: str, body: bytes) -> None:
         digests, away = set(wire.Orders.FromString(body).digests), self._heard_from(peer)
-        self.retry([part for key in list(away) if key in digests for part in away.pop(key).parts])
+        self.retry([part for key in list(away) if key in digests for part in self._stop_waiting(away, key).parts])
 
     def _link_changed(self, peer: str, up: bool) -> None:
         if peer in self._cell.servers:
@@ -216,5 +241,5 @@ class Courier:
                 self._give_up(self._cell.servers.index(peer))
 
     def _give_up(self, server: int) -> None:
-        parcels, self._away[server] = self._away[server].values(), {}
-        self.retry([part for parcel in parcels for part in parcel.parts])
+        away = self._away[server]
+        self.retry([part for key in list(away) for part in self._stop_waiting(away, key).parts])

@@ -48,6 +48,10 @@ class Cpu:
         running = [max(job.cycles_left - done, 0.0) for job in self._running if job.is_task]
         return sum(running) + sum(job.cycles_left for job in self._waiting), running[0] if running else 0.0
 
+    def cycles_left_of(self, job: Job) -> float:
+        done = (self._present_s() - self._at_s) * self._job_hz() if job in self._running else 0.0
+        return max(job.cycles_left - done, 0.0)
+
     def _present_s(self) -> float:
         """Jobs start and end when they are due, so late timers do not add up."""
         return max(self._at_s, self._clock.due_s())

@@ -10,6 +10,7 @@ from prometheus_client import Counter
 
 from edgeledger.ledger.statements import Assignment
 from edgeledger.node.cpu import Cpu, Job
+from edgeledger.node.meter import Meter
 from edgeledger.node.work import TaskFunction, execute, hash_chain
 from edgeledger.proto.run import Run
 
@@ -33,7 +34,8 @@ class Execution:
 
 
 class Executor:
-    def __init__(self, run: Run, threads: int, work_cpu: Counter) -> None:
+    def __init__(self, run: Run, meter: Meter, threads: int, work_cpu: Counter) -> None:
+        self._meter = meter
         self._work_cpu = work_cpu
         self._run = run
         self._pool = ThreadPoolExecutor(threads)
@@ -46,6 +48,7 @@ class Executor:
         assignments: Sequence[Assignment],
         payloads: Sequence[bytes],
         on_done: Callable[[Execution], None],
+        is_check: bool = False,
     ) -> None:
         execution = Execution(on_done, self._run.clock.slip_s)
 
@@ -62,10 +65,16 @@ class Executor:
 
         def end(at_s: float) -> None:
             execution.due_s = at_s
+            self._meter.end(job)
             if execution.results is not None:
                 self._finish(execution, at_s)
 
-        cpu.submit(Job(sum(each.cycles for each in assignments), end, start))
+        cycles = sum(each.cycles for each in assignments)
+        job = Job(cycles, end, start)
+        if self._meter.running and cycles and not is_check:
+            amounts = [(each.task_id, each.cycles) for each in assignments]
+            self._meter.begin(job, "cycles", amounts, lambda: 1 - cpu.cycles_left_of(job) / cycles)
+        cpu.submit(job)
 
     def close(self) -> None:
         self._closed = True

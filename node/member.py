@@ -13,6 +13,7 @@ from edgeledger.ledger.rules import make_rule
 from edgeledger.ledger.state import BlockFacts, Committed
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics
+from edgeledger.node.meter import Meter
 from edgeledger.node.work import task_function
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -40,6 +41,7 @@ class Member(Role):
         genesis = Genesis(run.plan.genesis)
         self.signer = Signer(genesis, self.name, run.identity.signing_seed)
         self.links.invalid += (Rejected,)
+        self.meter = Meter(run, scenario)
         self._figures = figures
         self._totals: dict[Counter, int] = {}
         self.replica: Replica | None = None
@@ -108,6 +110,10 @@ class Member(Role):
         if self.replica:
             status.height = self.replica.state.height
             status.block_in_flight = self.replica.status().in_flight_records is not None
+
+    def halt(self) -> None:
+        super().halt()
+        self.meter.stop()
 
     def close(self) -> None:
         if self.replica:

@@ -39,7 +39,7 @@ class Server(Member):
         self._shares_cores = scenario.problem == "devices"
         self._buffer = _MAX_SHARED_JOBS if self._shares_cores else server.buffer
         self._cpu = Cpu(self.clock, server.speed, server.cores if self._shares_cores else None)
-        self._executor = Executor(run, server.cores if self._shares_cores else 1, figures.work_cpu)
+        self._executor = Executor(run, self.meter, server.cores if self._shares_cores else 1, figures.work_cpu)
         self._link_bps = draw_links(scenario, run.plan.seed)[:, index].copy()
         self._wires = {peer: Channel() for peer in self.servers}
         self._tasks = 0
@@ -115,7 +115,7 @@ class Server(Member):
         if self._tasks < self._buffer:
             self._tasks += 1
             function = _guess if self.run.suffering("accuse") else self.function
-            self._executor.submit(self._cpu, function, [record.assignment], [check.payload], judge)
+            self._executor.submit(self._cpu, function, [record.assignment], [check.payload], judge, is_check=True)
 
     # The ledger
 

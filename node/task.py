@@ -63,6 +63,8 @@ class Parcel:
 
     route: Route
     parts: list[Part]
+    on_air_s: tuple[float, float] = (0.0, 0.0)
+    """When its upload starts and ends."""
     arrives_s: float = 0.0
     order: Order | None = None
     done: wire.Done | None = None

@@ -4,9 +4,11 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from google.protobuf.message import DecodeError
 from prometheus_client import Histogram
 
 from edgeledger.proto import testbed_pb2 as pb
@@ -35,8 +37,11 @@ class Run:
         """Filled in as things happen."""
         self.clock = Clock(plan.time_scale, self._note_lag)
         self.links = Links(identity, plan, self.clock)
+        self.before_kill: list[Callable[[], None]] = []
+        """Called as the scenario kills this node, to add last measurements to the tick."""
         self._lag_s = 0.0
         self._unsent: list[pb.Event] = []
+        self._unsent_file = data / f"{plan.run}.unsent"
 
     def faults(self, *kinds: str) -> list[pb.Fault]:
         """Those of these kinds that strike this node."""
@@ -57,6 +62,7 @@ class Run:
         now_s = self.clock.now()
         if now_s:
             self._excuse(now_s)
+            self._load_unsent()
         for fault in self.faults("kill", "pause"):
             if fault.end_s > now_s:
                 self.clock.call_at(fault.start_s, partial(self._suffer, fault))
@@ -78,7 +84,31 @@ class Run:
         wall_s = (fault.end_s - self.clock.now()) * self.clock.time_scale
         if wall_s > 0:
             self._excuse(fault.end_s)
+            if fault.kind == "kill":
+                self._save_unsent()
             os.write(sys.stdin.fileno(), f"{fault.kind} {wall_s:.6f}\n".encode())
+
+    def _save_unsent(self) -> None:
+        """Measurements belong to the experiment, not to the node, so its next process reports them."""
+        for action in self.before_kill:
+            action()
+        self.close_tick(0)
+        saved, counts = pb.Tick(), Counter[str]()
+        for event in self._unsent:
+            saved.MergeFrom(event.tick)
+            counts.update(dict(event.tick.counts))
+        saved.counts.update(counts)
+        self._unsent.clear()
+        with suppress(OSError):  # The kill must happen even on a full disk.
+            self._unsent_file.write_bytes(saved.SerializeToString())
+
+    def _load_unsent(self) -> None:
+        with suppress(OSError, DecodeError):
+            saved = pb.Tick.FromString(self._unsent_file.read_bytes())
+            self._unsent_file.unlink()
+            self._lag_s += saved.counts.pop("lag_s", 0.0)
+            self.counts.update(dict(saved.counts))
+            self.tick.MergeFrom(pb.Tick(tasks=saved.tasks, blocks=saved.blocks, spent=saved.spent))
 
     def _excuse(self, until_s: float) -> None:
         self.clock.excuse(until_s + _RECOVERY_WALL_S / self.clock.time_scale)

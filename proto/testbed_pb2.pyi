@@ -532,6 +532,7 @@ class Tick(_message.Message):
     BLOCKS_FIELD_NUMBER: _builtins.int
     QUEUE_TASKS_FIELD_NUMBER: _builtins.int
     COUNTS_FIELD_NUMBER: _builtins.int
+    SPENT_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     queue_tasks: _builtins.int
     @_builtins.property
@@ -540,6 +541,8 @@ class Tick(_message.Message):
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___BlockRow]: ...
     @_builtins.property
     def counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    @_builtins.property
+    def spent(self) -> _containers.RepeatedCompositeFieldContainer[Global___Spent]: ...
     def __init__(
         self,
         *,
@@ -548,14 +551,42 @@ class Tick(_message.Message):
         blocks: _abc.Iterable[Global___BlockRow] | None = ...,
         queue_tasks: _builtins.int = ...,
         counts: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        spent: _abc.Iterable[Global___Spent] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "counts", b"counts", "queue_tasks", b"queue_tasks", "slot", b"slot", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "counts", b"counts", "queue_tasks", b"queue_tasks", "slot", b"slot", "spent", b"spent", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Tick: _TypeAlias = Tick  # noqa: Y015
+
+@_typing.final
+class Spent(_message.Message):
+    """What one upload or execution cost, as far as it got. The cycles are those of the node that reports them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    RADIO_J_FIELD_NUMBER: _builtins.int
+    CYCLES_FIELD_NUMBER: _builtins.int
+    task_id: _builtins.int
+    radio_j: _builtins.float
+    cycles: _builtins.float
+    def __init__(
+        self,
+        *,
+        task_id: _builtins.int = ...,
+        radio_j: _builtins.float = ...,
+        cycles: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cycles", b"cycles", "radio_j", b"radio_j", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Spent: _TypeAlias = Spent  # noqa: Y015
 
 @_typing.final
 class TaskRow(_message.Message):

@@ -15,10 +15,6 @@ class Work:
 
     shares: NDArray[np.float64]
     """[N, S+1]"""
-    powers_w: NDArray[np.float64]
-    """[N, S]"""
-    positions_m: NDArray[np.float64]
-    """[N, 2]"""
     bits: NDArray[np.float64]
     cycles: NDArray[np.float64]
     deadline_s: NDArray[np.float64]
@@ -28,6 +24,16 @@ class Work:
     """[N, S+1]: who executed each part that became final; -1 for the local part and where there is none."""
     block: NDArray[Any]
     """[N, S+1]: the row in `Chain` of the block that holds each part; -1 where none does."""
+
+
+@dataclass(frozen=True)
+class Spent:
+    """What N tasks really used, over all their attempts, finished or not. The ledger's work is not in it."""
+
+    radio_j: NDArray[np.float64]
+    local_cycles: NDArray[np.float64]
+    server_cycles: NDArray[np.float64]
+    """[N, S]"""
 
 
 @dataclass(frozen=True)
@@ -41,28 +47,25 @@ class Chain:
     """[blocks, S]: the rate from the proposer to each server; infinite to itself."""
 
 
-def settle(model: DeviceModel, work: Work, chain: Chain) -> Costs:
-    """Paper A, Eq 20-31, over recorded work.
+def settle(model: DeviceModel, work: Work, spent: Spent, chain: Chain) -> Costs:
+    """Paper A, Eq 20-31. Energy is that of all the work done; tokens pay only for the parts that became final.
 
     A record bears its own bits of its block and an equal part of the header, so the tasks' tokens add up to what the
-    ledger paid. A part that moved to another server also bears a second upload, at full power.
+    ledger paid.
     """
-    parts = model.split(work.shares, work.powers_w, work.positions_m, work.bits, work.cycles)
-    server_cycles, radio_j = np.zeros(work.powers_w.shape), parts.upload_j.sum(axis=-1)
-
+    executed_cycles = np.zeros(spent.server_cycles.shape)
     task, part = executed = np.nonzero(work.server >= 0)
-    server = work.server[executed]
-    np.add.at(server_cycles, (task, server), parts.cycles[executed])
-    moved = server != part - 1
-    lone_bps = model.lone_rates_bps(work.positions_m[task[moved]])[np.arange(moved.sum()), server[moved]]
-    np.add.at(radio_j, task[moved], model.device_w * parts.bits[executed][moved] / lone_bps)
+    np.add.at(executed_cycles, (task, work.server[executed]), work.shares[executed] * work.cycles[task])
 
     task, part = recorded = np.nonzero(work.block >= 0)
-    block = work.block[recorded]
-    borne_bits = model.record_ratio * parts.bits[recorded] * (part > 0) + model.header_bits / chain.records[block]
+    block, offloaded_bits = work.block[recorded], work.shares[recorded] * work.bits[task] * (part > 0)
+    borne_bits = model.record_ratio * offloaded_bits + model.header_bits / chain.records[block]
     _, send_j, cycles = model.verification(borne_bits, chain.verifiers[block], chain.wired_bps[block])
-    np.add.at(server_cycles, task, cycles)
-    np.add.at(radio_j, task, send_j.sum(axis=-1))
+    verified_cycles = np.zeros(spent.server_cycles.shape)
+    np.add.at(verified_cycles, task, cycles)
+    radio_j = spent.radio_j + np.bincount(task, send_j.sum(axis=-1), len(work.bits))
 
-    local_j = parts.cycles[:, 0] * model.joules_per_cycle[0]
-    return model.costs(work.shares, work.latency_s, work.deadline_s, radio_j, local_j, server_cycles)
+    # A final part was executed whole, even if its live server was lost before it could report that.
+    server_cycles = np.maximum(spent.server_cycles, executed_cycles) + verified_cycles
+    energy_j = model.energy_j(radio_j, spent.local_cycles, server_cycles)
+    return model.costs(work.shares, work.latency_s, work.deadline_s, energy_j, executed_cycles + verified_cycles)

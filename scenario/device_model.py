@@ -180,13 +180,14 @@ class DeviceModel:
         entropy = offloaded * xp.log2(1 / xp.clip(offloaded, TINY, None))
         return xp.where(offloaded > 0, entropy, self.max_entropy)
 
-    def costs(
-        self, shares: Array, latency_s: Array, deadline_s: Array, radio_j: Array, local_j: Array, server_cycles: Array
-    ) -> Costs:
-        """Paper A, Eq 20-23 and 26-31. A task that was never final has a NaN latency, and earns the penalty."""
+    def energy_j(self, radio_j: Array, local_cycles: Array, server_cycles: Array) -> Array:
+        """Paper A, Eq 20-22."""
+        return radio_j + local_cycles * self.joules_per_cycle[0] + server_cycles @ self.joules_per_cycle[1:]
+
+    def costs(self, shares: Array, latency_s: Array, deadline_s: Array, energy_j: Array, paid_cycles: Array) -> Costs:
+        """Paper A, Eq 23 and 26-31. A task that was never final has a NaN latency, and earns the penalty."""
         xp = self.xp
-        energy_j = radio_j + local_j + server_cycles @ self.joules_per_cycle[1:]
-        tokens = server_cycles @ self.tokens_per_cycle()
+        tokens = paid_cycles @ self.tokens_per_cycle()
         privacy = self.privacy(shares)
         for_privacy, for_tokens, for_delay, for_energy = self.weights
         objective = for_privacy * privacy + for_tokens * tokens - for_delay * latency_s - for_energy * energy_j
@@ -212,9 +213,9 @@ class DeviceModel:
         verify_s, send_j, verify_cycles = self.verification(block_bits, verifiers, wired_bps)
         latency_s = xp.amax(self.part_seconds(parts, slowdowns), axis=-1) + xp.amax(verify_s, axis=-1)
         radio_j = xp.sum(parts.upload_j, axis=-1) + xp.sum(send_j, axis=-1)
-        local_j = parts.cycles[..., 0] * self.joules_per_cycle[0]
         cycles = parts.cycles[..., 1:] + verify_cycles
-        return self.costs(shares, xp.where(sent, latency_s, math.nan), deadline_s, radio_j, local_j, cycles), cycles
+        energy_j = self.energy_j(radio_j, parts.cycles[..., 0], cycles)
+        return self.costs(shares, xp.where(sent, latency_s, math.nan), deadline_s, energy_j, cycles), cycles
 
 
 def log_poisson(stakes: NDArray[np.float64], poisson_lambda: float, scaled: bool) -> NDArray[np.float64]:

@@ -21,7 +21,12 @@ PROPOSERS, RANDOM_POLICY = 100, 101
 
 
 def task_columns(
-    scenario: Scenario, task_id: NDArray[np.int64], drawn: Columns, shares: NDArray[np.float64], costs: Costs
+    scenario: Scenario,
+    task_id: NDArray[np.int64],
+    drawn: Columns,
+    shares: NDArray[np.float64],
+    server: NDArray[np.intp],
+    costs: Costs,
 ) -> Columns:
     """The columns of some settled tasks, all but their stages. `drawn` has their bits, cycles and deadline_s."""
     slot, device = np.divmod(task_id, scenario.devices.count)
@@ -29,7 +34,7 @@ def task_columns(
     columns = {
         "task_id": task_id,
         "cell": device % scenario.cells.count,
-        "server": np.where(shares[:, 1:].any(axis=-1), shares[:, 1:].argmax(axis=-1), -1),
+        "server": server,
         **drawn,
         "created_s": slot * scenario.slot,
         "outcome": np.where(np.isnan(costs.latency_s), FAILED, outcome),
@@ -109,7 +114,12 @@ class Episodes(ABC):
     def _tasks(self, rows: Rows) -> Columns:
         task_id = rows[1] * self.scenario.devices.count + rows[2]
         drawn = {name: column[rows] for name, column in self.drawn.items()}
-        return task_columns(self.scenario, task_id, drawn, self.shares[rows], self._costs(rows))
+        return task_columns(self.scenario, task_id, drawn, self.shares[rows], self._servers(rows), self._costs(rows))
+
+    def _servers(self, rows: Rows) -> NDArray[np.intp]:
+        """Where each task's largest offloaded part went; -1 if it has none."""
+        offloaded = self.shares[rows][:, 1:]
+        return np.where(offloaded.any(axis=-1), offloaded.argmax(axis=-1), -1)
 
     @abstractmethod
     def _state(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -20,10 +20,15 @@ DISPATCH, ARRIVAL, RECORD, FAULT = range(4)
 
 PART = np.dtype(
     [(name, "f8") for name in ("bits", "cycles", "upload_s", "arrived_s", "done_s", "final_s")]
+    + [(name, "f8") for name in ("power_w", "lost_radio_j", "served_cycles")]
     + [("server", "i8"), ("block", "i4"), ("cell", "i2"), ("used", "?")],
     align=True,
 )
-"""Times are since the episode's start. A local part has server -1, and arrives when its device's CPU takes it up."""
+"""Times are since the episode's start. A local part has server -1, and arrives when its device's CPU takes it up.
+
+`lost_radio_j` went into uploads to servers that were then killed. `served_cycles` is how far its present server had got
+with it as the last slot ended.
+"""
 
 
 class Network(NamedTuple):
@@ -31,6 +36,8 @@ class Network(NamedTuple):
     """[tasks * (servers + 1)] of PART."""
     lone_bps: NDArray[np.float64]
     """[tasks, servers]"""
+    lost_cycles: NDArray[np.float64]
+    """[tasks, servers]: spent on parts that a server held when it was killed."""
     free_s: NDArray[np.float64]
     """[devices, servers + 1]: when each device's CPU, and then each of its links, is next free."""
     delays_s: NDArray[np.float64]
@@ -45,6 +52,7 @@ class Network(NamedTuple):
     fault_hz: NDArray[np.float64]
     """[faults, servers]: the speeds from each of `fault_s` on."""
     device_hz: float
+    full_power_w: float
     slot_s: float
     recorded: bool
 
@@ -98,6 +106,7 @@ def simulate(network: Network, chain: Chain) -> Iterator[int]:
                     chain.records[state.submitted] = subject
                     state.submitted += 1
                 elif kind == FAULT:
+                    _note_progress(network, jobs, served)
                     _change_speeds(network, chain, events, jobs, subject, now)
                 elif kind == PROPOSAL and hz[server]:
                     bits = chain.blocks[chain.votes[subject % ROUNDS_KEPT, server].row].bits
@@ -110,8 +119,18 @@ def simulate(network: Network, chain: Chain) -> Iterator[int]:
                 ledger.propose(chain, events, slot, now)
         for server in range(servers):
             network.running[server] = len([job for _, job in jobs[server] if job >= 0])
+        _note_progress(network, jobs, served)
         slot += 1
         yield slot
+
+
+@njit(cache=True)
+@stamped
+def _note_progress(network: Network, jobs: list[list[tuple[float, int]]], served: NDArray[np.float64]) -> None:
+    for server in range(len(jobs)):
+        for served_at_end, job in jobs[server]:
+            if job >= 0:
+                network.parts[job].served_cycles = network.parts[job].cycles - (served_at_end - served[server])
 
 
 @njit(cache=True)
@@ -139,6 +158,7 @@ def _upload(network: Network, events: Events, index: int, now: float) -> None:
         for server, rate_bps in enumerate(network.lone_bps[task]):
             if network.hz[server] and rate_bps > best_bps:
                 part.server, part.upload_s, best_bps = server, part.bits / rate_bps, rate_bps
+        part.power_w = network.full_power_w
         if not best_bps:
             part.arrived_s = np.nan
             return
@@ -179,4 +199,8 @@ def _change_speeds(
                 free_s[1 + server] = now
             for index, part in enumerate(network.parts):
                 if part.server == server and np.isnan(part.done_s) and not np.isnan(part.arrived_s):
+                    unsent_s = part.arrived_s - network.delays_s[part.cell, server] - now
+                    part.lost_radio_j += part.power_w * max(0.0, part.upload_s - max(0.0, unsent_s))
+                    network.lost_cycles[index // network.free_s.shape[1], server] += part.served_cycles
+                    part.served_cycles = 0.0
                     _upload(network, events, index, now)

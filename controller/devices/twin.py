@@ -1,6 +1,7 @@
 """The twin: a model of what the live nodes do with devices' tasks, with queues that carry over between slots."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,8 @@ class Twin(Episodes):
         self._chain_blocks = np.zeros((episodes, most_blocks), BLOCK)
         self._verifiers = np.zeros((episodes, most_blocks, servers), dtype=bool)
         self._states = np.zeros((episodes, 1), STATE)
+        self._lost_cycles = np.zeros(self.powers_w.shape)
+        self._delays_s = delays
         self._free_s = np.zeros((episodes, devices, width))
         self._running = np.zeros((episodes, servers), dtype=np.int64)
         self._dispatch_s = delays[:, -1].max() + delays[-1, cells]
@@ -49,6 +52,7 @@ class Twin(Episodes):
             network = Network(
                 parts=parts,
                 lone_bps=lone_bps[episode],
+                lost_cycles=self._lost_cycles[episode].reshape(-1, servers),
                 free_s=self._free_s[episode],
                 delays_s=delays,
                 dispatch_s=self._dispatch_s,
@@ -58,6 +62,7 @@ class Twin(Episodes):
                 fault_s=fault_s,
                 fault_hz=fault_hz,
                 device_hz=float(self.model.hz[0]),
+                full_power_w=float(self.model.device_w),
                 slot_s=float(scenario.slot),
                 recorded=recorded,
             )
@@ -99,6 +104,7 @@ class Twin(Episodes):
         self.queue_tasks[:, self.slot] = self._running
         for name in ("used", "bits", "cycles", "upload_s"):
             self._parts[name][:, self.slot] = getattr(parts, name)
+        self._parts["power_w"][:, self.slot, :, 1:] = self.powers_w[:, self.slot]
         self._run_slot()
 
     def _drain(self) -> None:
@@ -134,15 +140,30 @@ class Twin(Episodes):
         wired_bps = self.link_bps[episode, blocks["slot"], blocks["proposer"]]
         work = device_accounts.Work(
             shares=self.shares[rows],
-            powers_w=self.powers_w[rows],
-            positions_m=self.positions_m[rows],
             **{name: column[rows] for name, column in self.drawn.items()},
             latency_s=self._latency_s(rows),
             server=np.where(final, parts["server"], -1),
             block=np.where(recorded, recorded.cumsum().reshape(recorded.shape) - 1, -1),
         )
         chain = device_accounts.Chain(blocks["records"], self._verifiers[episode, row], wired_bps)
-        return device_accounts.settle(self.model, work, chain)
+        return device_accounts.settle(self.model, work, self._spent(rows, parts), chain)
+
+    def _spent(self, rows: Rows, parts: NDArray[Any]) -> device_accounts.Spent:
+        """Up to now: an upload or an execution that is under way counts as far as it has got."""
+        local, remote = parts[:, 0], parts[:, 1:]
+        local_cycles = np.clip((self._now_s - local["arrived_s"]) * self.model.hz[0], 0, local["cycles"])
+        start_s = remote["arrived_s"] - self._delays_s[remote["cell"], remote["server"]] - remote["upload_s"]
+        on_air_s = np.clip(self._now_s - start_s, 0, remote["upload_s"])
+        radio_j = np.nansum(remote["power_w"] * on_air_s, axis=-1) + remote["lost_radio_j"].sum(axis=-1)
+        server_cycles = self._lost_cycles[rows]
+        served = np.where(np.isnan(remote["done_s"]), remote["served_cycles"], remote["cycles"])
+        np.add.at(server_cycles, (np.arange(len(parts))[:, None], remote["server"]), served)
+        return device_accounts.Spent(radio_j, np.nan_to_num(local_cycles), server_cycles)
+
+    def _servers(self, rows: Rows) -> NDArray[np.intp]:
+        meant = super()._servers(rows)
+        # Part 0 is the local one, whose server is -1.
+        return np.asarray(self._parts["server"][(*rows, meant + 1)])
 
     def _stages(self, episode: int) -> Columns:
         """Those of the part that was the last to finish, or of one that never did."""

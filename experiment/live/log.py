@@ -12,7 +12,7 @@ from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
-from edgeledger.scenario.device_accounts import Chain, Work, settle
+from edgeledger.scenario.device_accounts import Chain, Spent, Work, settle
 from edgeledger.scenario.device_model import DeviceModel
 from edgeledger.scenario.reward import slot_rewards
 from edgeledger.scenario.schema import Scenario
@@ -40,6 +40,7 @@ class Log:
         split = tasks * self._devices
         self._shares, self._powers_w = np.zeros((split, servers + 1)), np.zeros((split, servers))
         self._part_servers, self._part_blocks = np.full((split, servers + 1), -1), np.full((split, servers + 1), -1)
+        self._spent = Spent(np.zeros(split), np.zeros(split), np.zeros((split, servers)))
         self._queue_tasks = np.zeros((scenario.slots + scenario.drain_slots + 2, servers), int)
         self.blocks: dict[int, pb.BlockRow] = {}
         self._first_settings = self._settings = genesis.settings
@@ -63,6 +64,12 @@ class Log:
             self._note_block(block)
             if node == block.proposer:
                 self.block_slip_s[block.height] = block.slip_s
+        for spent in tick.spent:
+            self._spent.radio_j[spent.task_id] += spent.radio_j
+            if node in self._servers:
+                self._spent.server_cycles[spent.task_id, self._servers[node]] += spent.cycles
+            else:
+                self._spent.local_cycles[spent.task_id] += spent.cycles
         for row in tick.tasks:
             task = row.task_id
             if self.settled[task]:
@@ -168,22 +175,21 @@ class Log:
 
     def _device_columns(self, rows: Rows, drawn: Columns, latency_s: NDArray[np.float64]) -> Columns:
         scenario, world = self._scenario, self._world
-        assert world.positions_m is not None
         heights = self._part_blocks[rows]
         blocks = self.block_columns(np.unique(heights))
         slot = np.minimum(blocks["proposed_s"] // scenario.slot, len(world.link_bps) - 1).astype(int)
         verifiers = blocks["validators"] & (np.arange(len(self._servers)) != blocks["proposer"][:, None])
         work = Work(
             shares=self._shares[rows],
-            powers_w=self._powers_w[rows],
-            positions_m=world.positions_m.reshape(-1, 2)[rows],
             latency_s=latency_s,
             server=self._part_servers[rows],
             block=np.where(heights < 0, -1, np.searchsorted(blocks["height"], heights)),
             **drawn,
         )
         chain = Chain(blocks["records"], verifiers, world.link_bps[slot, blocks["proposer"]])
-        return device_task_columns(scenario, rows, drawn, work.shares, settle(DeviceModel.of(scenario), work, chain))
+        spent = Spent(**{name: column[rows] for name, column in vars(self._spent).items()})
+        costs = settle(DeviceModel.of(scenario), work, spent, chain)
+        return device_task_columns(scenario, rows, drawn, work.shares, self._server[rows], costs)
 
     def block_columns(self, heights: Rows) -> Columns:
         blocks = [self.blocks[height] for height in heights.tolist() if height > 0]

@@ -73,7 +73,8 @@ def test_a_killed_servers_parts_move_and_its_turns_time_out():
     assert outcomes(tasks) == {"on_time", "late"}
     assert blocks["records"].sum() == 20
     unpaid_j = tasks["energy_j"] - tasks["tokens"] / 0.1
-    assert (tasks["upload_s"][1:6] > 0.5).all() and (unpaid_j[1:6] > unpaid_j[0] + 0.9).all()
+    assert (tasks["upload_s"][1:6] > 0.5).all() and (unpaid_j[1:6] > unpaid_j[0] + 0.8).all()
+    assert unpaid_j[1] > unpaid_j[2] + 3  # The task that was running at the kill.
     assert tasks["latency_s"][-1] == pytest.approx(tasks["latency_s"][0])
     down = (blocks["proposed_s"] > 1.2) & (blocks["proposed_s"] < 5.2)
     assert 0 not in blocks["proposer"][down] and blocks["view"][down].max() == 1
