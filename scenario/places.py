@@ -20,6 +20,7 @@ from edgeledger.scenario.units import METRES
 
 _NEAR_M = 100_000
 """Within this distance of its centre, the map's distances are right to one part in 20,000."""
+_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 Counted = TypeVar("Counted", Cells, Devices)
 Source = TypeVar("Source", bound=Sites)
@@ -179,6 +180,8 @@ def _movement(scenario: Scenario, movement: Movement) -> tuple[Scenario, _PlaceF
     scenario, times_s = fit_times(scenario, movement, sheet)
     labels = sheet.labels(movement.device)
     device = labels.rank
+    is_total = np.isin(np.char.lower(labels.names), _TOTALS) & (np.bincount(device) == 1)
+    sheet.require(movement.device, ~is_total[device], "looks like a row of totals; remove it, or rename the device")
     count = _count(_own_count(scenario.devices), len(labels.written), limits.DEVICES, movement)
     record(movement.file, listed(count, lambda index: f"{labels.written[index]!r} -> device {index}"))
 

@@ -43,7 +43,8 @@ class Sheet:
         measured = [value for _, value in source if isinstance(value, Measure | Times)]
         plain = {key: value for key, value in source if key in _LABELS + _NUMBERS and value}
         text, separator = read_rows(source.file, [*(value.column for value in measured), *plain.values()])
-        numeric = [value.column for value in measured if value.unit] + [plain[key] for key in _NUMBERS if key in plain]
+        self._degrees = [plain[key] for key in _NUMBERS if key in plain]
+        numeric = [value.column for value in measured if value.unit] + self._degrees
         signed = (text[column].str.replace("\N{MINUS SIGN}", "-", literal=True) for column in set(numeric))
         self._text = text.with_columns(*signed)
         # Failing a number that settles it, `1.200` is 1.2 between commas, and may be 1200 between semicolons.
@@ -123,9 +124,9 @@ class Sheet:
         return np.asarray((since_1970 - since_1970.min()) / 1e6)
 
     def _needs_decimal(self, mark: str, column: str) -> bool:
-        """Whether a number holds `mark` where it cannot be grouping thousands."""
+        """Whether a number holds `mark` where it cannot be grouping thousands, which degrees never have."""
         text = self._text[column]
-        could_group = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")
+        could_group = text.str.contains(rf"^[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$") & (column not in self._degrees)
         return (text.str.contains(rf"^[-+]?\d*[{mark}]\d*([eE].*)?$") & ~could_group).any()
 
     def _not_a_number(self, value: str) -> str:

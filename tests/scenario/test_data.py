@@ -282,6 +282,13 @@ def test_a_saved_scenario_keeps_its_map_when_it_takes_fewer_devices(origin, load
     assert draw_world(again, 0).positions_m[0].tolist() == [list(server.position) for server in scenario.servers[:2]]
 
 
+@pytest.mark.parametrize("marks", [";.", ";,", "\t."])
+def test_degrees_with_three_decimals_are_not_thousands(marks, load_with):
+    rows = "id,lat,lon\n" + "".join(f"{row},60.00{row},10.001\n" for row in range(4))
+    scenario = load_with(rows.translate(str.maketrans(",.", marks)), SERVERS)
+    assert scenario.servers[1].position == pytest.approx((0, 111.195))
+
+
 def test_a_centre_far_from_the_places_is_refused(load_with):
     with pytest.raises(BadInput, match=r"centre is 6,7\d\d km from the places"):
         load_with(SQUARE, SERVERS, "servers.0.sites.centre=[0, 0]")
@@ -317,6 +324,7 @@ def test_csv_and_sumo_movement_give_the_same_tracks(load_with):
     [
         ("id,t,x,y\na,0,1,1\nb,0,1,1\na,0,2,1\n", MOVEMENT, "m.csv", "row 4, column id: 'a' is in another place"),
         ('<a><timestep time="0">\n<vehicle id="a" x="1"/></timestep></a>', SUMO, "f.xml", "row 2, column y: there is"),
+        ("id,t,x,y\na,0,1,1\na,1,2,1\nTotal,1,3,2\n", MOVEMENT, "m.csv", "row 4, column id: 'Total' looks like a row"),
         ("t,size\n1,2\n", TRACE, "m.csv", "workload.trace: in the devices problem .* `extends: factory`"),
         ('<a><timestep time="0">', SUMO, "f.xml", "not valid XML"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', SUMO, "f.xml", "declares entities"),
