@@ -12,7 +12,7 @@ run: .venv/.run
 test: .venv/.dev
 	$(BIN)/pytest -m "not full"
 
-test-full: .venv/.dev
+test-full: .venv/.dev .venv/.gpu
 	$(BIN)/pytest -m full
 
 lint: .venv/.dev
@@ -36,6 +36,6 @@ $(BIN)/python:
 	$(INSTALL) ".$(GPU_EXTRA)"
 	touch $@
 
-.venv/.dev .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.dev .venv/.gpu .venv/.bench: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[$*]"
 	touch $@ .venv/.run

@@ -6,18 +6,20 @@ ARG ROLE=node
 # Empty means pip's own default.
 ARG PIP_INDEX_URL
 
-# pip leaves a base image's own PyTorch in place.
+# Packages come in the versions that the tests pass with, but a base image's own PyTorch stays if it is new enough.
+COPY deploy/constraints.txt /constraints.txt
 ARG TORCH_INDEX
-RUN [ "$ROLE" = node ] || PIP_INDEX_URL=$TORCH_INDEX pip install --no-cache-dir "torch>=2.6"
+RUN [ "$ROLE" = node ] || pip install --no-index --no-deps "torch>=2.6" >/dev/null 2>&1 \
+ || PIP_INDEX_URL=$TORCH_INDEX pip install --no-cache-dir "$(grep -o '^torch==[0-9.]*' /constraints.txt)"
 
 # The official images ship no bytecode, and a read-only container would compile the standard library at every start.
 COPY deploy/requirements-${ROLE}.txt /requirements.txt
-RUN pip install --no-cache-dir --requirement /requirements.txt \
+RUN pip install --no-cache-dir --constraint /constraints.txt --requirement /requirements.txt \
  && python -m compileall -q -x 'site-packages|/test/' "$(python -c 'import os; print(os.path.dirname(os.__file__))')"
 
 # The GPU image also needs the compiler that puts the twin on the card.
 ARG EXTRA
-RUN [ -z "$EXTRA" ] || pip install --no-cache-dir "$EXTRA"
+RUN [ -z "$EXTRA" ] || pip install --no-cache-dir --constraint /constraints.txt "$EXTRA"
 
 # A new volume takes its owner and mode from the folder that it covers.
 ARG VERSION

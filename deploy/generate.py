@@ -21,6 +21,9 @@ def committed_files() -> Iterator[tuple[str, str]]:
     """Each file's path in this folder, and its text. The dashboards come first, since compose.yaml lists them."""
     for name, model in dashboards().items():
         yield f"grafana/dashboards/{name}.json", json.dumps(model, indent=1) + "\n"
+    # An installed package builds the images too, and it holds nothing from the checkout's root.
+    pins = [line for line in (HERE.parent / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
+    yield "constraints.txt", _NOTICE + "\n".join(pins) + "\n"
     topology = Topology.of(load_scenario("factory"))
     yield "prometheus/prometheus.yaml", _NOTICE + compose.as_yaml(compose.scrape_config(topology))
     yield "compose.yaml", _NOTICE + compose.as_yaml(_standalone(topology))

@@ -5,7 +5,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from edgeledger.controller.cells.twin.backend import has_gpu_compiler
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.learning.settings import read_settings
 from edgeledger.controller.problem import Model, Progress
@@ -23,12 +22,11 @@ DEFAULT_LEARNER, PAPER_LEARNER = "rollout-value", "dqn"
 def train(
     algorithm: str, scenario: Scenario, model: Model, outputs: Mapping[int, Path], device: str, progress: Progress
 ) -> None:
+    from edgeledger.controller.cells.trial import twin_trial
     from edgeledger.controller.learning.device import choose_device
     from edgeledger.controller.learning.training import train_learner
 
-    if device == "auto" and not (model == "twin" and has_gpu_compiler()):
-        device = "cpu"  # The engine would stay on the host, and copying each slot costs more than the card saves.
-    kind, where = _agent(algorithm, "--algo"), choose_device(device)
+    kind, where = _agent(algorithm, "--algo"), choose_device(device, twin_trial if model == "twin" else None)
     given = read_settings(kind.SETTINGS, algorithm, scenario)
     settings = given.model_validate(kind.defaults(given, scenario, model) | given.model_dump(exclude_unset=True))
     agent = kind(scenario, model, settings, list(outputs), where)

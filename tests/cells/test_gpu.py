@@ -10,7 +10,7 @@ from edgeledger.controller.cells.twin.environment import Twin
 from edgeledger.scenario.errors import BadInput
 from tests.cells.playing import factory
 
-needs_compiler = pytest.mark.skipif(not backend.has_gpu_compiler(), reason="the gpu extra is not installed")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the gpu extra is for Linux")
 
 
 def without_a_card(mode, **variables):
@@ -25,13 +25,14 @@ def test_simulated_gpu_threads_give_the_cpus_results():
 
 
 @pytest.mark.full
-@needs_compiler
+@on_linux
 def test_every_kernel_compiles_for_a_card():
+    assert backend.has_gpu_compiler(), "install the gpu extra, as `make test-full` does"
     without_a_card("compile")
 
 
 @pytest.mark.full
-@needs_compiler
+@on_linux
 def test_a_card_gives_the_cpus_results():
     import torch
 
@@ -39,7 +40,7 @@ def test_a_card_gives_the_cpus_results():
 
     if not torch.cuda.is_available():
         pytest.skip("there is no CUDA card")
-    compare_with_cpu("cuda")
+    compare_with_cpu()
 
 
 def test_a_missing_gpu_compiler_is_named(monkeypatch):

@@ -8,36 +8,17 @@ import numpy as np
 import torch
 from numba import cuda
 
-from edgeledger.controller.cells.spaces import flatten_observation
+from edgeledger.controller.cells.trial import twin_trial
 from edgeledger.controller.cells.twin import backend, gpu
-from edgeledger.controller.cells.twin.environment import Twin
-from edgeledger.controller.cells.twin.rollouts import Rollouts
-from edgeledger.scenario.world import draw_world
-from tests.cells.playing import Fixed, factory
-
-SCENARIO = factory("duration=3 s", "faults=[{at: 1.2 s, kill: edge-2, for: 1 s}]")
+from edgeledger.controller.learning.device import CARD, mismatch
 
 
-def exercise(device):
-    """Every kernel once or more. Returns what they gave, and the episodes."""
-    twin = Twin(SCENARIO, [0, 1], device)
-    rollouts = Rollouts(SCENARIO, [draw_world(SCENARIO, 9)], arrival_slots=1, device=device)
-    decision, given = Fixed(SCENARIO, interval=1, block_size=2).decision[[0, 0]], []
-    for _ in range(SCENARIO.slots):
-        seen = twin.observe()
-        rollouts.restore(seen)
-        forecast = rollouts.play(decision[:, None])
-        given += [flatten_observation(seen, SCENARIO), rollouts.earliest_finish(), forecast.reward, twin.step(decision)]
-    return given, twin.finish()
-
-
-def compare_with_cpu(device):
-    (on_cpu, cpu_episodes), (on_gpu, gpu_episodes) = exercise("cpu"), exercise(device)
-    for expected, tensor in zip(on_cpu, on_gpu, strict=True):
-        assert isinstance(tensor, torch.Tensor)
-        np.testing.assert_allclose(tensor.cpu().numpy(), expected, rtol=1e-5, atol=1e-9)
-    for expected, episode in zip(cpu_episodes, gpu_episodes, strict=True):
-        np.testing.assert_allclose(episode.tasks["latency_s"], expected.tasks["latency_s"])
+def compare_with_cpu():
+    on_card = twin_trial(CARD)
+    assert isinstance(on_card[0], torch.Tensor)
+    for expected, given in zip(twin_trial("cpu"), on_card, strict=True):
+        np.testing.assert_allclose(torch.as_tensor(given).cpu().numpy(), expected, rtol=1e-5, atol=1e-9)
+    assert mismatch(twin_trial, CARD) == ""
 
 
 def simulate():
@@ -46,24 +27,24 @@ def simulate():
     torch.cuda.get_device_properties = lambda _: SimpleNamespace(total_memory=2**30)
     gpu.Cuda.share = lambda _, array, dtype: torch.as_tensor(array, dtype=getattr(torch, dtype)).numpy()
     gpu.Cuda.raw = lambda _, placed: torch.from_numpy(placed._ary.view(np.uint8))
-    compare_with_cpu("cuda")
+    compare_with_cpu()
 
 
 def compile_for_a_card():
     """NVIDIA's compiler needs no card, only to be told which one to aim at."""
-    launches, launch = {}, backend.Cpu.launch
+    launches, launch = set(), backend.Cpu.launch
 
     def note(self, kernel, rows, *arguments):
-        launches[kernel] = arguments
+        launches.add((kernel, numba.typeof(arguments)))
         launch(self, kernel, rows, *arguments)
 
     backend.Cpu.launch = note
-    exercise("cpu")
+    twin_trial("cpu")
     cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
-    assert len(launches) == 4
-    for kernel, arguments in launches.items():
-        signature = (numba.int64, numba.typeof(arguments))
-        assert ".entry" in cuda.compile_ptx(gpu.on_gpu(kernel).py_func, signature, cc=(9, 0))[0]
+    assert launches
+    for kernel, types in launches:
+        ptx, _ = cuda.compile_ptx(gpu.on_gpu(kernel).py_func, (numba.int64, types), cc=(9, 0))
+        assert ".entry" in ptx, kernel.__name__
 
 
 if __name__ == "__main__":

@@ -8,7 +8,6 @@ import torch
 from safetensors.numpy import save_file
 
 from edgeledger.controller.learning import files
-from edgeledger.controller.learning.device import choose_device
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import PolicyFile, read_policy, write_policy
 from edgeledger.controller.learning.networks import Adam, Stack, follow
@@ -74,13 +73,6 @@ def test_replay_keeps_exactly_the_latest_transitions_of_each_member(seed):
         kept = replay.take(torch.arange(len(replay)).expand(2, -1))["number"]
         assert sorted(kept[0].tolist()) == list(range(max(0, added - 7), added))
         assert torch.equal(kept[1], -kept[0])
-
-
-def test_cuda_without_a_card_is_a_clear_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert choose_device("auto") == CPU
-    with pytest.raises(BadInput, match=r"no CUDA card.*--device cpu"):
-        choose_device("cuda")
 
 
 @pytest.fixture

@@ -76,6 +76,10 @@ def copy_of_the_tree(folder):
     return folder
 
 
+def pinned_versions():
+    return dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().splitlines() if "==" in line)
+
+
 def left_in_docker(name):
     """The names of the containers, networks and volumes that begin with a testbed's."""
     kinds = [

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from packaging.requirements import Requirement
 from prometheus_client import start_http_server
 
 from edgeledger.deploy import compose
@@ -19,7 +20,7 @@ from edgeledger.deploy.images import FOLDERS, GPU_EXTRA
 from edgeledger.deploy.topology import Node, Topology
 from edgeledger.proto.identity import Identity
 from edgeledger.scenario.load import load_scenario
-from tests.deploy.support import ROOT, free_port, needs, needs_docker, shell
+from tests.deploy.support import ROOT, free_port, needs, needs_docker, pinned_versions, shell
 
 DASHBOARDS = sorted(HERE.glob("grafana/dashboards/*.json"))
 NODES = (Node("edge-1", "edge", host="rack-$2"), Node("cell-1", "cell"), Node("controller", "controller"))
@@ -44,9 +45,18 @@ def test_the_images_hold_the_whole_package_and_ask_for_its_own_requirements():
 
     assert node < controller == set(project["project"]["dependencies"]) - torch
     assert f'"{torch.pop()}"' in (HERE / "Dockerfile").read_text()
-    assert project["project"]["optional-dependencies"]["gpu"] == [GPU_EXTRA]
+    assert GPU_EXTRA in project["project"]["optional-dependencies"]["gpu"]
     sent_by_compose = re.findall("(?m)^!(.*)", (ROOT / ".dockerignore").read_text())
     assert set(FOLDERS) == set(sent_by_compose) == set(project["tool"]["setuptools"]["package-dir"].values())
+
+
+def test_all_that_users_install_is_pinned_within_its_bounds_and_the_gpu_extra_refuses_numpy_2_5():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    gpu, pins = [Requirement(line) for line in project["optional-dependencies"]["gpu"]], pinned_versions()
+
+    for needed in [*map(Requirement, project["dependencies"]), *gpu]:
+        assert pins[needed.name] in needed.specifier, needed
+    assert any(needed.name == "numpy" and "2.5.0" not in needed.specifier for needed in gpu)
 
 
 def test_a_stack_publishes_nothing_and_gives_each_node_its_own_secrets():

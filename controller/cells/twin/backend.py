@@ -67,7 +67,7 @@ def backend_of(device: object) -> Cpu:
     if not str(device).startswith("cuda"):
         return Cpu()
     if not has_gpu_compiler():
-        raise BadInput("--device cuda: the twin needs numba-cuda; pip install 'edgeledger[gpu]', or use --device cpu")
+        raise BadInput("on a card the twin needs numba-cuda, which the extra edgeledger[gpu] installs on Linux")
     from edgeledger.controller.cells.twin.gpu import Cuda
 
     return Cuda()

@@ -1,0 +1,34 @@
+"""A few slots of the twin and its rollouts, by which a card is compared with the CPU before it trains."""
+
+import numpy as np
+
+from edgeledger.controller.cells.spaces import Array, Decision, flatten_observation
+from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin.rollouts import Rollouts
+from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.world import draw_world
+
+_SEEDS = (0, 1)
+
+
+def twin_trial(device: object) -> list[Array]:
+    """Start every kernel once or more, with a fault on the way, and return all that they gave."""
+    scenario = load_scenario("factory", ["duration=3 s", "faults=[{at: 1.2 s, kill: edge-2, for: 1 s}]"])
+    twin = Twin(scenario, _SEEDS, device)
+    rollouts = Rollouts(scenario, [draw_world(scenario, 9)], arrival_slots=1, device=device)
+    decision, given = _nearest_servers(scenario), []
+    for _ in range(scenario.slots):
+        seen = twin.observe()
+        rollouts.restore(seen)
+        forecast = rollouts.play(decision[:, None])
+        given += [flatten_observation(seen, scenario), rollouts.earliest_finish(), forecast.reward, twin.step(decision)]
+    return given + [episode.tasks["latency_s"] for episode in twin.finish()]
+
+
+def _nearest_servers(scenario: Scenario) -> Decision:
+    """Its ledger settings are not the first ones, so that a change of settings is played too."""
+    server = np.resize(scenario.edges, scenario.cells.count)
+    seated = np.isin(range(len(scenario.servers)), scenario.edges[: scenario.ledger.validators])
+    rows = len(_SEEDS)
+    return Decision(np.tile(server, (rows, 1)), np.tile(seated, (rows, 1)), np.full(rows, 1), np.full(rows, 2))
