@@ -28,7 +28,8 @@ def simpy_latencies_s(scenario, seed, row, decisions):
 
 def compare(batch):
     """Both sides draw their worlds, play them through the drain, and give every task's latency."""
-    scenario, seeds = load_scenario("factory"), range(max(batch, SIMPY_SEEDS))
+    # The SimPy model does not shed load, so neither does the twin.
+    scenario, seeds = load_scenario("factory", ["cells.buffer=1000"]), range(max(batch, SIMPY_SEEDS))
     decisions = record_decisions(scenario, seeds, EarliestFinish(scenario))
     groups = [(seeds[at : at + batch], [each[at : at + batch] for each in decisions]) for at in seeds[::batch]]
 

@@ -12,7 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _COMPILED = {
     controller: ("cells/twin/*.py", "cells/equations.py", "devices/chain.py", "devices/events.py"),
-    scenario: ("admission.py", "verification.py"),
+    scenario: ("admission.py", "pay.py", "verification.py"),
 }
 
 

@@ -46,6 +46,19 @@ class Environment(Protocol):
         """Let the open tasks settle, and return each seed's episode."""
 
 
+class Completion(Protocol):
+    """Makes whole decisions from the fields that a user's policy gives."""
+
+    optional: Sequence[str]
+    """The fields that may be left out."""
+
+    def check(self, given: Columns) -> Columns:
+        """Return one episode's fields in canonical form, or raise `ValueError` saying what is wrong with them."""
+
+    def complete(self, observation: Any, given: Sequence[Columns]) -> Any:
+        """The batch of decisions, from each episode's checked fields."""
+
+
 class Problem(Protocol):
     """The module `edgeledger.controller.<problem>.problem`."""
 
@@ -61,6 +74,8 @@ class Problem(Protocol):
 
     def rule(self, name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
         """A built-in policy for a batch of episodes. Row i behaves as it would alone with `seeds[i]`."""
+
+    def completion(self, scenario: Scenario, model: Model) -> Completion: ...
 
     def train(
         self,

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from edgeledger.controller.cells import spaces as cells
 from edgeledger.controller.devices import spaces as devices
-from edgeledger.controller.problem import problem_of
 from edgeledger.scenario.schema import Scenario
 
 
@@ -22,17 +21,16 @@ def unbatch(observations: Any, row: int) -> Any:
     return replace(observations, **own)
 
 
-def decision_of(answer: Any, observation: Any, scenario: Scenario) -> Any:
-    """A user's answer to one observation as a checked batch of one. Raises `ValueError` if it makes no sense."""
+def parts_of(answer: Any, scenario: Scenario) -> dict[str, NDArray[Any]]:
+    """The fields that a user's answer gives, each as a batch of one. Raises `ValueError` if it makes no sense."""
     if is_dataclass(answer):
         answer = vars(answer)
     if scenario.problem == "devices":
-        decision: Any = devices.Decision(**_parts(answer, {}, devices.Decision))
-    else:
-        unchanged = {name: getattr(observation, f"pending_{name}") for name in ("validators", "interval", "block_size")}
-        parts = _parts(answer if isinstance(answer, Mapping) else {"server": answer}, unchanged, cells.Decision)
-        decision = cells.Decision(**parts | {"validators": _mask(parts["validators"], len(scenario.servers))})
-    return problem_of(scenario).check(decision, scenario)
+        return _parts(answer, devices.Decision, all_needed=True)
+    parts = _parts(answer if isinstance(answer, Mapping) else {"server": answer}, cells.Decision, all_needed=False)
+    if "validators" in parts:
+        parts["validators"] = _mask(parts["validators"], len(scenario.servers))
+    return parts
 
 
 def join(batches: list[Any]) -> Any:
@@ -67,13 +65,14 @@ def flat_decision(action: ArrayLike, scenario: Scenario) -> dict[str, Any]:
     return {name: part[0] for name, part in vars(unflatten(np.asarray(action)[None], scenario)).items()}
 
 
-def _parts(answer: Any, defaults: Mapping[str, Any], kind: type) -> dict[str, NDArray[Any]]:
+def _parts(answer: Any, kind: type, all_needed: bool) -> dict[str, NDArray[Any]]:
     names = [field.name for field in fields(kind)]
-    if not isinstance(answer, Mapping) or {*answer, *defaults} != set(names):
+    if not isinstance(answer, Mapping) or not set(answer) <= set(names) or (all_needed and len(answer) < len(names)):
         got = f"the keys {list(answer)}" if isinstance(answer, Mapping) else type(answer).__name__
-        optional = f", of which {', '.join(defaults)} may be left out" if defaults else ""
-        raise ValueError(f"a decision is a dict with the keys {', '.join(names)}{optional}; got {got}")
-    return {name: np.array(part)[None] for name, part in {**defaults, **answer}.items()}
+        raise ValueError(
+            f"a decision is a dict with {'' if all_needed else 'any of '}the keys {', '.join(names)}; got {got}"
+        )
+    return {name: np.array(part)[None] for name, part in answer.items()}
 
 
 def _mask(validators: NDArray[Any], servers: int) -> NDArray[np.bool_]:

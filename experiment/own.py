@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgeledger.controller.problem import Model, Policy
-from edgeledger.experiment.forms import decision_of, join, unbatch
+from edgeledger.controller.problem import Columns, Model, Policy, problem_of
+from edgeledger.experiment.forms import parts_of, unbatch
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema import Scenario
 
@@ -23,7 +23,7 @@ class Own:
     file: Path | None = None
 
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
-        return _Batched(self.name, scenario, [self._fresh(scenario, seed) for seed in seeds])
+        return _Batched(self.name, scenario, model, [self._fresh(scenario, seed) for seed in seeds])
 
     def _fresh(self, scenario: Scenario, seed: int) -> Callable[[Any], Any]:
         """Each episode has its own instance, so that none inherits another's state."""
@@ -42,21 +42,31 @@ class Own:
 
 
 class _Batched:
-    def __init__(self, name: str, scenario: Scenario, deciders: list[Callable[[Any], Any]]) -> None:
+    """A field stays as the policy last gave it. One that it has never given comes from the built-in rule."""
+
+    def __init__(self, name: str, scenario: Scenario, model: Model, deciders: list[Callable[[Any], Any]]) -> None:
         self._name, self._scenario, self._deciders = name, scenario, deciders
+        self._completion = problem_of(scenario).completion(scenario, model)
+        self._given: list[Columns] = [{} for _ in deciders]
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the results must know about this policy."""
+        never = [name for name in self._completion.optional if not any(name in given for given in self._given)]
+        return [f"{self._name} left {', '.join(never)} to the built-in rule, as earliest-finish sets them."] * bool(
+            never
+        )
 
     def decide(self, observation: Any) -> Any:
         place = f"policy {self._name}, slot {observation.slot[0]}"
-        decisions = []
-        for row, decide in enumerate(self._deciders):
-            seen = unbatch(observation, row)
+        for row, (decide, given) in enumerate(zip(self._deciders, self._given, strict=True)):
             with _blamed(f"{place}: decide"):
-                answer = decide(seen)
+                answer = decide(unbatch(observation, row))
             try:
-                decisions.append(decision_of(answer, seen, self._scenario))
+                given |= self._completion.check(parts_of(answer, self._scenario))
             except ValueError as error:
                 raise BadInput(f"{place}: {error}") from None
-        return join(decisions)
+        return self._completion.complete(observation, self._given)
 
 
 @contextmanager

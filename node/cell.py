@@ -38,7 +38,7 @@ class Cell(Member):
         splits = scenario.problem == "devices"
         self._placement: Placement = SplitTasks(scenario, index, world) if splits else WholeTasks(scenario, index)
         self._limits = None if splits else admission.cell_limits(scenario)[index]
-        self._ideal_backlog = 0.0
+        self._load, self._newly_final = np.zeros(1, admission.LOAD)[0], 0
         self._courier = Courier(self, self._placement, figures, self._executed, self._abandon)
         self._metrics = figures
         self._open: dict[int, Task] = {}
@@ -78,8 +78,10 @@ class Cell(Member):
         tasks = list(map(Task, *(column[rows].tolist() for column in self._columns)))
         room = len(tasks)
         if self._limits is not None:
-            room = admission.room(self._limits, len(self._open), self._ideal_backlog)
-            self._ideal_backlog = admission.next_backlog(self._limits, self._ideal_backlog, len(tasks))
+            now_s = self.slot * self.slot_s
+            waited_s = sum(now_s - task.created_s for task in self._open.values())
+            room = admission.admit(self._limits, self._load, now_s, room, len(self._open), waited_s, self._newly_final)
+            self._newly_final = 0
         self._metrics.offered.inc(len(tasks))
         self._open.update((task.id, task) for task in tasks)
         self._undecided = tasks[:room]
@@ -219,6 +221,7 @@ class Cell(Member):
             row.part_blocks.extend(final[at].block if at in final else -1 for at in range(len(task.shares)))
         self._metrics.outcomes[outcome].inc()
         if outcome <= LATE:
+            self._newly_final += 1
             self._metrics.latency.observe(moments_s[-1] - task.created_s)
             for stage, seconds in zip(self._metrics.stages, stages_s, strict=True):
                 stage.observe(seconds)

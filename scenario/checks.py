@@ -53,7 +53,7 @@ def _servers(scenario: Scenario) -> Iterator[Mistake]:
 
 def _ledger(scenario: Scenario) -> Iterator[Mistake]:
     ledger, edges = scenario.ledger, len(scenario.edges)
-    if ledger.validators > edges:
+    if ledger.validators > edges and ledger.consensus != "none":
         problem = f"{ledger.validators} validators need as many edge servers, and there are {edges}"
         yield ("ledger", "validators"), f"{problem}; set it to {edges} or fewer, or add edge servers"
     for index, bits in enumerate(ledger.block_sizes):

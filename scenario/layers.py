@@ -11,6 +11,7 @@ from edgeledger.scenario import limits
 from edgeledger.scenario.distribution import Distribution
 from edgeledger.scenario.document import Origin, Tree, copied, read_yaml
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.formats import origin_of, upgrade
 from edgeledger.scenario.keys import FITTED_TO_FILES, REPLACED_BY_FILES, holders, is_set, nearest
 from edgeledger.scenario.units import Count
 
@@ -46,12 +47,15 @@ def read_layers(source: str | Path, asked_at: Origin | None = None, children: tu
         raise BadInput(f"{label}: a scenario is a mapping of keys to values; start it with `extends: factory`")
     if "name" not in tree:
         tree.put("name", file.stem[:200], origin)
-    if "extends" not in tree:
-        return _merge(Tree(), tree)
-    parent = tree.pop("extends")
-    if not isinstance(parent, str):
-        raise BadInput(f"{tree.origins['extends']}: extends: name one built-in scenario or file, like factory")
-    return _merge(read_layers(parent, tree.origins["extends"], (*children, file.resolve())), tree)
+    base = Tree()
+    if "extends" in tree:
+        parent = tree.pop("extends")
+        if not isinstance(parent, str):
+            raise BadInput(f"{tree.origins['extends']}: extends: name one built-in scenario or file, like factory")
+        base = read_layers(parent, tree.origins["extends"], (*children, file.resolve()))
+    merged = _merge(base, tree)
+    upgrade(merged, stated_objective=origin_of(tree, "reward", "objective") is not None)
+    return merged
 
 
 def _read_bytes(file: Path) -> bytes:
@@ -96,6 +100,8 @@ def apply_override(tree: Tree, override: str, source: str) -> None:
     if key == "extends":
         raise BadInput(f"{origin}: extends belongs in a file; name the scenario that you want in place of {source}")
     _assign(tree, steps, read_yaml(os.fsencode(text), origin), origin)
+    objective = origin_of(tree, "reward", "objective")
+    upgrade(tree, stated_objective=objective is not None and objective.line is None)
 
 
 def _assign(within: Any, steps: list[str], value: Any, origin: Origin) -> Any:

@@ -13,11 +13,12 @@ from pydantic import ValidationError
 from edgeledger.scenario.checks import mistakes
 from edgeledger.scenario.document import Origin, Tree, read_yaml, scalar
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.layers import apply_override, drop_replaced, expand_counts, read_layers
+from edgeledger.scenario.formats import origin_of
+from edgeledger.scenario.layers import BUILTINS, apply_override, drop_replaced, expand_counts, read_layers
 from edgeledger.scenario.messages import from_validation, located
 from edgeledger.scenario.quantities import parse
 from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.unused import keys_of_the_other_problem
+from edgeledger.scenario.unused import keys_not_saved
 
 _MISTAKES_SHOWN = 5
 _CODE_KEYS = ("function", "rule")
@@ -26,7 +27,7 @@ _CODE_KEYS = ("function", "rule")
 def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence[str] = ()) -> Scenario:
     """A built-in scenario, a file or a loaded scenario, with `KEY=VALUE` overrides on top. Raises `BadInput`."""
     if isinstance(source, Scenario):
-        tree, label = read_yaml(scenario_text(source).encode(), Origin(source.name, Path())), source.name
+        tree, label = _tree_of(source), source.name
     else:
         tree, label = read_layers(source), str(Path(source))
     for override in overrides:
@@ -40,11 +41,21 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
     except ValidationError as error:
         first = islice(from_validation(error), _MISTAKES_SHOWN)
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
+    if (omega := origin_of(tree, "reward", "omega")) and omega.label in BUILTINS:
+        scenario.reward.model_fields_set.discard("omega")  # Only a user's own is reported as unused.
     scenario = _with_data(scenario, label)
     # Each check may rely on those before it, so only the first mistake is sound.
     if mistake := next(mistakes(scenario), None):
         raise BadInput(located(mistake, tree, label))
     return scenario
+
+
+def _tree_of(scenario: Scenario) -> Tree:
+    """An ω from a built-in scenario is kept as such, since an override may bring `paper-b` into force."""
+    tree: Tree = read_yaml(scenario_text(scenario).encode(), Origin(scenario.name, Path()))
+    if scenario.problem == "cells" and "omega" not in scenario.reward.model_fields_set:
+        tree["reward"].put("omega", scenario.reward.omega, Origin("factory", Path()))
+    return tree
 
 
 def _with_data(scenario: Scenario, label: str) -> Scenario:
@@ -92,7 +103,7 @@ def scenario_text(scenario: Scenario) -> str:
 
 
 def _as_written(scenario: Scenario) -> dict[str, Any]:
-    other = keys_of_the_other_problem(scenario)
+    other = keys_not_saved(scenario)
     return scenario.model_dump(mode="json", exclude_none=True, exclude=other, context={"units": True})
 
 

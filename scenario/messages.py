@@ -52,7 +52,7 @@ def _advice(detail: ErrorDetails) -> str:
     if kind == "extra_forbidden":
         return f"unknown key; {nearest_key(path)}"
     if path == ("format",):
-        return "this version of edgeledger reads format 1; upgrade it, or check the number"
+        return "this version of edgeledger reads formats 1 and 2; upgrade it, or check the number"
     if kind == "literal_error":
         choices = re.findall("'(.*?)'", detail["ctx"]["expected"])
         return f"{reprlib.repr(given)} is not a choice; {nearest(str(given), choices)}"

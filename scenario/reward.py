@@ -1,4 +1,4 @@
-"""The `cells` reward in the twin and live (paper B, Eq 20, per task), and a user's replacement for it."""
+"""The `cells` reward under each objective, and a user's replacement for it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, cast
@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.pay import deadline_pay
 from edgeledger.scenario.plugins import load_object
 from edgeledger.scenario.schema import Scenario
 from edgeledger.scenario.world import LATE, ON_TIME, REJECTED, score_unit
@@ -16,17 +17,25 @@ USER_COLUMNS = ("cell", "server", "bits", "cycles", "deadline_s", "latency_s", "
 """What a user's reward function is told about each task, on every engine."""
 
 
+_USUAL_INTERVALS = 4.0
+
+
+def task_life_intervals(scenario: Scenario) -> float:
+    """About how many block intervals a task stays open: ω where paper B's objective demands that."""
+    return scenario.reward.omega if scenario.reward.objective == "paper-b" else _USUAL_INTERVALS
+
+
 def horizon_s(scenario: Scenario) -> float:
-    """The age past which no block can pay for a task. One that is past its deadline too has no more effect."""
-    return scenario.reward.omega * max(scenario.ledger.intervals)
+    """A task that is older than this and than its deadline has no more effect on the reward."""
+    return task_life_intervals(scenario) * max(scenario.ledger.intervals)
 
 
 def slot_rewards(scenario: Scenario, tasks: Columns, blocks: Columns, slots: int) -> NDArray[np.float64]:
     """The reward of each of the first `slots` slots; whatever comes later falls into the last.
 
-    A task pays its score in the slot where it becomes final, if that is within omega of its block's intervals. It
-    costs `penalty` times its score in the slot where it is rejected or passes its deadline. The sum is over tasks, so
-    any subset may be given, with an open task as `failed`. `blocks` must hold their blocks, in order of height.
+    A task pays in the slot where it becomes final, and costs its penalty in the slot where it is rejected or passes
+    its deadline. The sum is over tasks, so any subset may be given, with an open task as `failed`. `blocks` must hold
+    their blocks, in order of height.
     """
     rejected = tasks["outcome"] == REJECTED
     final = tasks["outcome"] <= LATE
@@ -40,13 +49,18 @@ def slot_rewards(scenario: Scenario, tasks: Columns, blocks: Columns, slots: int
     if scenario.reward.function:
         return by_slot(user_rewards(scenario, {name: tasks[name] for name in USER_COLUMNS}), ended_s)
 
-    limit_s = np.full(len(final), horizon_s(scenario))
-    if scenario.ledger.consensus != "none":
-        block = np.searchsorted(blocks["height"], tasks["block"][final])
-        limit_s[final] = scenario.reward.omega * blocks["interval_s"][block]
-    score = tasks["bits"] * tasks["cycles"] / score_unit(scenario)
-    paid = score * (final & (ended_s <= limit_s))
-    charged = scenario.reward.penalty * score * (tasks["outcome"] != ON_TIME)
+    on_time = tasks["outcome"] == ON_TIME
+    if scenario.reward.objective == "deadline":
+        worth = np.ones(len(final))
+        paid = np.where(on_time, deadline_pay(ended_s, tasks["deadline_s"]), 0.0)
+    else:
+        limit_s = np.full(len(final), horizon_s(scenario))
+        if scenario.ledger.consensus != "none":
+            block = np.searchsorted(blocks["height"], tasks["block"][final])
+            limit_s[final] = scenario.reward.omega * blocks["interval_s"][block]
+        worth = tasks["bits"] * tasks["cycles"] / score_unit(scenario)
+        paid = worth * (final & (ended_s <= limit_s))
+    charged = scenario.reward.penalty * worth * ~on_time
     return by_slot(paid, ended_s) - by_slot(charged, np.minimum(ended_s, tasks["deadline_s"]))
 
 

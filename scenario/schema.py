@@ -20,7 +20,7 @@ Longitude = Annotated[Number, Field(ge=-180, le=180)]
 
 
 class Scenario(Section):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     name: Name = "scenario"
     problem: Literal["cells", "devices"] = "cells"
     duration: Duration = 60.0
@@ -34,7 +34,7 @@ class Scenario(Section):
     time_scale: Scale = "auto"
     """Wall seconds for each scenario second."""
     origin: tuple[Latitude, Longitude] | None = None
-    """Where [0 m, 0 m] lies, for files in degrees; their south-west corner if left out."""
+    """Where [0 m, 0 m] lies, for files in degrees; the south-west corner of the rows in use if left out."""
     servers: Annotated[tuple[Server, ...], Field(min_length=1)]
     cells: Cells = Cells()
     devices: Devices = Devices()
@@ -65,6 +65,11 @@ class Scenario(Section):
     def edges(self) -> list[int]:
         """The indices of the edge servers."""
         return [index for index, server in enumerate(self.servers) if server.tier == "edge"]
+
+    @property
+    def seats(self) -> int:
+        """How many validators a decision names. With no ledger there may be fewer edge servers than it would need."""
+        return min(self.ledger.validators, len(self.edges))
 
     @property
     def cell_nodes(self) -> list[str]:

@@ -218,8 +218,10 @@ class Ledger(Section):
 
 
 class Reward(Section):
+    objective: Literal["deadline", "paper-b"] = "deadline"
+    """`deadline` pays for tasks that are on time, and more for quick ones. `paper-b` is that paper's Eq 20."""
     omega: Positive = 6.0
-    """A task must be final within this many block intervals: ω in paper B, Eq 13."""
+    """Under `paper-b`, a task must be final within this many block intervals: ω in Eq 13."""
     penalty: Annotated[Number, Field(ge=0)] = 2.0
-    """μ in paper B, Eq 20."""
+    """What a task that is not on time costs: μ in paper B, Eq 20."""
     function: Annotated[Code, BeforeValidator(_split_reference, str | Code)] | None = None

@@ -13,7 +13,7 @@ ENGINES = ("paper", "twin", "local", "docker", "swarm")
 _ONLY_FOR_PROBLEM = {
     "cells": (
         *("servers.buffer", "cells.server_choice", "cells.buffer", "workload.rate", "workload.burst"),
-        *("radio.gain", "radio.interference", "reward.omega", "reward.penalty"),
+        *("radio.gain", "radio.interference", "reward.objective", "reward.omega", "reward.penalty"),
         *("ledger.timeout", "ledger.signature_cycles", "ledger.mac_cycles"),
     ),
     "devices": ("devices", "servers.cores"),
@@ -30,6 +30,7 @@ _NOT_ON_PAPER = {
 _ONLY_WITH_A_LEDGER = (
     *("ledger.record_size", "ledger.header_size", "ledger.block_sizes", "ledger.padding", "ledger.timeout"),
     *("ledger.signature_cycles", "ledger.mac_cycles", "ledger.rule", "ledger.audit_share"),
+    *("ledger.validators", "links.rates", "links.keep"),
 )
 _ONLY_WITH_CELL_SITES = ("servers.position", "radio.gain.near_distance", "radio.gain.path_loss")
 _TWIN_FAULTS = ("kill", "slow")
@@ -42,15 +43,17 @@ def unused_keys(scenario: Scenario, engine: str) -> list[str]:
     if engine == "paper":
         _refuse_on_paper(scenario)
     unused = [key for key in _other_problem(scenario) if _is_given(scenario, key)]
+    if _omega_is_idle(scenario) and _is_given(scenario, "reward.omega"):
+        unused.append("reward.omega (it applies under reward.objective: paper-b)")
     unused += (key for key in _idle_keys(scenario, engine) if _is_changed(scenario, key))
     unused += (*_idle_items(scenario, engine), *_rows_left_out(scenario))
     return list(dict.fromkeys(unused))
 
 
-def keys_of_the_other_problem(scenario: Scenario) -> dict[str, Any]:
-    """Those that nobody gave, in the form of pydantic's `exclude`. A saved scenario leaves them out."""
+def keys_not_saved(scenario: Scenario) -> dict[str, Any]:
+    """Keys of the other problem or objective that nobody gave, in the form of pydantic's `exclude`."""
     exclude: dict[str, Any] = {}
-    for key in _other_problem(scenario):
+    for key in (*_other_problem(scenario), *(["reward.omega"] if _omega_is_idle(scenario) else [])):
         if not _is_given(scenario, key):
             section, _, name = key.partition(".")
             if not name:
@@ -74,6 +77,10 @@ def _other_problem(scenario: Scenario) -> tuple[str, ...]:
     return _ONLY_FOR_PROBLEM["devices" if scenario.problem == "cells" else "cells"]
 
 
+def _omega_is_idle(scenario: Scenario) -> bool:
+    return scenario.problem == "cells" and scenario.reward.objective != "paper-b"
+
+
 def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     """Keys that are unused when they differ from their defaults. A resolved scenario gives them all."""
     if engine != "swarm":
@@ -83,6 +90,8 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     yield from _NOT_ON_PAPER[scenario.problem] if engine == "paper" else _ONLY_ON_PAPER
     if scenario.ledger.consensus == "none":
         yield from _ONLY_WITH_A_LEDGER
+        if (scenario.problem, scenario.reward.objective) != ("cells", "paper-b"):  # Eq 13 needs an interval.
+            yield "ledger.intervals"
     if scenario.ledger.consensus != "pos" and not scenario.ledger.rule:
         yield "servers.stake"
     if scenario.devices.scale_stakes:  # Eq 2 then ranks by stake, whatever its λ.
@@ -112,10 +121,18 @@ def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
             yield f"faults.{index}.{fault.kind}"
     for index, pair in enumerate(scenario.links.pairs):
         low, high = sorted(nodes[name] for name in pair.between)
-        uplink = scenario.problem == "cells" and low < servers and high < len(nodes) - 1
-        if pair.rate and not (high < servers or uplink):
+        to_a_cell = servers <= high < len(nodes) - 1
+        if high < servers:  # Only the ledger sends between servers, and only its proposals take bandwidth.
+            has_delay = scenario.ledger.consensus != "none"
+            has_rate = has_delay and (
+                {low, high} <= set(scenario.edges) or (scenario.problem, engine) == ("cells", "paper")
+            )
+        else:
+            has_delay = low < servers or not to_a_cell
+            has_rate = scenario.problem == "cells" and low < servers and to_a_cell
+        if pair.rate and not has_rate:
             yield f"links.pairs.{index}.rate"
-        if pair.delay is not None and low >= servers and high < len(nodes) - 1:
+        if pair.delay is not None and not has_delay:
             yield f"links.pairs.{index}.delay"
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from edgeledger.controller.cells.twin.backend import compiled
 from edgeledger.controller.cells.twin.chain import verification_cycles
 from edgeledger.controller.cells.twin.state import NEVER, NEW, NOBODY, Record, Setup, layout
+from edgeledger.controller.cells.twin.tasks import deadline_pay
 
 DUAL_ROLE_SHARE = 0.5
 """What is left of the speed of a validator that also executes tasks."""
@@ -110,7 +111,7 @@ def _reward(
     records_per_s: float,
     slot: Record,
 ) -> None:
-    admitted, scores, missed_scores, counts = 0, 0.0, 0.0, True
+    admitted, scores, missed_scores, counts, by_deadline = 0, 0.0, 0.0, True, 0.0
     for index in range(len(tasks)):
         if facts.task_stage[row, index] != NEW:
             continue
@@ -128,11 +129,16 @@ def _reward(
             server.cycles += cycles
             task.cycles_until_done = server.cycles
             admitted, scores = admitted + 1, scores + score
-            counts = counts and task.latency_s <= limit_s and not server.timed_out  # Eq 13
+            counts = counts and (setup.by_deadline or task.latency_s <= limit_s) and not server.timed_out  # Eq 13
         if not task.admitted or task.latency_s > facts.task_deadline_s[row, index]:  # Eq 19
             missed_scores += score
+            by_deadline -= setup.penalty
+        else:
+            by_deadline += deadline_pay(task.latency_s, facts.task_deadline_s[row, index])
 
     slot.admitted, slot.mean_score = admitted, scores / max(admitted, 1)  # Eq 16
     slot.throughput_per_s = min(admitted / setup.slot_s, records_per_s) if counts else 0.0  # Eq 12 and 17
     slot.penalty = setup.penalty * missed_scores / setup.slot_s
     slot.reward = slot.mean_score * slot.throughput_per_s - slot.penalty  # Eq 20
+    if setup.by_deadline:
+        slot.reward = by_deadline / setup.slot_s

@@ -15,7 +15,7 @@ from edgeledger.scenario.world import uplink_bps
 class Tuning:
     """Prices for what a decision leaves to later tasks, each as the share of a task's pay that a slot of delay costs.
 
-    The defaults were tuned on training seeds of `factory`.
+    The defaults were tuned on training seeds of `factory`, and are the best found under both objectives.
     """
 
     wait_weight: float = 0.95
@@ -44,7 +44,7 @@ class Greedy:
         self._scenario, self._tuning = scenario, tuning or Tuning()
         self._start, self._ledger, self._uplink_bps = (
             EarliestFinish(scenario, device=device),
-            LedgerRule(scenario),
+            LedgerRule.tuned(scenario),
             uplink_bps(scenario),
         )
         self.rollouts = self._start.rollouts

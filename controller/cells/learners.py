@@ -59,7 +59,7 @@ def _fits(scenario: Scenario) -> dict[str, Any]:
         "servers": [server.tier for server in scenario.servers],
         "cells.count": scenario.cells.count,
         "cells.server_choice": scenario.cells.server_choice,
-        "ledger.validators": scenario.ledger.validators,
+        "ledger.validators": scenario.seats,
         "number of ledger.intervals": len(scenario.ledger.intervals),
         "number of ledger.block_sizes": len(scenario.ledger.block_sizes),
     }

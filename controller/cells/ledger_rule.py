@@ -1,13 +1,14 @@
 """Adaptive rules for the ledger's settings, which the rules that only choose servers share."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from array_api_compat import array_namespace
-from numpy.typing import NDArray
 
 from edgeledger.controller.cells.paper import Equations
-from edgeledger.controller.cells.search import Judge, Search, block_moves, crossed, validator_moves
+from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves, count, crossed, validator_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
 from edgeledger.scenario.schema import Scenario
 
@@ -16,7 +17,7 @@ from edgeledger.scenario.schema import Scenario
 class LedgerRule:
     """Seat the validators whose next proposers are best linked, then size the blocks for the records on their way.
 
-    The defaults were tuned on training seeds of `factory`.
+    The defaults were tuned for `paper-b` on training seeds of `factory`. `tuned` gives those for a scenario.
     """
 
     scenario: Scenario
@@ -35,18 +36,32 @@ class LedgerRule:
     pace_weight: float = 0.33
     """The share of the time between blocks that a record waits."""
 
-    def complete(self, seen: Observation, server: Array) -> Decision:
-        """Add ledger settings to a choice of servers."""
-        rows, sets = like(range(len(server)), server), validator_moves(self.scenario, seen)["validators"]
+    @classmethod
+    def tuned(cls, scenario: Scenario) -> Self:
+        """For the objective in force."""
+        if scenario.reward.objective == "paper-b":
+            return cls(scenario)
+        return cls(scenario, turn_decay=0.29, ahead_slots=1.8, pace_weight=0.2)
+
+    def complete(self, seen: Observation, server: Array, **settled: Array) -> Decision:
+        """Add ledger settings to a choice of servers. Those that are `settled` are kept, and the rest fit them."""
+        rows = like(range(len(server)), server)
+        sets = (
+            settled["validators"][:, None]
+            if "validators" in settled
+            else validator_moves(self.scenario, seen)["validators"]
+        )
         bit_s = self.bit_s(seen, sets)
-        chosen, options = bit_s.argmin(axis=1), block_moves(self.scenario, seen)
+        chosen, options = bit_s.argmin(axis=1), _holding(block_moves(self.scenario, seen), settled)
         best = self.cost_s(seen, bit_s[rows, chosen, None], **options).argmin(axis=1)
-        return Decision(server, sets[rows, chosen], options["interval"][0, best], options["block_size"][0, best])
+        picked = {name: settled[name] if name in settled else values[0, best] for name, values in options.items()}
+        return Decision(server, sets[rows, chosen], **picked)
 
     def bit_s(self, seen: Observation, sets: Array) -> Array:
         """[B,sets]: the seconds that a bit of a proposal takes to reach both a quorum and the next proposer."""
         ledger, xp = self.scenario.ledger, array_namespace(sets)
-        seats, turn, rows = ledger.validators, like(range(ledger.validators), sets), like(range(len(sets)), sets)
+        seats = self.scenario.seats
+        turn, rows = like(range(seats), sets), like(range(len(sets)), sets)
         members = xp.argsort(1 - 1 * sets, axis=2, stable=True)[..., :seats]
         bit_s = 1 / seen.link_bps[rows[:, None, None, None], members[..., None], members[..., None, :]]
         bit_s[..., turn, turn] = 0.0
@@ -57,7 +72,7 @@ class LedgerRule:
         return (by_proposer * weights[:, None]).sum(axis=2) / weights.sum(axis=1)[:, None]
 
     def cost_s(self, seen: Observation, bit_s: Array, interval: Array, block_size: Array) -> Array:
-        """[B,K]: the latency that coming tasks would have, and more if ω intervals would not cover it."""
+        """[B,K]: the latency that coming tasks would have, and under `paper-b` more if ω intervals fall short."""
         scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(bit_s)
         interval_s, bits = like(ledger.intervals, bit_s)[interval], like(ledger.block_sizes, bit_s)[block_size]
         capacity = like([ledger.capacity(size) for size in ledger.block_sizes], bit_s)[block_size]
@@ -72,6 +87,8 @@ class LedgerRule:
         pace_s = xp.maximum(interval_s, crossing_s)
         backlog_s = (records / capacity * pace_s - ahead_s).clip(min=0.0)
         latency_s = self.base_slots * scenario.slot + crossing_s + self.pace_weight * pace_s + backlog_s
+        if scenario.reward.objective != "paper-b":
+            return latency_s
         shortfall_s = (self.margin * latency_s - scenario.reward.omega * interval_s).clip(min=0.0)
         return latency_s + self.shortfall_weight * shortfall_s
 
@@ -85,8 +102,18 @@ class PaperLedgerRule:
     def judge(self, seen: Observation) -> Judge:
         return lambda candidates: self._equations.evaluate(seen, candidates).slots["reward"]
 
-    def complete(self, seen: Observation, server: NDArray[np.int64]) -> Decision:
-        """Add the ledger settings that pay most with this choice of servers."""
-        search = Search(self.judge(seen), Decision(server, seen.validators, seen.interval, seen.block_size))
-        search.improve(crossed(validator_moves(self._scenario, seen), block_moves(self._scenario, seen)))
+    def complete(self, seen: Observation, server: Array, **settled: Array) -> Decision:
+        """Add the ledger settings that pay most with this choice of servers and those that are `settled`."""
+        start = Decision(server, seen.validators, seen.interval, seen.block_size)
+        search = Search(self.judge(seen), replace(start, **settled))
+        moves = crossed(validator_moves(self._scenario, seen), block_moves(self._scenario, seen))
+        search.improve(_holding(moves, settled))
         return search.best
+
+
+def _holding(moves: Moves, settled: Mapping[str, Array]) -> Moves:
+    """The same moves, with each settled field at its value in all of them."""
+    return {
+        name: np.repeat(settled[name][:, None], count(moves), axis=1) if name in settled else values
+        for name, values in moves.items()
+    }

@@ -65,7 +65,7 @@ class Paper:
         # Every queued task, as its place in a flat [batch, servers] table and the cycles until it is done.
         self._places, self._cycles_until_done = np.zeros(0, np.int64), np.zeros(0)
         self._queue_cycles = np.zeros((batch, servers))
-        seated = np.tile(np.isin(range(servers), scenario.edges[: scenario.ledger.validators]), (batch, 1))
+        seated = np.tile(np.isin(range(servers), scenario.edges[: scenario.seats]), (batch, 1))
         self._in_force = {"validators": seated, "interval": np.zeros(batch, int), "block_size": np.zeros(batch, int)}
         self._slot_rows: list[Columns] = []
         self._task_rows: list[Columns] = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from edgeledger.controller.cells import rules
+from edgeledger.controller.cells.completion import RuleCompletion as completion
 from edgeledger.controller.cells.greedy import Greedy, PaperGreedy
 from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, PAPER_LEARNER, check_learner, load, train
 from edgeledger.controller.cells.paper import Paper
@@ -20,6 +21,7 @@ __all__ = [
     "RULES",
     "check",
     "check_learner",
+    "completion",
     "environment",
     "load",
     "rule",

@@ -47,7 +47,7 @@ class Random:
 class _ServerRule:
     def __init__(self, scenario: Scenario, model: Model = "twin") -> None:
         self._scenario = scenario
-        self.ledger = PaperLedgerRule(scenario) if model == "paper" else LedgerRule(scenario)
+        self.ledger = PaperLedgerRule(scenario) if model == "paper" else LedgerRule.tuned(scenario)
 
 
 class RoundRobin(_ServerRule):

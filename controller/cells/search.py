@@ -99,7 +99,7 @@ def server_moves(scenario: Scenario, seen: Observation, server: Array, turn: int
 
 def validator_moves(scenario: Scenario, seen: Observation) -> Moves:
     """All sets where they are few. Otherwise the pending one, and a well-linked one grown from each edge server."""
-    if comb(len(scenario.edges), scenario.ledger.validators) <= MOST_SETS:
+    if comb(len(scenario.edges), scenario.seats) <= MOST_SETS:
         sets = like(validator_sets(scenario)[None], seen.alive)
     else:
         sets = array_namespace(seen.alive).concat(
@@ -112,7 +112,7 @@ def seat(scenario: Scenario, alive: Array, preference: Array) -> Array:
     """Seat the edge servers with the highest preference, from 0 to 1. A dead one is seated only for want of others."""
     xp, merit = array_namespace(alive), 4.0 * like(_is_edge(scenario), alive) + 2.0 * alive + preference
     rank = xp.argsort(xp.argsort(-merit, axis=-1, stable=True), axis=-1)
-    return rank < scenario.ledger.validators
+    return rank < scenario.seats
 
 
 def _is_edge(scenario: Scenario) -> NDArray[np.bool_]:
@@ -126,7 +126,7 @@ def _grown_sets(scenario: Scenario, seen: Observation) -> Array:
     barred = ~(seen.alive & like(_is_edge(scenario), bit_s))[:, None]
     joiner = like([edges] * len(bit_s), bit_s)
     members, cost = joiner[..., None] == servers, bit_s[rows, joiner]
-    for _ in range(scenario.ledger.validators - 1):
+    for _ in range(scenario.seats - 1):
         joiner = xp.where(members | barred, xp.inf, cost).argmin(axis=2)
         members, cost = members | (joiner[..., None] == servers), cost + bit_s[rows, joiner]
     return members

@@ -16,6 +16,7 @@ from array_api_compat import array_namespace, device
 from numpy.typing import ArrayLike, NDArray
 
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.reward import task_life_intervals
 from edgeledger.scenario.schema import Scenario
 
 Array = Any
@@ -175,8 +176,8 @@ def check(decision: Any, scenario: Scenario) -> Decision:
         raise ValueError(f"validators must be a true-or-false mask of shape [batch, {servers}]")
     validators = validators.astype(bool)
     seated = validators[:, list(scenario.edges)].sum(axis=1)
-    if (seated != ledger.validators).any() or (seated != validators.sum(axis=1)).any():
-        raise ValueError(f"validators must be exactly {ledger.validators} of the edge servers {list(scenario.edges)}")
+    if (seated != scenario.seats).any() or (seated != validators.sum(axis=1)).any():
+        raise ValueError(f"validators must be exactly {scenario.seats} of the edge servers {list(scenario.edges)}")
 
     batch = len(validators)
     server = np.asarray(decision.server)
@@ -200,13 +201,13 @@ def _indices(name: str, given: ArrayLike, shape: tuple[int, ...], choices: int) 
 
 def validator_sets(scenario: Scenario) -> NDArray[np.bool_]:
     """[sets,S]: every choice of validators. The first is the genesis."""
-    sets = comb(len(scenario.edges), scenario.ledger.validators)
+    sets = comb(len(scenario.edges), scenario.seats)
     if sets > MAX_VALIDATOR_SETS:
         raise BadInput(
             f"{scenario.name}: ledger.validators: a flat action has room for {MAX_VALIDATOR_SETS:,} validator sets, "
             f"not {sets:,}. Seat fewer validators, or use a policy that returns a Decision."
         )
-    return _subsets(tuple(scenario.edges), scenario.ledger.validators, len(scenario.servers))
+    return _subsets(tuple(scenario.edges), scenario.seats, len(scenario.servers))
 
 
 @cache
@@ -266,7 +267,7 @@ def flatten_observation(observation: Observation, scenario: Scenario) -> Array:
         seen.new_tasks * (scenario.cells.count / largest_block),
         seen.new_bits / (scenario.radio.bandwidth * scenario.slot),
         seen.new_cycles / slot_cycles,
-        seen.new_deadline_s / (scenario.reward.omega * max(*ledger.intervals, scenario.slot)),
+        seen.new_deadline_s / (task_life_intervals(scenario) * max(*ledger.intervals, scenario.slot)),
         seen.channel_backlog_s / scenario.slot,
         seen.queue_tasks / largest_block,
         seen.queue_cycles / slot_cycles,

@@ -1,5 +1,7 @@
 """The best fixed decision, found by playing whole episodes on training seeds."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +29,7 @@ class Static:
         self._scenario, self._uplink_bps = scenario, uplink_bps(scenario)
         if scenario.cells.server_choice == "batch":
             self._uplink_bps = np.broadcast_to(self._uplink_bps.mean(axis=0), self._uplink_bps.shape)
-        self.decision = _best_fixed(scenario, engine)
+        self.decision = _best_fixed(scenario, engine, self._uplink_bps.argmax(axis=1))
 
     def decide(self, observation: Observation) -> Decision:
         alive, fixed = observation.alive, self.decision[np.zeros(len(observation.slot), int)]
@@ -36,7 +38,7 @@ class Static:
         return Decision(server, seat(self._scenario, alive, fixed.validators), fixed.interval, fixed.block_size)
 
 
-def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin]) -> Decision:
+def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin], nearest: NDArray[np.intp]) -> Decision:
     # The links take memory and time too: about a dozen as much as one task.
     slot_tasks = scenario.workload.mean_rate * scenario.cells.count * scenario.slot + len(scenario.servers) ** 2 / 12
     slots = min(scenario.slots, int(np.clip(TRIAL_TASKS / slot_tasks, *TRIAL_SLOTS)))
@@ -56,4 +58,10 @@ def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin]) -> Decisio
             totals.append(np.bincount(choice, sum(environment.step(decision) for _ in range(slots))))
         return np.concatenate(totals)[None] / (len(seeds) * slots)
 
-    return Search(mean_rewards, EarliestFinish(trial).decide(seen)).climb(trial, seen, ROUNDS, joint=JOINT)
+    # The search tries only some moves, so it must start from a sound choice, and is held against one at its end.
+    first = EarliestFinish(trial).decide(seen)
+    search = Search(mean_rewards, replace(first, server=nearest[None]))
+    search.improve({"server": first.server[:, None]})
+    search.climb(trial, seen, ROUNDS, joint=JOINT)
+    search.improve({"server": nearest[None, None]})
+    return search.best

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from edgeledger.controller.devices.episodes import Episodes
 from edgeledger.controller.devices.paper import Paper
 from edgeledger.controller.devices.rules import Nearest, Random, Search
+from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.controller.devices.spaces import check as check
-from edgeledger.controller.problem import Model, Policy, Progress
+from edgeledger.controller.problem import Columns, Model, Policy, Progress
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema import Scenario
 
@@ -36,6 +39,25 @@ def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> P
         case "search":
             return Search(scenario, model) if model == "paper" else Search.tuned(scenario, engine)
     raise BadInput(f"--policy: {name!r} is not a rule of the devices problem; use one of {', '.join(RULES)}")
+
+
+class WholeDecisions:
+    """A user's policy must give both fields, so there is nothing to fill in."""
+
+    optional: Sequence[str] = ()
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+
+    def check(self, given: Columns) -> Columns:
+        return vars(check(Decision(**given), self._scenario))
+
+    def complete(self, observation: Observation, given: Sequence[Columns]) -> Decision:
+        return Decision(**{name: np.concatenate([fields[name] for fields in given]) for name in given[0]})
+
+
+def completion(scenario: Scenario, model: Model) -> WholeDecisions:
+    return WholeDecisions(scenario)
 
 
 def check_learner(algorithm: str, scenario: Scenario) -> None:

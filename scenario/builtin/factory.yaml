@@ -18,4 +18,4 @@ links: {keep: 0.9, delay: 5 ms}
 ledger:
   validators: 4
   block_sizes: [4 Mbit, 8 Mbit, 12 Mbit, 16 Mbit, 24 Mbit]
-reward: {omega: 4}
+reward: {objective: deadline, omega: 4}  # omega applies if the objective is set to paper-b.

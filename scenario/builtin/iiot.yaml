@@ -36,4 +36,4 @@ ledger:
   signature_cycles: 2 Mcycle
   mac_cycles: 1 Mcycle
   timeout: 2 s
-reward: {omega: 6, penalty: 2}
+reward: {objective: paper-b, omega: 6, penalty: 2}

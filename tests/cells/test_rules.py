@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Observation, Stage
 from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.scenario.load import load_scenario
 from tests.cells.playing import Fixed, factory, mean_reward, play
 
 LARGE = (
@@ -96,3 +99,13 @@ def test_static_beats_the_obvious_fixed_decisions():
     scenario = factory()
     obvious = [Fixed(scenario, interval=interval, block_size=interval + 1) for interval in range(4)]
     assert mean_reward(scenario, "static", range(60)) > max(mean_reward(scenario, each, range(60)) for each in obvious)
+
+
+@pytest.mark.full
+def test_static_is_no_worse_than_the_nearest_servers_where_its_search_is_cut_short():
+    scenario, seeds = load_scenario("city"), range(10)
+    static = problem.rule("static", scenario, "twin", seeds)
+    nearest = Fixed(scenario)
+    nearest.decision = replace(static.decision, server=nearest.decision.server)
+    assert mean_reward(scenario, static, seeds) >= 0.995 * mean_reward(scenario, nearest, seeds)
+    assert mean_reward(scenario, static, seeds) > mean_reward(scenario, "random", seeds)

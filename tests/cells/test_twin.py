@@ -27,7 +27,7 @@ CALM = ("workload.burst=null", EVEN_LINKS)
 )
 def test_latencies_match_a_plain_simpy_model(overrides, rule):
     """The twin merges the proposals of a validator that is three blocks behind, so a rare episode drifts apart."""
-    scenario, seeds = factory(*overrides, UNEVEN_INTERVALS), range(8)
+    scenario, seeds = factory(*overrides, UNEVEN_INTERVALS, "cells.buffer=1000", "reward.objective=paper-b"), range(8)
     decisions = record_decisions(scenario, seeds, problem.rule(rule, scenario, "twin", seeds))
     matching = [
         np.allclose(simpy_latencies_s(scenario, seed, seed, decisions), episode.tasks["latency_s"], 0, 1e-9, True)
@@ -178,14 +178,6 @@ def test_by_default_the_on_time_rate_holds_at_ten_times_capacity():
         return has(episode_of(scenario, Fixed(scenario, interval=0, block_size=3)), "on_time").sum()
 
     assert on_time(180) >= 0.85 * on_time(18) and on_time(180) > 5 * on_time(180, 1000)
-
-
-@pytest.mark.parametrize("name", ["factory", "iiot"])
-def test_a_poor_policy_gets_no_relief_from_the_overload_rule(name):
-    auto, fixed = (play(load_scenario(name, [f"cells.buffer={b}"]), "random", [0, 1])[0] for b in ("auto", 1000))
-    for ours, theirs in zip(auto, fixed, strict=True):
-        assert has(ours, "late").mean() > 0.3
-        np.testing.assert_array_equal(ours.tasks["outcome"], theirs.tasks["outcome"])
 
 
 def test_at_ten_times_capacity_backlogs_stay_bounded_and_goodput_holds():

@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from edgeledger.controller.cells.spaces import Stage
-from edgeledger.experiment import BadInput, flat_decision, flat_observation
+from edgeledger.controller.problem import problem_of
+from edgeledger.experiment import BadInput, flat_decision, flat_observation, load_scenario
+from edgeledger.experiment.policies import choose_policy
 from tests.experiment.commands import EXAMPLES, SHORT
 
 QUICK = ["--on", "twin", *SHORT, "--no-baselines", "--no-report", "--json"]
@@ -42,7 +44,31 @@ def test_what_a_decision_leaves_out_stays_as_it_was_asked(play):
         return {"server": [0, 1, 2, 3, 4], **change}
 
     asked = play(policy=policy).decisions.select("validators", "interval_s", "block_bits").rows()
-    assert asked == [("edge-1 edge-2 edge-3 edge-4", 0.4, 4e6)] * 2 + [("edge-2 edge-3 edge-4 edge-5", 0.6, 12e6)] * 4
+    assert asked[2:] == [("edge-2 edge-3 edge-4 edge-5", 0.6, 12e6)] * 4
+
+
+@pytest.mark.parametrize("on", ["paper", "twin"])
+def test_what_a_policy_never_decides_comes_from_the_baselines_rule(play, on):
+    def round_robin(observation):
+        return (observation.slot + np.arange(5)) % 6
+
+    ours, baseline = play(on=on, policy=round_robin), play(on=on, policy="round-robin")
+    assert ours.decisions.equals(baseline.decisions)
+    assert play(on=on, policy=lambda _: {}).tasks.equals(play(on=on, policy="earliest-finish").tasks)
+
+
+def test_the_rule_fits_its_settings_to_those_that_are_given(play):
+    decisions = play(policy=lambda _: {"interval": 3}).decisions
+    assert set(decisions["interval_s"]) == {1.2}
+    assert decisions["block_bits"].mean() > play(policy=lambda _: {"interval": 0}).decisions["block_bits"].mean()
+
+
+def test_a_shrunken_committee_does_not_end_a_policy_that_chooses_only_servers():
+    scenario = load_scenario("faults")
+    seen = problem_of(scenario).environment(scenario, "twin", [0]).observe()
+    for name in ("alive", "validators", "next_validators", "pending_validators"):
+        getattr(seen, name)[0, 1] = False
+    assert choose_policy(lambda _: 0, scenario).build(scenario, "twin", [0]).decide(seen).validators.sum() == 5
 
 
 @pytest.mark.parametrize(

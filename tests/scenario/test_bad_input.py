@@ -34,7 +34,7 @@ def refusal(source, *overrides):
         ("duraton: 5 s", "duraton", "did you mean duration?"),
         ("Duration: 5 s", "Duration", "did you mean duration?"),
         ("validators: 4", "validators", "belongs at ledger.validators"),
-        ("format: 2", "format", "reads format 1"),
+        ("format: 3", "format", "reads formats 1 and 2"),
         ("time_scale: fast", "time_scale", "auto, or a number"),
         ("cells: 5", "cells", "mapping, with keys from count"),
         ("cells: {count: yes}", "cells.count", "whole number"),

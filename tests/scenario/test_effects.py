@@ -86,6 +86,8 @@ CHANGES = [
     *changes("ledger.consensus=pbft", "ledger.padding=true", bases=[DEVICES]),
     *changes("ledger.block_sizes=[1 Mbit]", "ledger.record_size=1.5 Mbit", given=["ledger.padding=true"]),
     *changes("ledger.signature_cycles=1 Gcycle", "ledger.mac_cycles=1 Gcycle", "ledger.timeout=1 ms"),
+    *changes("reward.objective=paper-b"),
+    *changes("reward.omega=50", given=["reward.objective=paper-b"], bases=[CELLS]),
     *changes("reward.omega=50", "reward.penalty=9", "reward.function=a.py:one"),
     *changes(
         "reward.function.file=b.py", "reward.function.name=two", given=["reward.function={file: a.py, name: one}"]
@@ -175,7 +177,7 @@ def test_a_key_changes_the_results_or_is_reported(base, override, model, outcome
 
 
 def plain(key):
-    return re.sub(r"\.(\d+|\*)", "", key)
+    return re.sub(r"\.(\d+|\*)", "", key.split()[0])
 
 
 def test_every_key_is_tried():

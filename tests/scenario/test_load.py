@@ -43,7 +43,7 @@ def test_factory_is_iiot_with_its_stated_changes():
 @pytest.mark.parametrize("name", BUILTINS)
 def test_a_builtin_survives_saving_and_the_wire(name, tmp_path):
     scenario = load_scenario(name)
-    assert load_scenario(save_scenario(scenario, tmp_path)) == scenario
+    assert scenario_text(load_scenario(save_scenario(scenario, tmp_path))) == scenario_text(scenario)
     assert Scenario.model_validate_json(scenario.model_dump_json()) == scenario
 
 

@@ -32,12 +32,15 @@ class Features:
             self._floats(ledger.block_sizes),
         )
         self._capacities = self._floats([ledger.capacity(bits) for bits in ledger.block_sizes]) / self._mean_tasks
-        self._edges, self._turns = self._tensor(scenario.edges), torch.arange(ledger.validators, device=device)
-        self._quorum = -(-2 * ledger.validators // 3)
+        self._edges, self._turns = self._tensor(scenario.edges), torch.arange(scenario.seats, device=device)
+        self._quorum = -(-2 * scenario.seats // 3)
 
     def observe(self, seen: Observation) -> None:
         scenario, floats, stage = self._scenario, self._floats, self._tensor(seen.task_stage)
-        pay = floats(seen.task_bits * seen.task_cycles / (score_unit(scenario) * self._mean_tasks))
+        if scenario.reward.objective == "paper-b":
+            pay = floats(seen.task_bits * seen.task_cycles / (score_unit(scenario) * self._mean_tasks))
+        else:
+            pay = 1 / self._mean_tasks * torch.ones_like(floats(seen.task_bits))
         self.new_pay = (pay * (stage == Stage.NEW)).sum(1)
         """[B]: what this slot's tasks would earn if all went well."""
         self._open_pay = (pay * (stage != Stage.NONE)).sum(1)

@@ -152,7 +152,7 @@ class Twin:
         state.servers["speed_hz"] = [server.speed for server in scenario.servers]
         state.servers["alive"] = True
         for name in ("validators", "next_validators", "pending_validators"):
-            state.servers[name][:, scenario.edges[: scenario.ledger.validators]] = True
+            state.servers[name][:, scenario.edges[: scenario.seats]] = True
         state.chain["in_flight"], state.chain["proposed_s"] = -1, -NEVER
         state.chain["salt"] = [seed * 7919 % 2**31 for seed in seeds]
         return state

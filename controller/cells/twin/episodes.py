@@ -10,7 +10,7 @@ from edgeledger.controller.cells.twin.state import EXECUTED, NEW, NOBODY, NONE, 
 from edgeledger.controller.cells.twin.tasks import charge_deadline, reject
 from edgeledger.scenario import admission
 
-_room, _next_backlog = compiled(admission.room), compiled(admission.next_backlog)
+_admit = compiled(admission.admit)
 
 
 @compiled
@@ -62,19 +62,24 @@ def _offer(state: State, setup: Setup, now_s: float) -> None:
     """A cell with too many open tasks rejects a new one before the controller hears of it."""
     index = state.chain.next_task
     for number in range(len(state.cells)):  # A slot's tasks are in the order of their cells.
-        cell, limits, first = state.cells[number], setup.cell_limits[number], index
-        room = _room(limits, cell.open_tasks, cell.ideal_backlog)
+        cell, first = state.cells[number], index
         while index < len(state.tasks) and state.tasks[index].slot <= state.chain.slot:
-            task = state.tasks[index]
-            if task.cell != number:
+            if state.tasks[index].cell != number:
                 break
             index += 1
+        waited_s = cell.open_tasks * now_s - cell.open_created_s
+        taken = _admit(
+            setup.cell_limits[number], cell, now_s, index - first, cell.open_tasks, waited_s, cell.final_tasks
+        )
+        cell.final_tasks = 0
+        for place in range(first, index):
+            task = state.tasks[place]
             cell.open_tasks += 1
-            if index - first > room:
+            cell.open_created_s += task.created_s
+            if place - first >= taken:
                 task.server, task.sent_s, task.arrived_s = NOBODY, now_s, now_s
                 charge_deadline(state, setup, task, 1.0)
                 reject(state, setup, task, now_s)
-        cell.ideal_backlog = _next_backlog(limits, cell.ideal_backlog, index - first)
 
 
 @compiled

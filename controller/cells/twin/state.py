@@ -43,7 +43,9 @@ LISTED = layout("task_bits task_cycles task_age_s task_deadline_s", "task_stage 
 QUEUE = layout(small="head tail length")
 TIMER = layout("due_s", "event")
 CELL = layout(
-    "new_bits new_cycles new_deadline_s channel_backlog_s free_s ideal_backlog", "new_tasks open_tasks choice"
+    "new_bits new_cycles new_deadline_s channel_backlog_s free_s open_created_s final_per_s shed_s",
+    "new_tasks open_tasks final_tasks choice",
+    "has_shed started",
 )
 SERVER = layout(
     floats="speed_hz queue_cycles head_cycles waiting_cycles scratch "
@@ -100,6 +102,8 @@ class Setup(NamedTuple):
     reports_s: float
     """How long after a slot's start the controller has heard from everyone."""
     horizon_s: float
+    by_deadline: bool
+    """Whether the objective is `deadline`, and not `paper-b`."""
     omega: float
     penalty: float
     reward_unit: float
@@ -180,13 +184,14 @@ def setup_of(scenario: Scenario, backend: Cpu, *, faults: bool) -> Setup:
             scenario.slot,
             float(delays[-1].max()),
             horizon_s(scenario),
+            scenario.reward.objective == "deadline",
             scenario.reward.omega,
             scenario.reward.penalty,
             score_unit(scenario) * scenario.slot,
             scenario.cells.server_choice == "per_cell",
             ledger.consensus != "none",
             ledger.consensus == "pos",
-            ledger.validators,
+            scenario.seats,
             ledger.padding,
             ledger.header_size,
             ledger.record_size,

@@ -16,12 +16,15 @@ from edgeledger.controller.cells.twin.state import (
     Setup,
     State,
 )
+from edgeledger.scenario import pay
+
+deadline_pay = compiled(pay.deadline_pay)
 
 
 @compiled
 def worth(setup: Setup, task: Record) -> Any:
-    """What a task pays: its score (paper B, Eq 16) over the slot's length."""
-    return task.bits * task.cycles / setup.reward_unit
+    """The most that a task pays, over the slot's length. Under `paper-b` that is its score, Eq 16."""
+    return 1 / setup.slot_s if setup.by_deadline else task.bits * task.cycles / setup.reward_unit
 
 
 @compiled
@@ -38,13 +41,24 @@ def charge_deadline(state: State, setup: Setup, task: Record, sign: float) -> No
 
 @compiled
 def finalize(state: State, setup: Setup, task: Record, at_s: float, limit_s: float) -> None:
-    """Paper B, Eq 20, as `scenario.reward.slot_rewards` applies it."""
+    """Pay as `scenario.reward.slot_rewards` does. `limit_s` is that of paper B, Eq 13."""
     task.stage, task.final_s = FINAL, at_s
-    state.cells[task.cell].open_tasks -= 1
-    if at_s - task.created_s <= task.deadline_s:
+    close(state, task)
+    state.cells[task.cell].final_tasks += 1
+    latency_s = at_s - task.created_s
+    if latency_s <= task.deadline_s:
         charge_deadline(state, setup, task, -1.0)
-    if at_s - task.created_s <= limit_s:
+        if setup.by_deadline:
+            credit(state, setup, at_s, worth(setup, task) * deadline_pay(latency_s, task.deadline_s))
+    if latency_s <= limit_s and not setup.by_deadline:
         credit(state, setup, at_s, worth(setup, task))
+
+
+@compiled
+def close(state: State, task: Record) -> None:
+    cell = state.cells[task.cell]
+    cell.open_tasks -= 1
+    cell.open_created_s -= task.created_s
 
 
 @compiled
@@ -84,7 +98,7 @@ def arrive(state: State, setup: Setup, cell: int, now_s: float) -> None:
 @compiled
 def reject(state: State, setup: Setup, task: Record, now_s: float) -> None:
     task.stage = REJECTED
-    state.cells[task.cell].open_tasks -= 1
+    close(state, task)
     if now_s - task.created_s < task.deadline_s:
         charge_deadline(state, setup, task, -1.0)
         credit(state, setup, now_s, -setup.penalty * worth(setup, task))
