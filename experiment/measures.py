@@ -31,6 +31,14 @@ def measure(episode: Episode, scenario: Scenario) -> Figures:
         "latency_s": {"mean": _mean(latency_s), **dict(zip(("p50", "p95", "p99"), percentiles, strict=True))},
         "stages_s": {stage: _mean(tasks[f"{stage}_s"][final]) for stage in STAGES},
         **{cost: _mean(tasks[cost][counted]) for cost in DEVICE_COSTS if cost in tasks},
+        # The models have no cheats and no checks. A live run puts its own counts in place of these.
+        "trust": {
+            "forged_accepted": int(np.sum(tasks.get("forged", 0))),
+            "forged_redone": 0,
+            "checks": 0,
+            "disputed": 0,
+            "checking_share": 0.0,
+        },
     }
 
 

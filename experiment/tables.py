@@ -16,6 +16,7 @@ from edgeledger.scenario.world import OUTCOMES
 _TASK_COLUMNS = (
     *("task_id", "cell", "server", "bits", "cycles", "created_s", "deadline_s"),
     *("dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s", "latency_s", "cpu_s", "outcome", "block"),
+    "forged",
 )
 _BLOCK_COLUMNS = (
     "height",
@@ -31,7 +32,8 @@ _FORMULA_START = r"^([=+\-@\t\r])"
 
 
 def task_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
-    tasks = episode.tasks
+    # Only live nodes can cheat.
+    tasks = {"forged": np.zeros(len(episode.tasks["outcome"]), bool), **episode.tasks}
     return _ordered(tasks, _TASK_COLUMNS).with_columns(
         pl.col("bits", "cycles").round().cast(pl.Int64),
         pl.col("block").replace(-1, None),

@@ -10,6 +10,7 @@ from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.statements import check_mismatch, conviction_transaction
 from edgeledger.ledger.transactions import Transaction
 from edgeledger.node.courier import Courier
+from edgeledger.node.disputes import Disputes
 from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement
 from edgeledger.node.task import LOCAL, Part
@@ -19,7 +20,8 @@ from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.links import Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
 
-_PATIENCE_S = 30.0
+_PATIENCE_S = (5.0, 10.0, 20.0)
+"""How long each try at a check waits for an answer, from the end of its upload."""
 _MUTED_S = 3.0
 MAX_UNCHECKED = 1000
 
@@ -29,6 +31,8 @@ class _Case:
     part: Part
     server: int
     check: wire.Check
+    draw: int
+    """Picks the checker."""
     asked: set[int] = field(default_factory=set)
     answered: set[str] = field(default_factory=set)
     accusations: dict[bytes, dict[str, bytes]] = field(default_factory=lambda: defaultdict(dict))
@@ -37,15 +41,32 @@ class _Case:
 
 class Auditor:
     def __init__(
-        self, cell: Member, replica: Replica, courier: Courier, placement: Placement, submit: Callable[[bytes], None]
+        self,
+        cell: Member,
+        replica: Replica,
+        courier: Courier,
+        placement: Placement,
+        disputes: Disputes,
+        submit: Callable[[bytes], None],
     ) -> None:
         self._cell, self._replica, self._courier, self._placement = cell, replica, courier, placement
-        self._submit = submit
+        self._disputes, self._submit = disputes, submit
+        self._charged: set[int] = set()
+        """The servers whose convictions are submitted and not yet on the chain."""
         self._cases: dict[tuple[int, int], _Case] = {}
         self._muted_until_s: dict[tuple[str, int], float] = defaultdict(float)
         self.unchecked: dict[int, OrderedDict[Part, None]] = defaultdict(OrderedDict)
         """For each server, in order, the latest final parts that no one has confirmed."""
         cell.links.handlers[Envelope.VERDICT] = self._judged
+
+    def unfinished(self) -> int:
+        return len(self._cases) + len(self._charged)
+
+    def close_cases(self, cheat: int) -> list[Part]:
+        """The server is convicted. Returns what must be redone."""
+        self._charged.discard(cheat)
+        self._cases = {key: case for key, case in self._cases.items() if case.server != cheat}
+        return list(self.unchecked.pop(cheat, ()))
 
     def consider(self, part: Part, transaction: Transaction, block_hash: bytes) -> None:
         """The block decides what is checked and by whom, so a server cannot know when it signs."""
@@ -58,11 +79,23 @@ class Auditor:
             unchecked.popitem(last=False)
         key = part.task.id, part.index
         draw = hashlib.sha256(block_hash + repr(key).encode()).digest()
-        others = self._others(server)
-        if int.from_bytes(draw[:8]) < self._cell.scenario.ledger.audit_share * 2**64 and others:
-            self._cases[key] = case = _Case(part, server, self._check_of(part, transaction))
-            self._ask(case, others[int.from_bytes(draw[8:16]) % len(others)])
-            self._cell.clock.call_at(self._cell.clock.now() + _PATIENCE_S, partial(self._cases.pop, key, None))
+        if int.from_bytes(draw[:8]) < self._cell.scenario.ledger.audit_share * 2**64 and len(self._cell.servers) > 1:
+            self._cases[key] = case = _Case(part, server, self._check_of(part, transaction), int.from_bytes(draw[8:16]))
+            self._pursue(case, 0)
+
+    def _pursue(self, case: _Case, tries: int) -> None:
+        """Ask a checker, and another if none has answered: a check can be lost, or meet a full buffer."""
+        key = case.part.task.id, case.part.index
+        if self._cases.get(key) is not case:
+            return
+        if tries == len(_PATIENCE_S) or self._cell.halted:
+            del self._cases[key]
+            return
+        sent_s, others = self._cell.clock.now(), self._others(case.server)
+        if others and not case.answered:
+            checkers = [other for other in others if other not in case.asked] or others
+            sent_s = self._ask(case, checkers[case.draw % len(checkers)])
+        self._cell.clock.call_at(sent_s + _PATIENCE_S[tries], partial(self._pursue, case, tries + 1))
 
     def _check_of(self, part: Part, transaction: Transaction) -> wire.Check:
         """From the chain's bytes, since a server may have given this cell one result and the chain another."""
@@ -73,13 +106,14 @@ class Auditor:
             order=signed.order.SerializeToString(),
             results=signed.results.SerializeToString(),
             index=list(zip(order.task_ids, order.parts, strict=True)).index(key),
-            payload=payload_of(self._cell.run.plan.seed, *key, round(part.bits)),
+            payload=payload_of(self._cell.run.plan.seed, part.task.id, part.first_index, round(part.bits)),
         )
 
     def _others(self, server: int) -> list[int]:
         return [other for other in self._courier.usable() if other != server]
 
-    def _ask(self, case: _Case, checker: int) -> None:
+    def _ask(self, case: _Case, checker: int) -> float:
+        """Returns when the upload ends."""
         cell = self._cell
         case.asked.add(checker)
         cell.run.counts["checks"] += 1
@@ -87,6 +121,7 @@ class Auditor:
         start_s, end_s = self._courier.transmit(route, case.part.bits, cell.clock.now())
         body = case.check.SerializeToString()
         cell.clock.call_at(start_s, partial(cell.links.send, cell.servers[checker], Envelope.CHECK, body, end_s))
+        return end_s
 
     def _judged(self, peer: str, body: bytes) -> None:
         verdict, servers = wire.Verdict.FromString(body), self._cell.servers
@@ -94,21 +129,25 @@ class Auditor:
         case = self._cases.get(key)
         if not case or peer not in (servers[checker] for checker in case.asked):
             return
-        case.answered.add(peer)
         if verdict.mismatch:
             self._accused(case, peer, verdict.mismatch)
         elif not case.accusations:
             self.unchecked[case.server].pop(case.part, None)
-        if len(case.answered) == len(case.asked):
+        case.answered.add(peer)
+        if not case.accusations or len(case.answered) == len(case.asked):
             del self._cases[key]
 
     def _accused(self, case: _Case, peer: str, statement: bytes) -> None:
         accuser, mismatch = check_mismatch(self._cell.signer, statement)
-        if accuser != peer:
+        # A late verdict may be about an earlier record of the same part.
+        if accuser != peer or mismatch.claimed_digest != case.part.result or not mismatch.recomputed_digest:
             raise Invalid
+        first = not case.accusations
+        self._cell.run.counts["disputed"] += first
         agreeing = case.accusations[mismatch.SerializeToString()]
         agreeing[accuser] = statement
         if len(agreeing) >= self._replica.state.accusers_needed(self._cell.servers[case.server]):
+            self._charged.add(case.server)
             self._submit(conviction_transaction(list(agreeing.values())))
         # Asking everyone costs the radio a payload for each, so one accuser gets to do it once in a while.
         elif self._cell.clock.now() >= self._muted_until_s[accuser, case.server]:
@@ -116,3 +155,4 @@ class Auditor:
             for checker in self._others(case.server):
                 if checker not in case.asked:
                     self._ask(case, checker)
+        self._disputes.accuse(case.part, self._cell.servers.index(peer), mismatch.recomputed_digest, first)

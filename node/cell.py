@@ -14,9 +14,10 @@ from edgeledger.ledger.transactions import Transaction
 from edgeledger.node import metrics
 from edgeledger.node.auditor import Auditor
 from edgeledger.node.courier import Courier
+from edgeledger.node.disputes import Disputes
 from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
-from edgeledger.node.task import LOCAL, Parcel, Part, Task
+from edgeledger.node.task import LOCAL, REPLACEMENT, Parcel, Part, Task
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.identity import CONTROLLER
 from edgeledger.proto.links import Invalid
@@ -44,9 +45,10 @@ class Cell(Member):
         self._open: dict[int, Task] = {}
         self._undecided: list[Task] = []
         self._unsubmitted: deque[bytes] = deque()
+        self._disputes = Disputes(self, self._courier, self._placement, self._replace)
         self._auditor = None
         if self.replica and self.audits:
-            self._auditor = Auditor(self, self.replica, self._courier, self._placement, self._submit)
+            self._auditor = Auditor(self, self.replica, self._courier, self._placement, self._disputes, self._submit)
         for node, offence in self.replica.state.convicted.items() if self.replica else ():
             self._convicted(node, offence)
         self.links.handlers[Envelope.DECISION] = self._decided
@@ -65,6 +67,8 @@ class Cell(Member):
             wait_s = decision_wait_s(self.slot_s, self.links.delays_s[CONTROLLER])
             wait_s *= self.links.mesh.connected(CONTROLLER)
             self.clock.call_at(self.slot * self.slot_s + wait_s, partial(self._dispatch, self._undecided))
+        checks = self._auditor.unfinished() if self._auditor else 0
+        self.run.tick.unfinished = len(self._open) + len(self._disputes) + checks
 
     def update_metrics(self) -> None:
         super().update_metrics()
@@ -114,17 +118,21 @@ class Cell(Member):
 
     def _executed(self, parcel: Parcel, digests: list[bytes]) -> None:
         assert parcel.order and parcel.done
+        is_trial = parcel.parts[0].on_trial  # A trial travels alone.
         for part, digest, cpu_s in zip(parcel.parts, digests, chain(parcel.done.cpu_s, repeat(0.0)), strict=False):
             if part.parcel is not parcel:  # Another attempt has taken its place.
                 continue
             part.cpu_s, part.late_s = cpu_s, self.clock.late_s(self.clock.now())
-            if not digest and part.redone:  # Its task was taken long ago, so it cannot be called rejected.
+            part.result = digest
+            if is_trial:
+                self._disputes.tried(part, digest)
+            elif not digest and part.redone:  # Its task was taken long ago, so it cannot be called rejected.
                 self._courier.retry([part])
             elif not digest:
                 self._settle(part.task, REJECTED, _moments(part)[:2], part)
             elif not self.replica:
                 self._finalize(part, -1)
-        if any(digests) and not self.halted:
+        if any(digests) and not self.halted and not is_trial:
             self._submit(task_transaction(parcel.order, parcel.done.results))
 
     def _submit(self, *transactions: bytes) -> None:
@@ -161,6 +169,7 @@ class Cell(Member):
                 if record.server != self.name and (server := self.servers.index(record.server)) != part.route.server:
                     part.route = self._placement.reroute(part, [server])
                 part.late_s += self.clock.late_s(self.clock.now())
+                part.result = record.result_digest
                 self._finalize(part, block.height)
                 if self._auditor:
                     self._auditor.consider(part, transaction, block.hash)
@@ -172,16 +181,30 @@ class Cell(Member):
         server = self.servers.index(node)
         parts = [part for task in self._open.values() for part in task.parts if not part.final]
         parts = [part for part in parts if part.route.server == server and part.parcel and part.parcel.done]
-        parts += self._auditor.unchecked.pop(server, ()) if self._auditor else ()
-        self.run.counts["redone"] += len(parts)
+        parts += self._auditor.close_cases(server) if self._auditor else ()
         for part in parts:
-            if all(each.final for each in part.task.parts):
-                part.task.settled = False
-                self._open[part.task.id] = part.task
-        for part in parts:
-            part.final, part.redone, part.block = False, True, -1
+            self._discard(part)
         self._courier.exclude(server)
         self._courier.retry(parts)
+
+    def _replace(self, part: Part, trial: Part) -> None:
+        """The trial has overturned the part's result. It takes the part's place, and is final with its own record."""
+        assert self._auditor and trial.parcel and trial.parcel.order and trial.parcel.done
+        self._auditor.unchecked[part.route.server].pop(part, None)
+        self._discard(part)
+        trial.on_trial, trial.redone, trial.attempt = False, True, 0
+        part.task.parts[part.task.parts.index(part)] = trial
+        self._submit(task_transaction(trial.parcel.order, trial.parcel.done.results))
+
+    def _discard(self, part: Part) -> None:
+        """Drop a part's result. If its task was final, it is open again."""
+        task = part.task
+        if all(each.final for each in task.parts):
+            task.settled = False
+            self._open[task.id] = task
+        self.run.counts["redone"] += 1
+        self.run.tick.discarded.add(task_id=task.id, result=part.result)
+        part.final, part.redone, part.block, part.result = False, True, -1, b""
 
     def _finalize(self, part: Part, height: int) -> None:
         part.final, part.block = True, height
@@ -194,7 +217,10 @@ class Cell(Member):
             self._settle(task, outcome, [*moments_s, now_s], part)
 
     def _abandon(self, part: Part) -> None:
-        self._settle(part.task, FAILED, _moments(part), part)
+        if part.on_trial:
+            self._disputes.tried(part, b"")
+        else:
+            self._settle(part.task, FAILED, _moments(part), part)
 
     def _settle(self, task: Task, outcome: int, moments_s: list[float], last: Part | None = None) -> None:
         """`moments_s` are the ends of the stages that the task got through, and `last` the part that settles it."""
@@ -212,9 +238,11 @@ class Cell(Member):
             stages_s=stages_s,
             cpu_s=sum(part.cpu_s for part in task.parts),
             late_s=last.late_s if last else 0.0,
+            results=[part.result for part in task.parts if part.final],
         )
         if task.shares:
-            final = {part.index: part for part in task.parts if part.final}
+            final = {part.first_index: part for part in task.parts if part.final}
+            row.replacements = sum(part.index >= REPLACEMENT for part in task.parts)
             row.shares.extend(task.shares)
             row.powers_w.extend(task.powers_w)
             row.part_servers.extend(final[at].route.server if at in final else -1 for at in range(len(task.shares)))

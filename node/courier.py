@@ -21,11 +21,6 @@ _PROBE_S = 0.5
 _PROBES_UNANSWERED = 3
 
 
-def _unfinished(parts: Iterable[Part]) -> list[Part]:
-    """An earlier attempt can become final while a later one is under way."""
-    return [part for part in parts if not part.final]
-
-
 def _upload_j(parcel: Parcel) -> float:
     start_s, end_s = parcel.on_air_s
     return parcel.route.power_w * (end_s - start_s)
@@ -89,7 +84,7 @@ class Courier:
     def retry(self, parts: Iterable[Part]) -> None:
         """Try again with the nearest other server."""
         again = []
-        for part in _unfinished(parts):
+        for part in self._to_send_again(parts):
             part.attempt += 1
             if part.attempt >= MAX_ATTEMPTS:
                 self._on_failure(part)
@@ -117,8 +112,18 @@ class Courier:
         seconds = bits / (route.rate_bps * self._cell.links.slowdown(peer, route.channel.next_start_s(now_s)))
         return route.channel.reserve(now_s, seconds)
 
+    def _to_send_again(self, parts: Iterable[Part]) -> list[Part]:
+        """An earlier attempt may have become final meanwhile. A trial is handed back, as not every server may do it."""
+        again = []
+        for part in parts:
+            if part.on_trial:
+                self._on_failure(part)
+            elif not part.final:
+                again.append(part)
+        return again
+
     def _divert(self, parts: list[Part]) -> None:
-        parts = _unfinished(parts)
+        parts = self._to_send_again(parts)
         if servers := self.usable():
             for part in parts:
                 # The link that has just lost a part is the likeliest to lose it again.
@@ -149,7 +154,7 @@ class Courier:
         assignments, payloads = [], []
         for part in parcel.parts:
             bits, rounds = round(part.bits), max(1, round(part.cycles * rounds_per_cycle))
-            payloads.append(payload := payload_of(seed, part.task.id, part.index, bits))
+            payloads.append(payload := payload_of(seed, part.task.id, part.first_index, bits))
             assignments.append(
                 Assignment(part.task.id, part.index, part.attempt, bits, round(part.cycles), rounds, digest(payload))
             )

@@ -66,6 +66,7 @@ class Executor:
         def end(at_s: float) -> None:
             execution.due_s = at_s
             self._meter.end(job)
+            self._run.counts["checking_cycles" if is_check else "task_cycles"] += cycles
             if execution.results is not None:
                 self._finish(execution, at_s)
 

@@ -11,7 +11,7 @@ from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, Job
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.member import Member
-from edgeledger.node.work import can_run, digest
+from edgeledger.node.work import can_run, digest, made_up
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.identity import CONTROLLER
 from edgeledger.proto.links import Channel, Invalid
@@ -25,7 +25,7 @@ _MAX_SHARED_JOBS = 10_000
 
 
 def _guess(payload: bytes, rounds: int) -> bytes:
-    """What a cheat returns in place of the work."""
+    """What a false accuser claims to have computed."""
     return os.urandom(32)
 
 
@@ -69,10 +69,13 @@ class Server(Member):
         self._held.add(order.digest)
         answer = partial(self._answer, order, arrived_s)
         if admitted:
-            function = _guess if self.run.suffering("cheat") else self.function
+            function = self._forge if self.run.suffering("cheat") else self.function
             self._executor.submit(self._cpu, function, order.assignments[:admitted], payloads[:admitted], answer)
         else:
             answer(Execution(answer))
+
+    def _forge(self, payload: bytes, rounds: int) -> bytes:
+        return made_up(self.name)
 
     def _answer(self, order: Order, arrived_s: float, execution: Execution) -> None:
         results = execution.results or []

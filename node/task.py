@@ -13,6 +13,8 @@ PARCEL_S = 0.002
 _MAX_PARCEL_PARTS = 500
 LOCAL = -1
 """In place of a server's index: the device does this part itself."""
+REPLACEMENT = 1 << 16
+"""Added to a part's index when a dispute has it done again, since the chain takes only one record for each index."""
 
 
 @dataclass(slots=True, eq=False)
@@ -55,6 +57,15 @@ class Part:
     redone: bool = False
     """A cheat did it first, and that record may be on the chain."""
     block: int = -1
+    result: bytes = b""
+    """The digest that the cell goes by: the chain's once it is final."""
+    on_trial: bool = False
+    """It recomputes a disputed result, and is not one of its task's parts unless it overturns that."""
+
+    @property
+    def first_index(self) -> int:
+        """Its index or, for a replacement, that of the part that it replaces. The two have the same payload."""
+        return self.index % REPLACEMENT
 
 
 @dataclass(slots=True, eq=False)

@@ -21,6 +21,11 @@ def hash_chain(payload: bytes, rounds: int) -> bytes:
     return hashlib.pbkdf2_hmac("sha256", payload, b"edgeledger", rounds)
 
 
+def made_up(server: str) -> bytes:
+    """What that server returns while it cheats. Only the operator looks for it, to tell what is forged."""
+    return f"made up by {server}".encode()
+
+
 def can_run(function: TaskFunction, rounds: int) -> bool:
     """OpenSSL counts the hash chain's rounds in a C int."""
     return rounds > 0 and (function is not hash_chain or rounds < 1 << 31)

@@ -108,7 +108,9 @@ class Run:
             self._unsent_file.unlink()
             self._lag_s += saved.counts.pop("lag_s", 0.0)
             self.counts.update(dict(saved.counts))
-            self.tick.MergeFrom(pb.Tick(tasks=saved.tasks, blocks=saved.blocks, spent=saved.spent))
+            self.tick.MergeFrom(
+                pb.Tick(tasks=saved.tasks, blocks=saved.blocks, spent=saved.spent, discarded=saved.discarded)
+            )
 
     def _excuse(self, until_s: float) -> None:
         self.clock.excuse(until_s + _RECOVERY_WALL_S / self.clock.time_scale)

@@ -533,8 +533,12 @@ class Tick(_message.Message):
     QUEUE_TASKS_FIELD_NUMBER: _builtins.int
     COUNTS_FIELD_NUMBER: _builtins.int
     SPENT_FIELD_NUMBER: _builtins.int
+    DISCARDED_FIELD_NUMBER: _builtins.int
+    UNFINISHED_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     queue_tasks: _builtins.int
+    unfinished: _builtins.int
+    """A cell's open tasks, checks and disputes. The drain waits for them."""
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___TaskRow]: ...
     @_builtins.property
@@ -543,6 +547,8 @@ class Tick(_message.Message):
     def counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
     def spent(self) -> _containers.RepeatedCompositeFieldContainer[Global___Spent]: ...
+    @_builtins.property
+    def discarded(self) -> _containers.RepeatedCompositeFieldContainer[Global___Discarded]: ...
     def __init__(
         self,
         *,
@@ -552,14 +558,40 @@ class Tick(_message.Message):
         queue_tasks: _builtins.int = ...,
         counts: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
         spent: _abc.Iterable[Global___Spent] | None = ...,
+        discarded: _abc.Iterable[Global___Discarded] | None = ...,
+        unfinished: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "counts", b"counts", "queue_tasks", b"queue_tasks", "slot", b"slot", "spent", b"spent", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "counts", b"counts", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "slot", b"slot", "spent", b"spent", "tasks", b"tasks", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Tick: _TypeAlias = Tick  # noqa: Y015
+
+@_typing.final
+class Discarded(_message.Message):
+    """A result that a cell has dropped after a dispute or a conviction."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    task_id: _builtins.int
+    result: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        task_id: _builtins.int = ...,
+        result: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["result", b"result", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Discarded: _TypeAlias = Discarded  # noqa: Y015
 
 @_typing.final
 class Spent(_message.Message):
@@ -603,6 +635,8 @@ class TaskRow(_message.Message):
     PART_SERVERS_FIELD_NUMBER: _builtins.int
     PART_BLOCKS_FIELD_NUMBER: _builtins.int
     LATE_S_FIELD_NUMBER: _builtins.int
+    RESULTS_FIELD_NUMBER: _builtins.int
+    REPLACEMENTS_FIELD_NUMBER: _builtins.int
     task_id: _builtins.int
     outcome: _builtins.int
     server: _builtins.int
@@ -610,6 +644,8 @@ class TaskRow(_message.Message):
     cpu_s: _builtins.float
     late_s: _builtins.float
     """What hosts added on its own way and on its block's."""
+    replacements: _builtins.int
+    """Parts that have a second record, since a dispute overturned the first."""
     @_builtins.property
     def stages_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Dispatch, upload, queue, execute and finality, as far as it got."""
@@ -624,6 +660,10 @@ class TaskRow(_message.Message):
     def part_servers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def part_blocks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def results(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """The digest of each final part's result."""
+
     def __init__(
         self,
         *,
@@ -638,10 +678,12 @@ class TaskRow(_message.Message):
         part_servers: _abc.Iterable[_builtins.int] | None = ...,
         part_blocks: _abc.Iterable[_builtins.int] | None = ...,
         late_s: _builtins.float = ...,
+        results: _abc.Iterable[_builtins.bytes] | None = ...,
+        replacements: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "powers_w", b"powers_w", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "powers_w", b"powers_w", "replacements", b"replacements", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

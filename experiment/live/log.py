@@ -10,6 +10,7 @@ from edgeledger.controller.cells.results import settings_columns
 from edgeledger.controller.devices.episodes import task_columns as device_task_columns
 from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.result import Snapshot
+from edgeledger.node.work import digest, made_up
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.scenario.device_accounts import Chain, Spent, Work, settle
@@ -22,7 +23,10 @@ Rows = NDArray[np.intp]
 
 
 class Log:
-    """Every task of the seed's world has a row from the start, `failed` until its cell says otherwise."""
+    """Every task of the seed's world has a row from the start, `failed` until its cell says otherwise.
+
+    A task with a forged result is `failed` in the episode. Snapshots and feedback have it as its cell saw it.
+    """
 
     def __init__(self, scenario: Scenario, seed: int, genesis: ledger_pb2.Genesis) -> None:
         self._scenario, self._world = scenario, draw_world(scenario, seed)
@@ -40,18 +44,29 @@ class Log:
         split = tasks * self._devices
         self._shares, self._powers_w = np.zeros((split, servers + 1)), np.zeros((split, servers))
         self._part_servers, self._part_blocks = np.full((split, servers + 1), -1), np.full((split, servers + 1), -1)
+        self._replacements = np.zeros(split, int)
         self._spent = Spent(np.zeros(split), np.zeros(split), np.zeros((split, servers)))
         self._queue_tasks = np.zeros((scenario.slots + scenario.drain_slots + 2, servers), int)
         self.blocks: dict[int, pb.BlockRow] = {}
         self._first_settings = self._settings = genesis.settings
         self._height = 0
         self._overdue_reward = 0.0
+        self._paid = np.zeros(tasks, bool)
+        self._refunds = np.zeros(scenario.devices.count if self._devices else 1)
+        """What earlier snapshots paid for tasks that have settled again since the last: for each device, or in all."""
+        self._unfinished: dict[str, int] = {}
+        self._convictions_seen, self._just_convicted = 0, False
+        self._forger_of = {digest(made_up(node)): node for node in self._servers}
+        self.forgers: dict[int, set[str]] = {}
+        """For each task that is final with a forged result, who forged it."""
+        self.forgery_discarded: set[int] = set()
+        """The tasks that had a forged result which their cell dropped."""
         self._unseen: list[int] = []
         self._open: Rows = np.zeros(0, int)
         self._outcomes: Counter[str] = Counter(dict.fromkeys(OUTCOMES, 0))
         self.decisions: dict[int, Any] = {}
         self.superseded: dict[int, tuple[int, float]] = {}
-        """The first outcome and latency of each task that was redone after a conviction."""
+        """The first outcome and latency of each task that was redone after a dispute or a conviction."""
         self.counts: Counter[str] = Counter()
         self.convictions: list[tuple[float, str, str]] = []
         """When, who and what for."""
@@ -70,8 +85,15 @@ class Log:
                 self._spent.server_cycles[spent.task_id, self._servers[node]] += spent.cycles
             else:
                 self._spent.local_cycles[spent.task_id] += spent.cycles
+        self._unfinished[node] = tick.unfinished
+        self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forger_of)
+        if again := {row.task_id for row in tick.tasks if self._paid[row.task_id]}:
+            self._refund(np.array(sorted(again)))
         for row in tick.tasks:
             task = row.task_id
+            self.forgers.pop(task, None)
+            if row.outcome <= LATE and (forged := self._forger_of.keys() & row.results):
+                self.forgers[task] = {self._forger_of[result] for result in forged}
             if self.settled[task]:
                 self._outcomes[OUTCOMES[self._outcome[task]]] -= 1
                 self.superseded.setdefault(task, (self._outcome[task], self._stages_s[task].sum()))
@@ -83,7 +105,17 @@ class Log:
             if row.shares:
                 self._shares[task], self._powers_w[task] = row.shares, row.powers_w
                 self._part_servers[task], self._part_blocks[task] = row.part_servers, row.part_blocks
+                self._replacements[task] = row.replacements
             self._unseen.append(task)
+
+    def _refund(self, rows: Rows) -> None:
+        """These tasks are about to get new rows, and a task is paid only once."""
+        self._paid[rows] = False
+        if self._devices:
+            tasks = self.task_columns(rows, as_seen=True)
+            self._refunds += np.bincount(tasks["device"], tasks["reward"], len(self._refunds))
+        else:
+            self._refunds += self._rewards(rows, 1).sum()
 
     def _note_block(self, block: pb.BlockRow) -> None:
         if known := self.blocks.get(block.height):
@@ -102,16 +134,19 @@ class Log:
         self._open = self._open[~self.settled[self._open]]
         feedback, rewards = pb.Feedback(slot=max(slot - 1, 0)), []
         if self._devices:
-            tasks, count = self.task_columns(settled), self._scenario.devices.count
-            rewards = np.bincount(tasks["device"], tasks["reward"], count).tolist()
+            tasks, count = self.task_columns(settled, as_seen=True), self._scenario.devices.count
+            rewards = (np.bincount(tasks["device"], tasks["reward"], count) - self._refunds).tolist()
             feedback.reward = sum(rewards) / count
             feedback.energy_j, feedback.tokens = tasks["energy_j"].sum(), tasks["tokens"].sum()
             feedback.privacy = tasks["privacy"].sum() / max(len(settled), 1)
         else:
             # Open tasks count as far as their deadlines have passed. News that comes late is paid late, not lost.
             overdue = self._rewards(self._open, slot + 1)[:slot].sum()
-            feedback.reward = self._rewards(settled, 1).sum() + overdue - self._overdue_reward
+            feedback.reward = self._rewards(settled, 1).sum() + overdue - self._overdue_reward - self._refunds[0]
             self._overdue_reward = overdue
+        self._paid[settled], self._refunds[:] = True, 0.0
+        self._just_convicted = len(self.convictions) > self._convictions_seen
+        self._convictions_seen = len(self.convictions)
         latencies_s = self._stages_s[settled[self._outcome[settled] <= LATE]].sum(axis=1)
         snapshot = Snapshot(
             slot=slot,
@@ -133,11 +168,14 @@ class Log:
         return snapshot, feedback
 
     def is_idle(self) -> bool:
-        """Whether the last snapshot left nothing for the drain to wait for."""
-        return not len(self._open)
+        """Whether the last snapshot left nothing for the drain to wait for.
+
+        A cell may hear of a conviction just after its tick, so what it must redo shows only in its next.
+        """
+        return not (len(self._open) or any(self._unfinished.values()) or self._just_convicted)
 
     def _rewards(self, rows: Rows, slots: int) -> NDArray[np.float64]:
-        tasks = self.task_columns(rows)
+        tasks = self.task_columns(rows, as_seen=True)
         return slot_rewards(self._scenario, tasks, self.block_columns(np.unique(tasks["block"])), slots)
 
     def episode(self, slots: int) -> Episode:
@@ -155,9 +193,12 @@ class Log:
             columns |= {f"applied_{name}": column for name, column in self._applied(slots).items()}
         return Episode(tasks, columns, blocks)
 
-    def task_columns(self, rows: Rows) -> Columns:
+    def task_columns(self, rows: Rows, as_seen: bool = False) -> Columns:
+        """`as_seen` gives them as their cells saw them, who cannot tell a forged result from a true one."""
         world, stages_s = self._world, self._stages_s[rows]
-        latency_s = np.where(self._outcome[rows] <= LATE, stages_s.sum(axis=1), np.nan)
+        forged = np.isin(rows, [] if as_seen else list(self.forgers))
+        outcome = np.where(forged, FAILED, self._outcome[rows])
+        latency_s = np.where(outcome <= LATE, stages_s.sum(axis=1), np.nan)
         drawn = {name: getattr(world, name)[rows] for name in ("bits", "cycles", "deadline_s")}
         columns = {
             "task_id": rows,
@@ -168,7 +209,8 @@ class Log:
             **{f"{stage}_s": seconds for stage, seconds in zip(STAGES, stages_s.T, strict=True)},
             "latency_s": latency_s,
             "cpu_s": self._cpu_s[rows],
-            "outcome": self._outcome[rows],
+            "outcome": outcome,
+            "forged": forged,
             "block": self._block[rows],
         }
         return self._device_columns(rows, drawn, latency_s) | columns if self._devices else columns
@@ -189,7 +231,8 @@ class Log:
         chain = Chain(blocks["records"], verifiers, world.link_bps[slot, blocks["proposer"]])
         spent = Spent(**{name: column[rows] for name, column in vars(self._spent).items()})
         costs = settle(DeviceModel.of(scenario), work, spent, chain)
-        return device_task_columns(scenario, rows, drawn, work.shares, self._server[rows], costs)
+        columns = device_task_columns(scenario, rows, drawn, work.shares, self._server[rows], costs)
+        return columns | {"parts": columns["parts"] + self._replacements[rows]}
 
     def block_columns(self, heights: Rows) -> Columns:
         blocks = [self.blocks[height] for height in heights.tolist() if height > 0]
