@@ -2,10 +2,12 @@
 
 import io
 import json
+import signal
 import sys
 import tarfile
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from math import comb
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -111,7 +113,9 @@ def _testbed(client: docker.DockerClient, name: str) -> Testbed:
         plugins=json.loads(services["keys"]["Labels"][compose.PLUGINS_LABEL]),
         logs=lambda node: _logs(name, node),
         ended=lambda: _ended(name),
-        **urls,
+        storage=f"the Docker volumes {name}_ledger-NODE",
+        prometheus_url=urls.get("prometheus_url"),
+        grafana_url=urls.get("grafana_url"),
     )
 
 
@@ -136,13 +140,24 @@ def _ended(name: str) -> dict[str, Ending]:
         statuses = {
             service: client.api.inspect_container(entry["Id"])["State"]["ExitCode"]
             for service, entry in labelled.containers(client, name).items()
-            if entry["State"] in ("exited", "dead") and service != "cli"
+            if entry["State"] in ("exited", "dead", "restarting") and service != "cli"
         }
     return {
-        service: Ending(f"its container exited with status {status}", is_own_fault(status))
+        service: Ending(
+            f"its container exited with status {status}",
+            is_own_fault(status),
+            # No restart policy applies to `docker kill`. A container that was stopped gently is left so.
+            partial(_restart, name, service) if status == 128 + signal.SIGKILL else None,
+        )
         for service, status in statuses.items()
         if (service, status) != ("keys", 0)
     }
+
+
+def _restart(name: str, service: str) -> None:
+    with session() as client:
+        if entry := labelled.containers(client, name).get(service):
+            client.api.start(entry["Id"])
 
 
 def _monitors() -> list[str]:

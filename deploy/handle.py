@@ -5,8 +5,10 @@ import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NamedTuple
 
+from edgeledger.deploy import leftovers
 from edgeledger.deploy.errors import failed_to_start
 from edgeledger.proto.background import background_loop
 from edgeledger.proto.identity import Identity
@@ -24,6 +26,8 @@ class Ending(NamedTuple):
     how: str
     own_fault: bool = True
     """False if it was stopped from outside, which a run survives like any other fault."""
+    restart: Callable[[], None] | None = None
+    """Starts it again, if it was killed and its engine will not."""
 
 
 def is_own_fault(exit_status: int) -> bool:
@@ -44,6 +48,23 @@ class Testbed:
     """The nodes, and monitors, that are no longer running."""
     prometheus_url: str | None = None
     grafana_url: str | None = None
+    storage: str = "the Docker volumes *_ledger-NODE"
+    """Where the nodes store their ledgers, in words for the user."""
+    own_folder: Path | None = None
+    """Only a testbed that is removed with its command, ledgers and all, has one."""
+
+    def ledgers_of(self, run: str) -> str:
+        return f"{self.storage}, as {run}.sqlite"
+
+    def keep_ledgers(self, run: str, run_folder: Path) -> None:
+        """Until `release_ledgers`, the ledgers outlive the testbed, however it ends."""
+        if self.own_folder:
+            note = f"The run in {run_folder.absolute()} left ledgers in {self.ledgers_of(run)}."
+            leftovers.add_note(self.own_folder, run, note)
+
+    def release_ledgers(self, run: str) -> None:
+        if self.own_folder:
+            leftovers.remove_note(self.own_folder, run)
 
     def address(self, node: str) -> str:
         return self.endpoints[node][0]

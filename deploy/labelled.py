@@ -1,7 +1,6 @@
 """Find and remove what a testbed has in Docker, by label alone, so that it works after any crash."""
 
 import os
-import shutil
 import socket
 import sys
 import time
@@ -14,6 +13,7 @@ import docker
 import psutil
 from docker.errors import APIError, NotFound
 
+from edgeledger.deploy import leftovers
 from edgeledger.deploy.compose import LEDGER_LABEL, OWNER_LABEL, SERVICE_LABEL, TESTBED_LABEL
 from edgeledger.deploy.daemon import session
 from edgeledger.deploy.settings import folder_of
@@ -57,9 +57,9 @@ def remove(client: docker.DockerClient, testbed: str, keep_ledgers: bool) -> int
 
 
 def discard(client: docker.DockerClient, testbed: str) -> None:
-    """Remove all of a testbed that was made for a single run."""
-    remove(client, testbed, keep_ledgers=False)
-    shutil.rmtree(folder_of(testbed), ignore_errors=True)
+    """Remove a testbed that was made for one command, but for ledgers that were not fetched."""
+    remove(client, testbed, keep_ledgers=bool(leftovers.notes(folder_of(testbed))))
+    leftovers.clear(folder_of(testbed))
 
 
 def owned_by_us() -> dict[str, str]:
@@ -67,17 +67,22 @@ def owned_by_us() -> dict[str, str]:
     return {OWNER_LABEL: f"{socket.gethostname()} {os.getpid()}"}
 
 
-def discard_orphans(client: docker.DockerClient) -> int:
-    """Remove the testbeds of runs on this host that ended without doing so. Returns how many there were."""
+def discard_orphans(client: docker.DockerClient, keep_ledgers: bool) -> int:
+    """Remove the testbeds of runs on this host that ended without doing so. Returns how many things were removed.
+
+    Those that were started under another `EDGELEDGER_TESTBED` always keep their ledgers.
+    """
     owned: dict[str, Any] = {"label": OWNER_LABEL}
     entries = client.api.containers(all=True, filters=owned) + client.api.networks(filters=owned)
     entries += client.api.volumes(filters=owned)["Volumes"] or []
     owners = {entry["Labels"][TESTBED_LABEL]: entry["Labels"][OWNER_LABEL].rpartition(" ") for entry in entries}
     here = socket.gethostname()
     orphans = [name for name, (host, _, pid) in owners.items() if host == here and not psutil.pid_exists(int(pid))]
+    removed = 0
     for name in orphans:
-        discard(client, name)
-    return len(orphans)
+        removed += remove(client, name, keep_ledgers or not leftovers.is_for_one_command(name))
+        leftovers.clear(folder_of(name))
+    return removed
 
 
 def _each(remove_one: Callable[[str], object], names: Iterable[str]) -> int:

@@ -2,17 +2,21 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 from typing import Any
 
 import psutil
 
+from edgeledger.deploy import leftovers
+from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.handle import Ending, Testbed
 from edgeledger.deploy.keys import write_keys
 from edgeledger.deploy.ports import LOOPBACK, Ports
@@ -21,21 +25,27 @@ from edgeledger.proto.identity import OPERATOR, Identity
 
 _MANIFEST = "local.json"
 _GRACE_S = 3.0
-_ENDED = Ending("its process ended")
+# With less room than a page or two of a ledger, a disk counts as full.
+_FULL_BYTES = 64 << 10
 
 
 @contextmanager
 def transient(topology: Topology) -> Iterator[Testbed]:
     """A testbed that ends with this process, however that ends: its nodes watch a pipe that only we hold open."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="edgeledger-")))
+        folder = Path(mkdtemp(prefix=leftovers.temporary_prefix()))
+        stack.callback(leftovers.clear, folder)
+        stack.enter_context(leftovers.owned(folder, leftovers.__name__, str(folder)))
         lifeline, held = os.pipe()
         stack.callback(os.close, lifeline)
         stack.callback(os.close, held)
         children: list[subprocess.Popen[bytes]] = []
         stack.callback(_stop, children)
-        children.extend(_spawn(topology, folder, folder / "ledgers", lifeline))
-        testbed = _testbed(folder)
+        try:
+            children.extend(_spawn(topology, folder, folder / "ledgers", lifeline))
+        except OSError as error:
+            raise DeployError(f"The nodes cannot be started in {folder}: {error}") from error
+        testbed = replace(_testbed(folder, folder / "ledgers"), own_folder=folder)
         testbed.wait_until_healthy()
         yield testbed
 
@@ -43,13 +53,13 @@ def transient(topology: Topology) -> Iterator[Testbed]:
 def launch(topology: Topology, folder: Path, ledgers: Path) -> Testbed:
     """A testbed that stays until `stop`."""
     list(_spawn(topology, folder, ledgers, lifeline=None))
-    testbed = _testbed(folder)
+    testbed = _testbed(folder, ledgers)
     testbed.wait_until_healthy()
     return testbed
 
 
-def find(folder: Path) -> Testbed | None:
-    return _testbed(folder) if _supervisors(folder) else None
+def find(folder: Path, ledgers: Path) -> Testbed | None:
+    return _testbed(folder, ledgers) if _supervisors(folder) else None
 
 
 def stop(folder: Path) -> int:
@@ -96,7 +106,7 @@ def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None
             (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1))
 
 
-def _testbed(folder: Path) -> Testbed:
+def _testbed(folder: Path, ledgers: Path) -> Testbed:
     manifest = _manifest(folder)
     return Testbed(
         engine="local",
@@ -104,8 +114,15 @@ def _testbed(folder: Path) -> Testbed:
         endpoints=manifest["endpoints"],
         plugins=manifest["plugins"],
         logs=lambda node: _log_file(folder, node).read_text(errors="replace"),
-        ended=lambda: dict.fromkeys(sorted(manifest["pids"].keys() - _supervisors(folder).keys()), _ENDED),
+        ended=lambda: dict.fromkeys(sorted(manifest["pids"].keys() - _supervisors(folder).keys()), _ending(folder)),
+        storage=str(ledgers / "NODE"),
     )
+
+
+def _ending(folder: Path) -> Ending:
+    """A node that ends on a full disk cannot say so in its log."""
+    full = folder.exists() and shutil.disk_usage(folder).free < _FULL_BYTES
+    return Ending(f"its process ended, and the disk of {folder} is full" if full else "its process ended")
 
 
 def _supervisors(folder: Path) -> dict[str, psutil.Process]:

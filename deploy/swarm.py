@@ -102,6 +102,7 @@ def _testbed(name: str) -> Testbed:
         plugins=manifest["plugins"],
         logs=lambda node: _logs(name, node),
         ended=lambda: _ended(name),
+        storage=f"the Docker volumes {name}_ledger-NODE, each on its node's host",
         **manifest["urls"],
     )
 

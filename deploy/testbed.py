@@ -8,16 +8,16 @@ import fcntl
 import os
 import secrets
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
-from edgeledger.deploy import containers, labelled, local, swarm
+from edgeledger.deploy import containers, labelled, leftovers, local, swarm
 from edgeledger.deploy.compose import METRICS_PORT
 from edgeledger.deploy.daemon import NoDocker, session
 from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.file_limit import ensure_file_handles
 from edgeledger.deploy.handle import Engine, Testbed
 from edgeledger.deploy.ports import Ports
 from edgeledger.deploy.settings import folder_of, ledgers_of, setting
@@ -33,6 +33,7 @@ _ANSWER_S = 15.0
 
 def check(scenario: Scenario, engine: Engine) -> None:
     """Refuse at once what this host cannot start, so that nobody trains for minutes to find that out."""
+    ensure_file_handles(len(scenario.nodes))
     if engine != "local":
         with session() as client:
             if engine == "swarm":
@@ -50,6 +51,7 @@ def start(scenario: Scenario, engine: Engine = "local") -> AbstractContextManage
 @contextmanager
 def attach(scenario: Scenario) -> Iterator[Testbed]:
     """The standing testbed, if it is healthy and fits the scenario. It stays up afterwards."""
+    ensure_file_handles(len(scenario.nodes))
     testbed = standing()
     if misfit := Topology.of(scenario).misfit(testbed):
         raise BadInput(f"{scenario.name}: {misfit}; run `edgeledger down`, then `edgeledger up` with this scenario")
@@ -86,7 +88,7 @@ def standing() -> Testbed:
 
 
 def down(keep_ledgers: bool = True) -> bool:
-    """Remove the standing testbed, and what crashed runs left in Docker. Returns whether there was anything."""
+    """Remove the standing testbed, and what crashed runs left. Returns whether there was anything."""
     with _standing_name() as name:
         return _clear(name, keep_ledgers)
 
@@ -95,7 +97,7 @@ def _find() -> Testbed | None:
     if keys := os.environ.get("EDGELEDGER_KEYS"):
         return _from_inside(Path(keys))
     name = setting("TESTBED")
-    if testbed := local.find(folder_of(name)):
+    if testbed := local.find(folder_of(name), ledgers_of(name)):
         return testbed
     with suppress(NoDocker), session() as client:
         return swarm.find(client, name) or containers.find(client, name)
@@ -117,12 +119,12 @@ def _clear(name: str, keep_ledgers: bool = True) -> bool:
     removed = local.stop(folder)
     try:
         with session() as client:
-            removed += labelled.remove(client, name, keep_ledgers) + labelled.discard_orphans(client)
+            removed += labelled.remove(client, name, keep_ledgers) + labelled.discard_orphans(client, keep_ledgers)
     except NoDocker:
         # A host without Docker is fine, unless there are Compose files to show that containers were started.
         if any(folder.glob("*.yaml")):
             raise
-    for unwanted in [folder] if keep_ledgers else [folder, ledgers_of(name)]:
+    for unwanted in [folder] if keep_ledgers else [folder, ledgers_of(name), *leftovers.abandoned()]:
         if unwanted.exists():
             shutil.rmtree(unwanted)
             removed += 1
@@ -132,28 +134,13 @@ def _clear(name: str, keep_ledgers: bool = True) -> bool:
 @contextmanager
 def _transient_containers(topology: Topology, engine: Engine) -> Iterator[Testbed]:
     name = f"{setting('TESTBED')}-{secrets.token_hex(3)}"
-    with session() as client, _discarded_if_we_die(name):
+    folder = folder_of(name)
+    folder.mkdir(mode=0o700, parents=True)
+    with leftovers.owned(folder, labelled.__name__, name), session() as client:
         try:
-            yield _launch_containers(name, topology, engine, transient=True)
+            yield replace(_launch_containers(name, topology, engine, transient=True), own_folder=folder)
         finally:
             labelled.discard(client, name)
-
-
-@contextmanager
-def _discarded_if_we_die(name: str) -> Iterator[None]:
-    """A shell waits for its input to close, as only our death makes it do, and lets a `docker` of ours end first."""
-    discard = [sys.executable, "-P", "-m", "edgeledger.deploy.labelled", name]
-    with subprocess.Popen(
-        ["sh", "-c", 'read _; sleep 2; exec "$@"', "sh", *discard],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as watcher:
-        try:
-            yield
-        finally:
-            watcher.kill()
 
 
 def _launch_containers(name: str, topology: Topology, engine: Engine, transient: bool) -> Testbed:

@@ -1,7 +1,6 @@
 """The `edgeledger` command. Each command imports its machinery when it is called, so that `--help` is quick."""
 
 import io
-import signal
 import sys
 from typing import Annotated
 
@@ -9,7 +8,9 @@ import typer
 
 from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.commands import compare, deploy, ledger, run, scenario
-from edgeledger.experiment.commands.common import Status
+from edgeledger.experiment.commands.common import Status, show_notes
+from edgeledger.experiment.signals import treat_endings_as_interrupts
+from edgeledger.experiment.streams import output_may_close
 from edgeledger.scenario.errors import BadInput
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -39,15 +40,16 @@ def _edgeledger(
 
 
 def main() -> None:
-    # A job scheduler's SIGTERM keeps the partial results, as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+    treat_endings_as_interrupts()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal that is not UTF-8 still gets the results.
     try:
-        app(prog_name="edgeledger")
+        with output_may_close():
+            app(prog_name="edgeledger")
     except (BadInput, DeployError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        with output_may_close():
+            print(f"error: {error}", file=sys.stderr)
+            show_notes(error)
         sys.exit(Status.BAD_INPUT if isinstance(error, BadInput) else Status.FAILED)
 
 

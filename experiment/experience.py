@@ -7,20 +7,22 @@ import numpy as np
 
 from edgeledger.controller.cells.spaces import flatten_action
 from edgeledger.controller.problem import Episode, Policy
-from edgeledger.experiment.folder import FORMAT
+from edgeledger.experiment.folder import replacing
 from edgeledger.experiment.forms import flatten, join
 from edgeledger.scenario.schema import Scenario
+
+FORMAT = 1
 
 
 class Recorder:
     """Stands in for the policy of one episode."""
 
     def __init__(self, policy: Policy, scenario: Scenario) -> None:
-        self._policy, self._scenario = policy, scenario
+        self.policy, self._scenario = policy, scenario
         self._steps: list[tuple[Any, Any]] = []
 
     def decide(self, observation: Any) -> Any:
-        decision = self._policy.decide(observation)
+        decision = self.policy.decide(observation)
         self._steps.append((observation, decision))
         return decision
 
@@ -44,4 +46,5 @@ class Recorder:
             arrays["device_rewards"] = episode.tasks["reward"].reshape(-1, scenario.devices.count)[slots]
         else:
             arrays["actions"] = flatten_action(decisions, scenario)
-        np.savez_compressed(file, allow_pickle=False, format=FORMAT, **arrays)
+        with replacing(file) as partial, partial.open("wb") as stream:
+            np.savez_compressed(stream, allow_pickle=False, format=FORMAT, **arrays)

@@ -1,20 +1,23 @@
 """Make a folder for results without ever overwriting one, and write JSON into it."""
 
+import fcntl
 import json
 import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+from edgeledger.ledger.run_files import SUMMARY_FILE, TASKS_FILE, UNFINISHED_FILE
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.load import save_scenario
 from edgeledger.scenario.schema import Scenario
 
-FORMAT = 1
+FORMAT = 2
+"""Of the folders of runs and of comparisons."""
 RUNS = Path("runs")
 
 
@@ -22,25 +25,34 @@ RUNS = Path("runs")
 def new_run_folder(out: Path | None, scenario: Scenario, engine: str) -> Iterator[Path]:
     """Claim `out`, or a new folder in `runs/`, and save the scenario there.
 
-    A run that fails before it has written anything else leaves nothing behind, so the mended command can be repeated.
+    A run that ends before it has played does not block `out`, so the mended command can be repeated. It leaves
+    nothing behind, unless it has a trained policy or logs to show.
     """
     existed = out is not None and out.exists()
-    if out is None:
-        stem = f"{slug(scenario.name)}-{engine}-{time.strftime('%Y%m%d-%H%M%S')}"
-        out = next(filter(_claim, (RUNS / (f"{stem}-{number}" if number > 1 else stem) for number in count(1))))
-    elif not _claim(out):
-        raise BadInput(f"--out: {out} already exists and is never overwritten; name a new or empty folder")
-    save_scenario(scenario, out)
-    inputs = set(out.iterdir())
-    try:
-        yield out
-    except BaseException:
-        if set(out.iterdir()) == inputs:
-            for path in inputs:
-                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
-            if not existed:
-                out.rmdir()
-        raise
+    with ExitStack() as held:
+        if out is None:
+            stem = f"{slug(scenario.name)}-{engine}-{time.strftime('%Y%m%d-%H%M%S')}"
+            names = (RUNS / (f"{stem}-{number}" if number > 1 else stem) for number in count(1))
+            out = next(name for name in names if not name.exists() and _claim(name, held))
+        elif not _claim(out, held):
+            raise BadInput(f"--out: {out} already exists and is never overwritten; name a new or empty folder")
+        was_used = (out / "scenario.yaml").exists()
+        try:
+            with naming(out / UNFINISHED_FILE) as file:
+                file.write_text("This run has not started to play. Another may take its folder once it has ended.\n")
+            with naming(out / "scenario.yaml"):
+                save_scenario(scenario, out)
+            shutil.rmtree(out / "logs", ignore_errors=True)
+            yield out
+        except BaseException:
+            left = list(out.iterdir())
+            if not was_used and {path.name for path in left} <= {"scenario.yaml", "inputs", UNFINISHED_FILE}:
+                for path in left:
+                    (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+                if not existed:
+                    out.rmdir()
+            raise
+        (out / UNFINISHED_FILE).unlink(missing_ok=True)
 
 
 def make_folder(folder: Path) -> None:
@@ -60,19 +72,47 @@ def to_json(content: Any) -> str:
 
 
 def write_json(content: Any, file: Path) -> None:
-    """An interruption leaves the old content or the new."""
+    with replacing(file) as partial:
+        partial.write_text(to_json(content) + "\n", "utf-8")
+
+
+@contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """Gives the path to write in place of `file`. A failure or an interruption leaves the old content."""
     partial = file.with_name(f"{file.name}.partial")
-    partial.write_text(to_json(content) + "\n", "utf-8")
-    partial.replace(file)
-
-
-def _claim(folder: Path) -> bool:
-    """Of several runs that ask for one new or empty folder, only one can create its first file."""
-    make_folder(folder)
-    if any(folder.iterdir()):
-        return False
     try:
-        (folder / "scenario.yaml").touch(exist_ok=False)
-    except FileExistsError:
+        with naming(file):
+            yield partial
+            partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(file: Path) -> Iterator[Path]:
+    """The system's own error for a full disk does not say what was being written."""
+    try:
+        yield file
+    except OSError as error:
+        raise OSError(f"cannot write {file}: {error.strerror or error}") from error
+
+
+def _claim(folder: Path, held: ExitStack) -> bool:
+    """Take a folder that is empty, or whose run ended before playing. A lock, kept by `held`, keeps others out."""
+    make_folder(folder)
+
+    def is_free() -> bool:
+        names = {path.name for path in folder.iterdir()}
+        return not names or (UNFINISHED_FILE in names and not names & {TASKS_FILE, SUMMARY_FILE})
+
+    if not is_free():
         return False
-    return True
+    mark = held.enter_context((folder / UNFINISHED_FILE).open("a"))
+    try:
+        fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    # Since the first look, another run may have finished here. It removes its mark, and ours is then a new, empty one.
+    if (folder / "scenario.yaml").exists() and not (folder / UNFINISHED_FILE).stat().st_size:
+        (folder / UNFINISHED_FILE).unlink()
+    return is_free()

@@ -1,7 +1,9 @@
 """One run on any engine: check the input, train if need be, simulate the references, play, and write the folder."""
 
-from contextlib import ExitStack
+import time
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,18 +12,24 @@ from edgeledger.controller.problem import Episode, Policy, default_learner, prob
 from edgeledger.deploy import testbed as testbeds
 from edgeledger.deploy.testbed import Engine, Testbed
 from edgeledger.experiment.experience import Recorder
-from edgeledger.experiment.folder import new_run_folder
+from edgeledger.experiment.folder import naming, new_run_folder
+from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.measures import Figures, measure
 from edgeledger.experiment.options import MODELS, Source, check_device, check_seed, model_of, scenario_of, unused_by
 from edgeledger.experiment.own import Own
 from edgeledger.experiment.policies import Learner, Ready, Rule, Trained, choose_policy
 from edgeledger.experiment.results import POLICY_FILE, Run, versions
-from edgeledger.experiment.simulate import deferred_interrupt, simulate
+from edgeledger.experiment.signals import deferred_interrupt
+from edgeledger.experiment.simulate import Replayable, simulate
 from edgeledger.experiment.terminal import note, progress_bar
 from edgeledger.experiment.training import training_bar
 from edgeledger.experiment.view import live_view
+from edgeledger.experiment.writer import RunWriter
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema import Scenario
+
+# A model's tables are saved after this long, and again when ten times as long has passed as the last saving took.
+_SAVE_EVERY_S, _WAIT_PER_SAVING = 2.0, 10
 
 
 def run(
@@ -80,6 +88,7 @@ class Job:
 
         with new_run_folder(out, scenario, self.engine) as folder:
             notes: list[str] = []
+            _set_aside_earlier_policy(folder, chosen)
             policy = self._train(chosen.name, folder / POLICY_FILE, notes) if isinstance(chosen, Learner) else chosen
             # These come first: nothing may compete with the nodes for the cores, and a policy's faults show early.
             predicted = self._simulate(policy) if live else None
@@ -89,34 +98,44 @@ class Job:
             if self.learn:
                 notes.append("The twin's figures are those of the policy before it went on learning.")
             player = self._player(policy)
-            if isinstance(player, str | Path) or live:
-                episode, conditions = self._play_live(policy.name, player, folder)
-            else:
-                episode, conditions = self._play_model(policy.name, player)
-            summary = {
-                "scenario": scenario.name,
-                "engine": self.engine,
-                "policy": policy.name,
-                "seed": self.seed,
-                "versions": versions(),
-                "slots": len(episode.slots["slot"]),
-                "warmup_s": scenario.warmup,
-                **measure(episode, scenario),
-                **conditions,
-                "twin": predicted and self._figures(predicted),
-                "baselines": baselines,
-                "unused_keys": unused,
-                "notes": [*conditions.get("notes", ()), *notes],
-            }
-            result = Run.write(folder, scenario, episode, summary)
-            if isinstance(player, Recorder):
-                player.save(episode, folder / "experience.npz")
-            if self.report:
-                from edgeledger.experiment.report.run import write_run_report
+            played = player.policy if isinstance(player, Recorder) else player
 
-                curve = read_policy(policy.file).curve if isinstance(policy, Trained) else None
-                write_run_report(folder, scenario, summary, episode, predicted, curve)
-            return result
+            def summarize(episode: Episode, conditions: dict[str, Any]) -> dict[str, Any]:
+                return {
+                    "scenario": scenario.name,
+                    "engine": self.engine,
+                    "policy": policy.name,
+                    "seed": self.seed,
+                    "versions": versions(),
+                    "slots": len(episode.slots["slot"]),
+                    "warmup_s": scenario.warmup,
+                    **measure(episode, scenario),
+                    **conditions,
+                    "twin": predicted and self._figures(predicted),
+                    "baselines": baselines,
+                    "unused_keys": unused,
+                    "notes": [*conditions.get("notes", ()), *getattr(played, "notes", ()), *notes],
+                }
+
+            writer = RunWriter(folder, scenario, summarize)
+            with writer.saying_what_is_kept(), deferred_interrupt(writer.stop, lambda: writer.is_playing):
+                if isinstance(player, str | Path) or live:
+                    episode = self._play_live(policy.name, player, writer)
+                else:
+                    episode = self._play_model(policy.name, player, writer)
+                assert writer.run
+                if isinstance(player, Recorder):
+                    player.save(episode, folder / "experience.npz")
+                if self.report:
+                    from edgeledger.experiment.report.run import write_run_report
+
+                    curve = read_policy(policy.file).curve if isinstance(policy, Trained) else None
+                    with naming(folder / "report.html"):
+                        write_run_report(folder, scenario, writer.run.summary, episode, predicted, curve)
+                if writer.stop.is_set() and not writer.run.summary["interrupted"]:
+                    # It came too late to shorten the run, but a caller with more runs to make must still stop.
+                    raise KeyboardInterrupt
+                return writer.run
 
     def _check_learning(self, chosen: Ready | Learner) -> None:
         if self.engine in MODELS:
@@ -164,25 +183,47 @@ class Job:
                 notes.append(f"The baseline {name} is left out: {refusal}")
         return figures
 
-    def _play_model(self, name: str, policy: Policy) -> tuple[Episode, dict[str, Any]]:
-        scenario, model, seeds = self.scenario, model_of(self.engine), [self.seed]
-        with progress_bar(f"Running {name} on {model}", self.progress) as advance, deferred_interrupt() as stop:
+    def _play_model(self, name: str, policy: Policy, writer: RunWriter) -> Episode:
+        scenario, model = self.scenario, model_of(self.engine)
+        player = Replayable(scenario, model, policy, self.seed)
+        played, save_at = 0, time.monotonic() + _SAVE_EVERY_S
 
-            def stop_after(slots: int) -> bool:
-                advance(slots / scenario.slots, "")
-                return stop.is_set()
+        def write(episode: Episode, error: str | None) -> None:
+            ledger: dict[str, Any] = {"blocks": len(episode.blocks["height"]), "replicas": 0, "agree": None}
+            conditions: dict[str, Any] = {
+                "work_scale": None,
+                "time_scale": None,
+                "faithful": True,
+                "advice": "",
+                "interrupted": played < scenario.slots,
+                "error": error,
+                "ledger": ledger | {"missing": {}, "left_in": None},
+            }
+            writer.write(episode, conditions)
 
-            [episode] = simulate(scenario, model, policy, seeds, stop_after)
-        return episode, {
-            "work_scale": None,
-            "time_scale": None,
-            "faithful": True,
-            "advice": "",
-            "interrupted": stop.is_set(),
-            "ledger": {"blocks": len(episode.blocks["height"]), "replicas": 0, "agree": None},
-        }
+        def stop_after(slots: int) -> bool:
+            nonlocal played, save_at
+            played = slots
+            advance(slots / scenario.slots, "")
+            if (began := time.monotonic()) > save_at and slots < scenario.slots:
+                writer.replace_tables(player.episode(slots))
+                now = time.monotonic()
+                save_at = now + max(_SAVE_EVERY_S, _WAIT_PER_SAVING * (now - began))
+            return writer.stop.is_set()
 
-    def _play_live(self, name: str, policy: str | Path | Policy, folder: Path) -> tuple[Episode, dict[str, Any]]:
+        writer.begin()
+        try:
+            with progress_bar(f"Running {name} on {model}", self.progress) as advance:
+                [episode] = simulate(scenario, model, player, [self.seed], stop_after)
+        except Exception as error:
+            if played:
+                with suppress(Exception):  # The first error is the one to report, and may well come again.
+                    write(player.episode(played), str(error))
+            raise
+        write(episode, None)
+        return episode
+
+    def _play_live(self, name: str, policy: str | Path | Policy, writer: RunWriter) -> Episode:
         from edgeledger.experiment.live.running import run_live
 
         scenario, title = self.scenario, f"{name} on {self.scenario.name}, {self.engine}"
@@ -192,12 +233,27 @@ class Job:
             for service, url in (("Grafana", testbed.grafana_url), ("Prometheus", testbed.prometheus_url)):
                 if url:
                     self._note(f"{service}: {url}")
-            watch = stack.enter_context(live_view(scenario, title)) if self.progress else lambda _: None
-            result = run_live(scenario, testbed, self.seed, policy, folder, watch, self.learn)
-        conditions = dict(vars(result))
-        del conditions["episode"], conditions["extras"]
-        return result.episode, conditions | result.extras
+            show = stack.enter_context(live_view(scenario, title)) if self.progress else lambda _: None
+            announced = False
+
+            def watch(snapshot: Snapshot) -> None:
+                nonlocal announced
+                if writer.stop.is_set() and not announced:
+                    announced = True
+                    self._note("Stopping once the tasks in flight have settled. Ctrl-C gives up waiting.")
+                show(snapshot)
+
+            return run_live(scenario, testbed, self.seed, policy, writer.folder, watch, self.learn, writer).episode
 
     def _note(self, text: str) -> None:
         if self.progress:
             note(text)
+
+
+def _set_aside_earlier_policy(folder: Path, chosen: Ready | Learner) -> None:
+    """A run that never played may have left its trained policy. It is kept, but must not pass for this run's."""
+    file = folder / POLICY_FILE
+    (folder / f"{POLICY_FILE}.checkpoint").unlink(missing_ok=True)
+    if file.exists() and not (isinstance(chosen, Trained) and chosen.file.samefile(file)):
+        names = (file.with_stem(f"earlier-policy-{number}") for number in count(1))
+        file.rename(next(name for name in names if not name.exists()))

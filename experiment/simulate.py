@@ -1,9 +1,8 @@
 """Play a policy in the `paper` or `twin` model."""
 
-import signal
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from edgeledger.controller.problem import Episode, Model, Policy, problem_of
 from edgeledger.scenario.schema import Scenario
@@ -25,21 +24,21 @@ def simulate(
     return environment.finish()
 
 
-@contextmanager
-def deferred_interrupt() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C into an event, so that a slot is never left half played. A second one interrupts."""
-    pressed = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield pressed
-        return
+class Replayable:
+    """Stands in for the policy of one episode, and can give that episode as it stands after any slot."""
 
-    def note(*_: object) -> None:
-        if pressed.is_set():
-            raise KeyboardInterrupt
-        pressed.set()
+    def __init__(self, scenario: Scenario, model: Model, policy: Policy, seed: int) -> None:
+        self._scenario, self._model, self._policy, self._seed = scenario, model, policy, seed
+        self._decisions: list[Any] = []
 
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield pressed
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    def decide(self, observation: Any) -> Any:
+        decision = self._policy.decide(observation)
+        self._decisions.append(copy.deepcopy(decision))
+        return decision
+
+    def episode(self, slots: int) -> Episode:
+        """An environment that has finished cannot go on, so the same decisions are played in a new one."""
+        environment = problem_of(self._scenario).environment(self._scenario, self._model, [self._seed])
+        for decision in self._decisions[:slots]:
+            environment.step(decision)
+        return environment.finish()[0]

@@ -66,13 +66,20 @@ def run_tables(summary: dict[str, Any]) -> list[Table]:
 def findings(summary: dict[str, Any]) -> Iterator[Finding]:
     """What a reader must know besides the figures."""
     ledger = summary["ledger"]
+    missing = ledger.get("missing", {})  # A summary of format 1 has none.
     if "energy_j" in summary:
         costs = {name: number(summary[name]) for name in ("energy_j", "privacy", "tokens")}
         yield Finding("Mean of a task: energy {energy_j} J, privacy {privacy}, tokens {tokens}.".format(**costs))
     if ledger["agree"] is False:
         yield Finding("The replicas do not hold the same chain. Run `edgeledger ledger verify` on the folder.", True)
     elif ledger["replicas"]:
-        yield Finding(f"All {ledger['replicas']} replicas hold the same chain of {ledger['blocks']:,} blocks.")
+        fetched = ledger["replicas"]
+        which = f"{fetched} of {fetched + len(missing)}" if missing else f"All {fetched}"
+        yield Finding(f"{which} replicas hold the same chain of {ledger['blocks']:,} blocks.")
+    for node, reason in missing.items():
+        yield Finding(f"The replica of {node} is missing: {reason}.", True)
+    if missing:
+        yield Finding(f"Ledgers that were not fetched are in {ledger['left_in']}.", True)
     yield from map(Finding, summary["notes"])
     if summary["unused_keys"]:
         yield Finding(f"Not used by this run: {', '.join(summary['unused_keys'])}.")

@@ -1,6 +1,8 @@
 """Checking a run's ledgers offline, trusting nothing but the genesis."""
 
 import csv
+import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,18 +14,28 @@ from edgeledger.ledger.errors import NoLedger, Rejected, StoreError, require
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.rules import Rule
+from edgeledger.ledger.run_files import (
+    OUTCOMES,
+    SUMMARY_FILE,
+    TASKS_FILE,
+    UNFINISHED_FILE,
+    Summary,
+    read_summary,
+    why_no_ledger,
+)
 from edgeledger.ledger.state import Committed, State
 from edgeledger.ledger.store import Row, SqliteStore
 from edgeledger.ledger.wire import parse
 from edgeledger.proto import ledger_pb2 as pb
 
-TASKS_FILE = "tasks.csv"
 _TASK_COLUMNS = {"task_id", "cell", "server", "outcome", "block"}
+_STAGE_COLUMNS = ("dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s")
+_ROUNDING_S = 1e-6
 
 
 class Problem(NamedTuple):
     source: str
-    """A replica's node id, or `tasks.csv`."""
+    """A replica's node id, `tasks.csv` or `summary.json`."""
     height: int | None
     reason: str
 
@@ -45,6 +57,10 @@ class Audit:
     """The rows of `tasks.csv` that were compared with the chain, if there is such a file."""
     problems: Sequence[Problem]
     """Lowest height first."""
+    missing: Mapping[str, str]
+    """The replicas that the summary says could not be fetched, and why."""
+    finished: bool
+    """False if the run never wrote its tables whole, so that the chain may hold tasks that they lack."""
 
     @property
     def ok(self) -> bool:
@@ -56,7 +72,8 @@ class Audit:
 
     @property
     def agree(self) -> bool:
-        return all(problem.source == TASKS_FILE for problem in self.problems) and len(set(self.heights.values())) == 1
+        sound = all(problem.source in (TASKS_FILE, SUMMARY_FILE) for problem in self.problems)
+        return sound and len(set(self.heights.values())) == 1
 
 
 class _Entry(NamedTuple):
@@ -74,7 +91,7 @@ def replica_files(place: Path) -> dict[str, Path]:
     """By node id. `place` is a run folder, its `ledger` folder, or one replica's file."""
     files = [place] if place.is_file() else sorted(place.glob("ledger/*.sqlite")) or sorted(place.glob("*.sqlite"))
     if not files:
-        raise NoLedger(f"{place} holds no ledger/*.sqlite: give the folder of a live run whose ledger was on")
+        raise NoLedger(f"{place} holds no ledger/*.sqlite: {why_no_ledger(place)}")
     return {file.stem: file for file in files}
 
 
@@ -106,6 +123,7 @@ def check_chain(store: SqliteStore, state: State, vouched: Sequence[bytes] = ())
 def audit_run(place: Path, rule: Rule | None = None, genesis: Genesis | None = None) -> Audit:
     """Check every replica from the genesis, against the others, and against `tasks.csv` if there is one.
 
+    A folder must hold a replica of every server and cell, unless its summary says why not.
     Without a `genesis` from elsewhere, the one that most replicas hold is taken on trust.
     """
     files = replica_files(place)
@@ -131,12 +149,26 @@ def audit_run(place: Path, rule: Rule | None = None, genesis: Genesis | None = N
         except (Rejected, StoreError) as error:
             problems.append(Problem(node, heights[node] + 1, str(error)))
 
+    folder = place.parent if place.name == "ledger" else place
+    finished = not (folder / UNFINISHED_FILE).exists()
+    try:
+        summary = read_summary(folder)
+    except ValueError as error:
+        summary = Summary()
+        problems.append(Problem(SUMMARY_FILE, None, f"is unreadable: {error}"))
+    holders = [node for node, member in genesis.members.items() if member.role != pb.CONTROLLER]
+    absent = [node for node in holders if node not in files] if place.is_dir() else []
+    missing = {node: summary.missing[node] for node in absent if node in summary.missing}
+    problems += [Problem(node, None, "its replica is missing") for node in absent if node not in missing]
+
     tasks = None
     if has_tasks:
-        tasks, mismatches = _compare_tasks(place / TASKS_FILE, entries)
+        tasks, mismatches = _compare_tasks(place / TASKS_FILE, entries, summary, finished)
         problems += mismatches
+    elif summary.outcomes and folder == place:
+        problems.append(Problem(TASKS_FILE, None, "is missing"))
     problems.sort(key=lambda problem: (problem.height is None, problem.height or 0))
-    return Audit(genesis.chain_id, len(hashes), records, heights, tasks, problems)
+    return Audit(genesis.chain_id, len(hashes), records, heights, tasks, problems, missing, finished)
 
 
 def _readable(place: Path) -> Iterator[SqliteStore]:
@@ -171,9 +203,11 @@ def _note_records(block: Committed, genesis: Genesis, entries: dict[int, list[_E
         entries.setdefault(assignment.task_id, []).append(entry)
 
 
-def _compare_tasks(file: Path, entries: dict[int, list[_Entry]]) -> tuple[int, list[Problem]]:
+def _compare_tasks(
+    file: Path, entries: dict[int, list[_Entry]], summary: Summary, finished: bool
+) -> tuple[int, list[Problem]]:
     problems = []
-    listed: set[int] = set()
+    listed: dict[int, str] = {}
     with file.open(newline="", encoding="utf-8") as stream:
         rows = csv.DictReader(stream, restval="")
         try:
@@ -182,21 +216,63 @@ def _compare_tasks(file: Path, entries: dict[int, list[_Entry]]) -> tuple[int, l
             for row in rows:
                 task_id = int(row["task_id"])
                 on_chain = entries.get(task_id, [])
-                if reason := "is listed twice" if task_id in listed else _task_mismatch(row, on_chain):
+                if (
+                    reason := "is listed twice"
+                    if task_id in listed
+                    else _self_mismatch(row) or _task_mismatch(row, on_chain)
+                ):
                     problems.append(
                         Problem(TASKS_FILE, on_chain[0].height if on_chain else None, f"task {task_id} {reason}")
                     )
-                listed.add(task_id)
+                listed[task_id] = row["outcome"]
         except (ValueError, csv.Error) as error:
             return len(listed), [*problems, Problem(TASKS_FILE, None, f"line {rows.line_num} is unreadable: {error}")]
-    unlisted = sorted(entries.keys() - listed)
+    if not finished:
+        return len(listed), problems
+    # While the tasks of an interrupted run settle, the cells go on with later ones, which have no row.
+    last = max(listed, default=-1) if summary.interrupted else math.inf
+    unlisted = sorted(task for task in entries.keys() - listed.keys() if task <= last)
     problems += [Problem(TASKS_FILE, entries[each][0].height, f"task {each} is on the chain only") for each in unlisted]
-    return len(listed), problems
+    return len(listed), problems + _miscounted(listed, summary)
+
+
+def _miscounted(listed: Mapping[int, str], summary: Summary) -> list[Problem]:
+    """Task ids rise with time, so the tasks after the warm-up are the last ones."""
+    if not summary.outcomes:
+        return []
+    warmup = max(len(listed) - sum(summary.outcomes.values()), 0) if summary.has_warmup else 0
+    counts = Counter(listed[task] for task in sorted(listed)[warmup:])
+    return [
+        Problem(SUMMARY_FILE, None, f"counts {count} tasks as {outcome}, and {TASKS_FILE} has {counts[outcome]}")
+        for outcome, count in summary.outcomes.items()
+        if count != counts[outcome]
+    ]
+
+
+def _self_mismatch(row: Mapping[str, str]) -> str | None:
+    """Times are not on the chain, but a row's outcome must follow from its own."""
+    outcome = row["outcome"]
+    if outcome not in OUTCOMES:
+        return f"has the unknown outcome {outcome!r}"
+    if row.get("forged") == "true" and outcome != "failed":
+        return f"is forged, yet {outcome}"
+    if outcome in ("rejected", "failed") or "latency_s" not in row:
+        return None
+    if not row["latency_s"] or not row.get("deadline_s"):
+        return f"is {outcome}, yet has no latency or deadline"
+    latency_s, deadline_s = float(row["latency_s"]), float(row["deadline_s"])
+    margin_s = deadline_s - latency_s if outcome == "on_time" else latency_s - deadline_s
+    if not margin_s >= -_ROUNDING_S:
+        return f"is {outcome}, yet took {latency_s:g} s with a deadline of {deadline_s:g} s"
+    stages_s = sum(float(row.get(column) or 0) for column in _STAGE_COLUMNS)
+    if not abs(stages_s - latency_s) <= _ROUNDING_S:
+        return f"took {latency_s:g} s, yet its stages add up to {stages_s:g} s"
+    return None
 
 
 def _task_mismatch(row: Mapping[str, str], on_chain: Sequence[_Entry]) -> str | None:
     outcome = row["outcome"]
-    if outcome == "failed":  # Its cell gave up on it, which need not have kept it off the chain.
+    if outcome == "failed":  # It may be on the chain all the same: its cell gave up on it, or its result is forged.
         return None
     if outcome == "rejected":
         return "is rejected, yet on the chain" if on_chain else None

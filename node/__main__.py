@@ -8,7 +8,7 @@ from pathlib import Path
 import grpc
 from prometheus_client import REGISTRY
 
-from edgeledger.ledger.errors import RuleError
+from edgeledger.ledger.errors import RuleError, StoreError
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics, work
 from edgeledger.node.cell import Cell
@@ -46,7 +46,10 @@ class Service(NodeService):
         file = ledger_file(self.data, request.run)
         if not file.exists():
             await context.abort(grpc.StatusCode.NOT_FOUND, f"this node has no ledger of run {request.run}")
-        copy = await asyncio.to_thread(SqliteStore.snapshot, file)
+        try:
+            copy = await asyncio.to_thread(SqliteStore.snapshot, file)
+        except (StoreError, OSError) as error:
+            await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         for start in range(0, len(copy), _CHUNK_BYTES):
             yield pb.Chunk(data=copy[start : start + _CHUNK_BYTES])
 

@@ -11,6 +11,9 @@ import socket
 import subprocess
 import sys
 
+# A node that one of these ends is started again. Any other end is the node's own failure, and ends this process too.
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
 
 def _watch(child: subprocess.Popen[bytes], line: socket.socket, lifeline: list[int]) -> None:
     """Serve the node's requests until it is gone."""
@@ -49,7 +52,7 @@ def main() -> None:
             child.kill()
             child.wait()
             ours.close()
-        if status != -signal.SIGKILL:
+        if -status not in _FROM_OUTSIDE:
             sys.exit(status)
 
 

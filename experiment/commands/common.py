@@ -28,3 +28,17 @@ AsJson = Annotated[bool, typer.Option("--json", help="Put only the summary, as J
 def prints_aside(as_json: bool) -> AbstractContextManager[object]:
     """Keep what a user's code prints out of the JSON."""
     return redirect_stdout(sys.stderr if as_json else sys.stdout)
+
+
+def show_notes(ending: BaseException) -> None:
+    """A run that ends early adds notes to its exception, which say where its results are."""
+    for note in getattr(ending, "__notes__", ()):
+        print(note, file=sys.stderr)
+
+
+def show_leftovers() -> None:
+    """Say where earlier commands left ledgers that they did not fetch."""
+    from edgeledger.deploy.leftovers import sweep
+
+    for sentence in sweep():
+        print(sentence, file=sys.stderr)

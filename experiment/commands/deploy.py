@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from edgeledger.experiment.commands.common import AsJson, Overrides, Source, Status
+from edgeledger.experiment.commands.common import AsJson, Overrides, Source, Status, show_leftovers
 
 if TYPE_CHECKING:
     from edgeledger.deploy.testbed import Testbed
@@ -25,6 +25,7 @@ def up(
     from edgeledger.deploy import testbed
     from edgeledger.scenario.load import load_scenario
 
+    show_leftovers()
     _report(testbed.up(load_scenario(scenario, overrides or ()), on), as_json)
 
 
@@ -39,6 +40,7 @@ def status(
     from edgeledger.deploy import testbed
     from edgeledger.deploy.keys import export_certificate
 
+    show_leftovers()
     standing = testbed.standing()
     if keys:
         export_certificate(standing.identity, keys)
@@ -56,6 +58,7 @@ def down(purge: Annotated[bool, typer.Option("--purge", help="Delete the nodes' 
         print("Removed, with the ledgers.")
     else:
         print("Removed. The nodes' ledgers are kept until `edgeledger down --purge`.")
+    show_leftovers()
 
 
 def _report(testbed: "Testbed", as_json: bool) -> None:

@@ -49,6 +49,10 @@ def verify(
         for node, reached in audit.heights.items():
             if reached < audit.blocks:
                 print(_printable(f"{node} is behind, at height {reached}"))
+        for node, why in audit.missing.items():
+            print(_printable(f"{node} is missing, as the summary records: {why}"))
+        if not audit.finished:
+            print("the run did not finish, so tasks.csv may lack tasks that are on the chain")
     else:
         first = audit.problems[0].height
         print("FAILED" if first is None else f"FAILED: the first bad height is {first}")
@@ -162,7 +166,7 @@ def _explaining() -> Iterator[None]:
     try:
         yield
     except (NoLedger, RuleError) as error:
-        raise BadInput(str(error)) from None
+        raise BadInput(_printable(str(error))) from None
     except (Rejected, StoreError) as error:
         typer.echo(f"FAILED: {error}", err=True)
         raise typer.Exit(Status.FAILED) from None

@@ -1,11 +1,23 @@
 """`edgeledger run` and `edgeledger train`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from edgeledger.experiment.commands.common import AsJson, Device, Overrides, Report, Source, Status, prints_aside
+from edgeledger.experiment.commands.common import (
+    AsJson,
+    Device,
+    Overrides,
+    Report,
+    Source,
+    Status,
+    prints_aside,
+    show_leftovers,
+    show_notes,
+)
 
 app = typer.Typer()
 
@@ -41,7 +53,8 @@ def run(
     from edgeledger.experiment.folder import to_json
     from edgeledger.scenario.load import load_scenario
 
-    with prints_aside(as_json):
+    show_leftovers()
+    with prints_aside(as_json), _explaining_interrupts():
         result = runner.run(
             load_scenario(scenario, overrides or ()),
             on=on,
@@ -90,3 +103,12 @@ def train(
     loaded = load_scenario(scenario, overrides or ())
     training.train(loaded, out=out, algo=algo, on=on, device=device, seed=seed, progress=True)
     print(f"Wrote {out}. Give it to `edgeledger run` or `edgeledger compare` as --policy.")
+
+
+@contextmanager
+def _explaining_interrupts() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        show_notes(interrupt)
+        raise

@@ -11,6 +11,7 @@ import grpc
 
 from edgeledger.deploy.errors import DeployError, with_last_lines
 from edgeledger.deploy.handle import Testbed
+from edgeledger.experiment.folder import replacing
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.proto.transport import open_channel
@@ -18,6 +19,7 @@ from edgeledger.scenario.errors import BadInput
 
 CALL_S = 20.0
 _PINGS = 3
+_FETCH_S, _FETCH_ATTEMPTS = 600.0, 3
 _RETRY_S = 0.1
 # A node lets go of a run a moment after its stream ends, so "busy" is believed only when it lasts.
 _BUSY_S = 1.0
@@ -41,6 +43,8 @@ class Line:
         self.reached: dict[pb.Event.Step.ValueType, asyncio.Event] = defaultdict(asyncio.Event)
         self.up = False
         self.restarts = 0
+        self.ended: str | None = None
+        """How the node ended, while nothing is bringing it back."""
         self._testbed = testbed
         self._script: list[pb.Command] = []
         self._outbox: asyncio.Queue[pb.Command] = asyncio.Queue()
@@ -72,8 +76,8 @@ class Line:
         if self.up:
             self._outbox.put_nowait(command)
 
-    async def hold(self, on_event: Callable[[str, pb.Event], None]) -> None:
-        """Keep the run's stream open until cancelled, through the node's restarts."""
+    async def hold(self, on_event: Callable[[str, pb.Event], None], on_break: Callable[[str], None]) -> None:
+        """Keep the run's stream open until cancelled, through the node's restarts. Raises if the node fails."""
         began = time.monotonic()
         while True:
             try:
@@ -83,21 +87,35 @@ class Line:
                 patient = self.restarts or time.monotonic() < began + _BUSY_S
                 if not (busy and patient) and error.code() not in _BROKEN:
                     raise explain(self.node, error) from None
+            if self.up:
+                on_break(self.node)
             self.restarts += self.up
             self.up = False
             while not await self._is_back():
-                ending = (await asyncio.to_thread(self._testbed.ended)).get(self.node)
-                if ending and ending.own_fault:
-                    log = await asyncio.to_thread(self._testbed.logs, self.node)
-                    raise with_last_lines(f"{self.node} stopped: {ending.how}. Its last log lines:", log)
+                await self._check_ending()
+            self.ended = None
 
-    async def _is_back(self) -> bool:
-        await asyncio.sleep(_RETRY_S)
+    async def _check_ending(self) -> None:
+        ending = (await asyncio.to_thread(self._testbed.ended)).get(self.node)
+        if ending and ending.own_fault:
+            self.ended = ending.how
+            log = await asyncio.to_thread(self._testbed.logs, self.node)
+            raise with_last_lines(f"{self.node} stopped: {ending.how}. Its last log lines:", log)
+        if ending and ending.restart:
+            await asyncio.to_thread(ending.restart)
+        elif ending and self._testbed.engine != "swarm":  # A swarm replaces its tasks by itself.
+            self.ended = ending.how
+
+    async def answers(self, timeout_s: float) -> bool:
         try:
-            await self.status(timeout_s=2.0)
+            await self.status(timeout_s)
         except grpc.aio.AioRpcError:
             return False
         return True
+
+    async def _is_back(self) -> bool:
+        await asyncio.sleep(_RETRY_S)
+        return await self.answers(timeout_s=2.0)
 
     async def _converse(self, on_event: Callable[[str, pb.Event], None]) -> None:
         call = self.stub.Run()
@@ -124,13 +142,17 @@ class Line:
             call.cancel()
             await asyncio.gather(writer, return_exceptions=True)
 
-    async def fetch_ledger(self, run: str, file: Path) -> None:
-        """The file appears only once it is whole."""
-        partial = file.with_suffix(".partial")
-        try:
-            with partial.open("wb") as stream:
-                async for chunk in self.stub.FetchLedger(pb.FetchLedgerRequest(run=run), timeout=600):
-                    stream.write(chunk.data)
-            partial.replace(file)
-        finally:
-            partial.unlink(missing_ok=True)
+    async def fetch_ledger(self, run: str, file: Path) -> str | None:
+        """Returns why the node was out of reach, if it was. The file appears only once it is whole."""
+        for _ in range(_FETCH_ATTEMPTS):
+            if self.ended or not await self.answers(CALL_S):
+                break
+            try:
+                with replacing(file) as partial, partial.open("wb") as stream:
+                    async for chunk in self.stub.FetchLedger(pb.FetchLedgerRequest(run=run), timeout=_FETCH_S):
+                        stream.write(chunk.data)
+                return None
+            except grpc.aio.AioRpcError as error:
+                if error.code() not in _BROKEN:
+                    raise explain(self.node, error) from None
+        return self.ended or "it did not answer"

@@ -36,7 +36,7 @@ class Snapshot:
 @dataclass(frozen=True)
 class LiveResult:
     episode: Episode
-    """After an interruption, only the slots that began."""
+    """After an interruption, only the slots that began before it."""
     work_scale: float
     time_scale: float
     faithful: bool
@@ -44,6 +44,11 @@ class LiveResult:
     """Why the run was not faithful, and which setting to change. Empty if it was."""
     interrupted: bool
     ledger: dict[str, Any]
-    """`blocks`, `replicas` and `agree`."""
+    """`blocks`, `replicas`, `agree`, why each replica is `missing`, and where those are `left_in`."""
     extras: dict[str, Any]
     """Further entries for the summary."""
+
+    def conditions(self, error: BaseException | None) -> dict[str, Any]:
+        """The summary's entries that are not figures of the episode. `error` is what ended the run, if anything did."""
+        entries = {name: value for name, value in vars(self).items() if name not in ("episode", "extras")}
+        return entries | {"error": error and (str(error) or repr(error))} | self.extras

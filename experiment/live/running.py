@@ -10,26 +10,32 @@ from collections.abc import Callable, Coroutine
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import grpc
 import numpy as np
 
 from edgeledger.controller.problem import Policy, Progress
 from edgeledger.controller.service import relay
+from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.handle import Testbed
+from edgeledger.experiment.folder import naming
 from edgeledger.experiment.live.incidents import incidents
 from edgeledger.experiment.live.line import explain
 from edgeledger.experiment.live.operating import Operator
 from edgeledger.experiment.live.result import LiveResult, Snapshot
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion
-from edgeledger.ledger.audit import compare_replicas
+from edgeledger.ledger.audit import Agreement, compare_replicas
+from edgeledger.ledger.errors import StoreError
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.proto.background import background_loop
 from edgeledger.proto.identity import CONTROLLER
 from edgeledger.proto.transport import open_channel
 from edgeledger.scenario.schema import Scenario
+
+if TYPE_CHECKING:
+    from edgeledger.experiment.writer import RunWriter
 
 
 class _Bridge:
@@ -69,61 +75,114 @@ def run_live(
     folder: Path,
     watch: Callable[[Snapshot], None] = lambda snapshot: None,
     learn: bool = False,
+    writer: "RunWriter | None" = None,
 ) -> LiveResult:
     """Play one episode, and write `ledger/` and `logs/` in `folder`.
 
     A rule's name or a policy file runs in the controller; a policy object runs here, and skips the slots that it is
-    too late for. Ctrl-C ends the run early with what it has, and a second Ctrl-C gives that up too.
+    too late for. Ctrl-C ends the run once the tasks in flight have settled, and a second Ctrl-C gives that up.
+    A `writer` is given the rows as the run goes, and the summary both before and after the ledgers are fetched. An
+    error that ends the run is then raised only after that.
     """
     bridge = _Bridge()
     operator: Operator | None = None
 
     def decide(observation: pb.Relayed) -> None:
         assert operator and not isinstance(policy, str | Path)
-        if observation.slot == operator.slot and not operator.interrupted.is_set():
+        if observation.slot == operator.slot:
             decision = relay.pack(observation.slot, policy.decide(relay.unpack(observation, "Observation", scenario)))
             bridge.loop.call_soon_threadsafe(operator.lines[CONTROLLER].mention, pb.Command(decision=decision))
 
+    def call(callers_code: Callable[[Any], None], argument: object) -> None:
+        assert operator
+        try:
+            if not operator.error:
+                callers_code(argument)
+        except (Exception, SystemExit) as error:
+            operator.fail(error)
+
     def interrupt() -> bool:
-        if not operator or operator.slot < 0 or operator.interrupted.is_set():
+        if not operator or operator.slot < 0 or operator.stop.is_set():
             return False
-        bridge.loop.call_soon_threadsafe(operator.interrupt)
+        operator.stop.set()
         return True
+
+    def write_before_fetching() -> None:
+        assert operator
+        if writer and operator.missing:
+            result = _result(scenario, operator, None)
+            try:
+                writer.write(result.episode, result.conditions(operator.error))
+            except OSError as error:
+                operator.fail(error)
 
     async def play() -> None:
         nonlocal operator
         operator = Operator(
             scenario,
             testbed,
-            on_snapshot=lambda snapshot: bridge.post(partial(watch, snapshot)),
-            on_observation=lambda observation: bridge.post(partial(decide, observation)),
+            on_snapshot=lambda snapshot: bridge.post(partial(call, watch, snapshot)),
+            on_observation=lambda observation: bridge.post(partial(call, decide, observation)),
+            writer=writer,
         )
-        await operator.run(seed, policy, learn, folder / "ledger")
+        await operator.run(seed, policy, learn, folder, write_before_fetching)
 
     try:
         bridge.run(play(), interrupt)
     finally:
-        (folder / "logs").mkdir(parents=True, exist_ok=True)
-        for node in scenario.nodes:
-            (folder / "logs" / f"{node}.log").write_text(testbed.logs(node))
+        logs_error = _copy_logs(scenario, testbed, folder / "logs")
     assert operator
-    return _result(scenario, operator, folder)
+    if logs_error:
+        operator.fail(logs_error)
+    result = _result(scenario, operator, _compare(operator, folder))
+    if writer:
+        writer.write(result.episode, result.conditions(operator.error))
+    if operator.error:
+        raise operator.error
+    return result
 
 
-def _result(scenario: Scenario, operator: Operator, folder: Path) -> LiveResult:
-    log, scales = operator.log, operator.scales
-    episode = log.episode(min(operator.slot + 1, scenario.slots))
+def _copy_logs(scenario: Scenario, testbed: Testbed, logs: Path) -> Exception | None:
+    """Returns an error in place of raising it, where it would hide whatever ended the run."""
+    try:
+        for node in scenario.nodes:
+            text = testbed.logs(node)
+            with naming(logs / f"{node}.log") as file:
+                logs.mkdir(parents=True, exist_ok=True)
+                file.write_text(text, "utf-8")
+    except (DeployError, OSError) as error:
+        return error
+    return None
+
+
+def _compare(operator: Operator, folder: Path) -> Agreement | None:
+    """How the fetched replicas compare, if there are any."""
+    try:
+        return compare_replicas(folder) if any(folder.glob("ledger/*.sqlite")) else None
+    except StoreError as error:
+        operator.fail(DeployError(str(error)))
+        return None
+
+
+def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None) -> LiveResult:
+    log, scales, missing = operator.log, operator.scales, dict(operator.missing)
+    episode = log.episode(operator.slots)
+    # After an early end, the log also has tasks of slots that do not count.
+    counted = len(episode.tasks["task_id"])
+    log.superseded = {task: first for task, first in log.superseded.items() if task < counted}
+    log.forgers = {task: nodes for task, nodes in log.forgers.items() if task < counted}
     block_slip_s = np.array([log.block_slip_s[height] for height in episode.blocks["height"]])
     added_s = log.late_s[episode.tasks["task_id"]] + backlog_added_s(scenario, episode, block_slip_s)
     host = Host.of(episode.tasks, added_s, log.counts)
-    advice = distortion(host, episode.tasks, scales, scenario.slot)
-    ledger = {"blocks": 0, "replicas": 0, "agree": True}
-    if scenario.ledger.consensus != "none":
-        agreement = compare_replicas(folder)
+    # A lost node makes the host look slow, and a slower clock would not bring it back.
+    advice = operator.losses.advice() or distortion(host, episode.tasks, scales, scenario.slot)
+    ledger: dict[str, Any] = {"blocks": len(log.blocks), "replicas": 0, "agree": None if operator.ledgers_in else True}
+    if agreement:
         ledger = {name: getattr(agreement, name) for name in ledger}
+    ledger |= {"missing": missing, "left_in": operator.ledgers_in if missing else None}
     restarts = sum(line.restarts for line in operator.lines.values())
-    extras = {"host": asdict(host), **incidents(scenario, episode, log, restarts)}
-    interrupted = operator.interrupted.is_set()
+    extras = {"host": asdict(host), "lost": operator.losses.entries(), **incidents(scenario, episode, log, restarts)}
+    interrupted = operator.slots < scenario.slots
     return LiveResult(episode, scales.work, scales.time, not advice, advice, interrupted, ledger, extras)
 
 

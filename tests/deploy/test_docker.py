@@ -1,5 +1,6 @@
 """The `docker` engine: users' code on it, how it fails, and what it leaves when it does."""
 
+import json
 import os
 import socket
 import subprocess
@@ -7,7 +8,7 @@ import subprocess
 import pytest
 
 from edgeledger.deploy import testbed
-from edgeledger.deploy.compose import COMPILED_VOLUME
+from edgeledger.deploy.compose import COMPILED_VOLUME, SERVICE_LABEL
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.topology import Node
 from edgeledger.experiment import run
@@ -77,20 +78,49 @@ def test_a_failed_container_gives_its_last_log_lines_and_nothing_is_left(monkeyp
     assert left_in_docker(name) == set()
 
 
-def test_down_spares_a_run_in_progress_and_sigkill_leaves_no_container(name, tmp_path):
-    arguments = command_line(
-        "run", "--on=docker", "--policy=random", "--no-baselines", *settings(*TINY, "duration=600 s")
-    )
-    with subprocess.Popen(arguments, cwd=tmp_path, stderr=subprocess.DEVNULL) as command:
+def under_way(folder, duration_s):
+    """The process of a run that has played three slots."""
+    options = ["--on=docker", "--policy=random", "--no-baselines", "--no-report", f"--out={folder}"]
+    arguments = command_line("run", *options, *settings(*TINY, "workload.rate=3/s", f"duration={duration_s} s"))
+    command = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    rows = folder / "decisions.csv"
+    eventually(lambda: command.poll() is not None or (rows.exists() and rows.read_text().count("\n") > 3), 900)
+    assert command.poll() is None
+    return command
 
-        def running():
-            assert command.poll() is None
-            return shell("docker", "ps", "--quiet", f"--filter=name={name}", "--filter=status=running").stdout.split()
 
+def running(name, *filters):
+    return shell("docker", "ps", "--quiet", f"--filter=name={name}", "--filter=status=running", *filters).stdout.split()
+
+
+def test_down_spares_a_run_in_progress_and_sigkill_leaves_only_the_ledgers(name, tmp_path):
+    with under_way(tmp_path, 600) as command:
         try:
-            eventually(lambda: len(running()) >= 4, patience_s=900)
             edgeledger("down")
-            assert len(running()) >= 4
+            assert len(running(name)) >= 4
         finally:
             command.kill()
-    eventually(lambda: not left_in_docker(name))
+    eventually(lambda: all("_ledger-" in left for left in left_in_docker(name)))
+    [volume] = (left for left in left_in_docker(name) if left.endswith("edge-1"))
+    assert volume.replace("edge-1", "NODE") in edgeledger("down").stderr
+    assert volume in left_in_docker(name)
+    edgeledger("down", "--purge")
+    assert left_in_docker(name) == set()
+
+
+def test_a_killed_container_is_restarted_and_it_and_a_paused_one_are_named(name, tmp_path):
+    with under_way(tmp_path, 10) as command:
+        try:
+            [edge], [cell] = (running(name, f"--filter=label={SERVICE_LABEL}={node}") for node in ("edge-1", "cell-1"))
+            shell("docker", "pause", cell)
+            shell("docker", "kill", edge)
+            last_lines = command.communicate(timeout=600)[0]
+        finally:
+            command.kill()
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert command.returncode == 3 and summary["counts"]["restarts"] == 1
+    assert "edge-1 was lost" in last_lines and "cell-1 was lost" in last_lines and "time_scale" not in last_lines
+    assert "1 of 2 replicas" in last_lines and list(summary["ledger"]["missing"]) == ["cell-1"]
+    assert "cell-1 is missing, as the summary records" in edgeledger("ledger", "verify", tmp_path).stdout
+    assert any(left.endswith("_ledger-cell-1") for left in left_in_docker(name))
+    edgeledger("down", "--purge")

@@ -70,7 +70,7 @@ def test_ctrl_c_spares_the_nodes_and_sigkill_leaves_none(tmp_path):
     with subprocess.Popen([sys.executable, "-c", script], start_new_session=True, text=True, **options) as command:
         assert command.stdout.readline() == "up\n"
         nodes = psutil.Process(command.pid).children(recursive=True)
-        assert len(nodes) == 6
+        assert len(nodes) == 7  # Three nodes, their supervisors, and the shell that cleans up after a SIGKILL.
 
         os.killpg(command.pid, signal.SIGINT)
         assert command.stdout.readline() == "silent: []\n"

@@ -12,7 +12,7 @@ from tests.experiment.commands import Ended
 def edgeledger(tmp_path, monkeypatch, capsys):
     """Call the command in this process, in an empty folder. An exception that would be a traceback fails the test."""
     monkeypatch.chdir(tmp_path)
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
 
     def call(*words):
         monkeypatch.setattr(sys, "argv", ["edgeledger", *map(str, words)])

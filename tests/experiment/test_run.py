@@ -26,7 +26,7 @@ def test_help_loads_nothing_heavy():
 def test_the_summary_is_what_the_tables_say(edgeledger, engine):
     summary = edgeledger("run", "--on", engine, *QUICK, "--out", "a").summary
     assert summary == json.loads(Path("a/summary.json").read_text())
-    assert (summary["format"], summary["engine"], summary["policy"], summary["faithful"]) == (1, engine, "random", True)
+    assert (summary["format"], summary["engine"], summary["policy"], summary["faithful"]) == (2, engine, "random", True)
 
     tasks, decisions, blocks = (pl.read_csv(f"a/{name}.csv") for name in ("tasks", "decisions", "blocks"))
     assert tasks.columns[:3] + tasks.columns[7:12] == ["task_id", "cell", "server", *STAGES]

@@ -163,6 +163,70 @@ def test_verify_compares_the_task_table(run, edit, reason):
     assert result.exit_code == bool(reason) and (reason or "ok") in result.stdout
 
 
+def write_summary(folder, on_time=6, interrupted=False, warmup_s=0, **ledger):
+    tasks = {"on_time": on_time, "late": 0, "rejected": 1, "failed": 1}
+    summary = {"tasks": tasks, "warmup_s": warmup_s, "interrupted": interrupted, "ledger": ledger}
+    (folder / "summary.json").write_text(json.dumps(summary))
+
+
+def rows_of(folder):
+    return list(csv.DictReader((folder / "tasks.csv").read_text().splitlines()))
+
+
+def test_a_missing_replica_fails_unless_the_summary_says_why(run):
+    (run / "ledger/edge-3.sqlite").unlink()
+    write_summary(run, replicas=5)
+    for place in (run, run / "ledger"):
+        assert audit_run(place).problems == [("edge-3", None, "its replica is missing")]
+    assert audit_run(run / "ledger/edge-0.sqlite").ok
+    write_summary(run, missing={"edge-3": "it did not answer"})
+    result = ledger("verify", run)
+    assert result.exit_code == 0 and "edge-3 is missing, as the summary records: it did not answer" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("edit", "reason"),
+    [
+        ({"deadline_s": 1}, "task 1 is on_time, yet took 2 s with a deadline of 1 s"),
+        ({"outcome": "late"}, "task 1 is late, yet took 2 s"),
+        ({"latency_s": 1}, "its stages add up to 2 s"),
+        ({"latency_s": ""}, "has no latency"),
+        ({"latency_s": "nan"}, "task 1 is on_time, yet took nan"),
+        ({"outcome": "fine"}, "unknown outcome"),
+        ({"forged": "true"}, "task 1 is forged, yet on_time"),
+        ({"forged": "true", "outcome": "failed", "latency_s": ""}, None),
+        ({"outcome": "late", "deadline_s": 1}, None),
+    ],
+)
+def test_an_outcome_must_follow_from_its_row(run, edit, reason):
+    times = {"upload_s": 0.5, "finality_s": 1.5, "latency_s": 2, "deadline_s": 4, "forged": "false"}
+    rows = [row | times for row in rows_of(run)]
+    rows[1] |= edit
+    write_tasks(run, rows)
+    result = ledger("verify", run)
+    assert result.exit_code == bool(reason) and (reason or "ok") in result.stdout
+
+
+def test_the_summary_must_count_what_the_table_holds(run):
+    write_summary(run, on_time=4)
+    assert audit_run(run).problems == [("summary.json", None, "counts 4 tasks as on_time, and tasks.csv has 6")]
+    write_summary(run, on_time=4, warmup_s=1)
+    assert audit_run(run).ok
+    (run / "tasks.csv").unlink()
+    assert audit_run(run).problems == [("tasks.csv", None, "is missing")]
+    (run / "summary.json").write_text("[]")
+    assert "summary.json: is unreadable" in ledger("verify", run).stdout
+
+
+def test_only_an_interrupted_run_may_leave_out_tasks_and_only_its_last(run):
+    rows = rows_of(run)
+    write_tasks(run, [*rows[:2], rows[3]])
+    for interrupted, unlisted in ((False, [2, 4, 5]), (True, [2])):
+        write_summary(run, interrupted=interrupted)
+        reasons = [reason for source, _, reason in audit_run(run).problems if source == "tasks.csv"]
+        assert reasons == [f"task {task} is on the chain only" for task in unlisted]
+
+
 def test_verify_takes_a_users_rule_and_a_trusted_genesis(tmp_path, pristine):
     cluster = on_disk(tmp_path, make_genesis(5, 4, rule="PoorestFirst"), rule=runpy.run_path(EXAMPLE)["PoorestFirst"]())
     cluster.commit(3)

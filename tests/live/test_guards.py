@@ -101,4 +101,4 @@ def test_ctrl_c_keeps_the_slots_that_began(testbed, tmp_path):
 
     result = run_live(light("duration=100 s", "cells.count=1"), testbed, SEED, "random", tmp_path, press)
     assert result.interrupted and 3 <= len(result.episode.slots["slot"]) < 100
-    assert ended(result, "on_time").any()
+    assert ended(result, "on_time", "late").all()
