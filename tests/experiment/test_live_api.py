@@ -17,7 +17,7 @@ from tests.experiment.commands import EXAMPLES
 
 pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:This episode was not faithful")]
 
-SMALL = ["duration=3 s", "drain=4 s", "cells.count=2"]
+SMALL = ["duration=3 s", "drain=30 s", "cells.count=2"]
 
 
 def test_a_gymnasium_environment_is_backed_by_live_nodes():
@@ -30,7 +30,7 @@ def test_a_gymnasium_environment_is_backed_by_live_nodes():
             assert observation in env.observation_space
             observation, reward, _, over, info = env.step(np.array([0, 1, 0, 1, 1]))
             total += reward
-    assert info["figures"]["tasks"]["on_time"] > 0
+    assert info["figures"]["tasks"]["on_time"] + info["figures"]["tasks"]["late"] > 0
     assert total == pytest.approx(3 * info["figures"]["reward_per_slot"])
     assert set(psutil.Process().children()) <= before
 

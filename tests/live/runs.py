@@ -1,5 +1,7 @@
 """Short runs on real node processes."""
 
+import math
+import shutil
 from contextlib import closing
 
 import numpy as np
@@ -14,6 +16,8 @@ from edgeledger.scenario.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
 
 SEED = 3
+SLOWDOWNS = (1, 3, 9, 27)
+"""How many times slower than the scenario's own clock each attempt at a faithful run is."""
 
 
 def factory(*overrides):
@@ -30,6 +34,31 @@ def light(*overrides):
 def play(scenario, policy, folder, **options):
     with start(scenario, "local") as testbed:
         return run_live(scenario, testbed, SEED, policy, folder, **options)
+
+
+def slow_enough(scenario, attempt, folder, most_lag_s=math.inf):
+    """Call `attempt(scenario, folder)` on ever slower clocks, until the host keeps up. Returns that run's result.
+
+    Every test that asserts on times gets its run here, so that a busy host makes it slower, and never fail or skip.
+    `most_lag_s` is for a test that is stricter than the verdict: it bounds how late timers are on average.
+    """
+    first = None
+    for slowdown in SLOWDOWNS:
+        if first:
+            # `work_scale: auto` would grow with the time, and keep the host just as busy.
+            scales = {"time_scale": first.time_scale * slowdown, "work_scale": first.work_scale}
+            scenario = scenario.model_copy(update=scales)
+            for made in ("ledger", "logs"):
+                shutil.rmtree(folder / made, ignore_errors=True)
+        result = attempt(scenario, folder)
+        if result.faithful and result.extras["host"]["mean_lag_s"] <= most_lag_s:
+            return result
+        first = first or result
+    raise AssertionError(f"even {slowdown} times slower the host did not keep up: {result.extras['host']}")
+
+
+def play_faithfully(scenario, policy, folder):
+    return slow_enough(scenario, lambda slowed, into: play(slowed, policy, into), folder)
 
 
 def ended(result, *outcomes):

@@ -13,9 +13,10 @@ from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.audit import audit_run
 from edgeledger.node.work import digest, hash_chain, payload_of
 from edgeledger.scenario.world import OUTCOMES, STAGES, draw_world, uplink_bps
-from tests.live.runs import SEED, ended, factory, records_of
+from tests.live.runs import SEED, ended, factory, records_of, slow_enough
 
 SCENARIO = factory("duration=6 s", "drain=30 s", "workload.burst=null", "workload.rate=5/s")
+STAGE_ERROR_S = 0.003
 
 
 class Restless:
@@ -31,13 +32,19 @@ class Restless:
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder, snapshots, samples = tmp_path_factory.mktemp("run"), [], Counter()
-    with start(SCENARIO, "local") as testbed:
-        result = run_live(SCENARIO, testbed, SEED, Restless(), folder, snapshots.append)
-        for node in SCENARIO.nodes:
-            for family in text_string_to_metric_families(urlopen(testbed.metrics_url(node)).read().decode()):
-                for sample in family.samples:
-                    samples[sample.name, *sample.labels.values()] += sample.value
-    return result, folder, snapshots, samples
+
+    def attempt(scenario, into):
+        snapshots.clear()
+        samples.clear()
+        with start(scenario, "local") as testbed:
+            result = run_live(scenario, testbed, SEED, Restless(), into, snapshots.append)
+            for node in scenario.nodes:
+                for family in text_string_to_metric_families(urlopen(testbed.metrics_url(node)).read().decode()):
+                    for sample in family.samples:
+                        samples[sample.name, *sample.labels.values()] += sample.value
+        return result
+
+    return slow_enough(SCENARIO, attempt, folder, most_lag_s=STAGE_ERROR_S / 3), folder, snapshots, samples
 
 
 @pytest.fixture
@@ -87,7 +94,7 @@ def test_uploads_and_executions_take_what_the_formulas_say(tasks):
         upload_s.append(free_s[cell] + SCENARIO.links.delay - sent_s)
     execute_s = tasks["cycles"] / np.array([server.speed for server in SCENARIO.servers])[tasks["server"]]
     for stage, expected in {"upload_s": np.array(upload_s), "execute_s": execute_s}.items():
-        assert np.median(abs(tasks[stage] - expected) / np.maximum(0.05 * expected, 0.003)) <= 1, stage
+        assert np.median(abs(tasks[stage] - expected) / np.maximum(0.05 * expected, STAGE_ERROR_S)) <= 1, stage
 
 
 def test_stages_add_up_to_the_latency(tasks):
