@@ -30,6 +30,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:
+	$(PYTHON) deploy/supported.py
 	$(PYTHON) -m venv .venv
 
 .venv/.run: pyproject.toml constraints.txt | $(BIN)/python

@@ -21,9 +21,11 @@ RUN pip install --no-cache-dir --constraint /constraints.txt --requirement /requ
 ARG EXTRA
 RUN [ -z "$EXTRA" ] || pip install --no-cache-dir --constraint /constraints.txt "$EXTRA"
 
-# A new volume takes its owner and mode from the folder that it covers.
+# A new volume takes its owner and mode from the folder that it covers. When only some of NODES are started, the
+# volumes of the others cover nothing but their folders in /testbed, where the `keys` service must still fill them.
 ARG VERSION
-RUN install -d -o 10001 -g 10001 /keys /data /testbed/operator \
+ARG NODES
+RUN install -d -o 10001 -g 10001 /keys /data $(printf '/testbed/%s ' operator $NODES) \
  && install -d -m 1777 /cache \
  && install -d /app/edgeledger-$VERSION.dist-info \
  && printf 'Metadata-Version: 2.1\nName: edgeledger\nVersion: %s\n' "$VERSION" > /app/edgeledger-$VERSION.dist-info/METADATA

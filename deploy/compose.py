@@ -21,6 +21,8 @@ MONITOR_PORTS = {"prometheus": 9090, "grafana": 3000}
 USER = "10001"
 COMPILED_VOLUME = "edgeledger-compiled"
 """Numba's cache. It belongs to no testbed, so that only an image's first run compiles."""
+RESTART = "on-failure:3"
+"""A container that crashes comes back. One that keeps crashing stays down, so that its error is reported."""
 GPU = {"resources": {"reservations": {"devices": [{"driver": "nvidia", "count": 1, "capabilities": ["gpu"]}]}}}
 
 TESTBED_LABEL = "edgeledger.testbed"
@@ -82,8 +84,8 @@ def stack(plan: Plan, manager: str) -> Document:
     services, document["secrets"] = document["services"], {}
     document["networks"]["default"] |= {"driver": "overlay", "attachable": True}
     for name, service in services.items():
-        # A stack does not support it, and says so.
-        del service["security_opt"]
+        # A stack does not support these, and says so.
+        del service["security_opt"], service["restart"]
         # A swarm replaces an unhealthy task, which would cut short a fault that the scenario asked for.
         service["healthcheck"]["retries"] = 1_000_000
         # Round-robin DNS needs no IPVS in the kernel, and a service of one task has no load to balance.
@@ -108,6 +110,7 @@ def gateway(plan: Plan) -> Document:
     service = container(plan, "gateway", "node") | {
         "command": ["python", "-m", "edgeledger.deploy.gateway"],
         "ports": [f"127.0.0.1:{outside}:{outside}" for outside in plan.ports.values()],
+        "restart": RESTART,
     }
     service["command"] += [f"{outside}:{name}:{inside}" for (name, inside), outside in plan.ports.items()]
     network = {"external": True, "name": f"{plan.name}_default"}
@@ -165,6 +168,7 @@ def _common(plan: Plan) -> Document:
     services |= {name: {"prometheus": _prometheus, "grafana": _grafana}[name](plan) for name in plan.monitors}
     configs: Document = {}
     for service in services.values():
+        service["restart"] = RESTART
         for mount in service["configs"]:
             source = f"./{_literal(mount['source'])}"
             mount["source"] = configs.setdefault(source, f"file-{len(configs) + 1}")
@@ -228,7 +232,8 @@ def _grafana(plan: Plan) -> Document:
 
 def _checked(port: int, path: str, mounts: Iterable[tuple[str, str]]) -> Document:
     """A service's health check, and its mounted files with the check's script among them."""
-    test = ["CMD", "sh", "/healthy.sh", str(port), path]
+    # A copy of the source that has passed through Windows may end its lines in CRLF, which no shell reads.
+    test = ["CMD-SHELL", f"tr -d '\\r' </healthy.sh | sh -s {port} {path}"]
     return {
         # Retries cover the start. In a `start_period`, engines from 25 on ignore `interval`, and older ones refuse the
         # key that replaces it.

@@ -19,12 +19,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17001:7000', '127.0.0.1:17101:9100']
@@ -47,12 +48,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17002:7000', '127.0.0.1:17102:9100']
@@ -75,12 +77,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17003:7000', '127.0.0.1:17103:9100']
@@ -103,12 +106,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17004:7000', '127.0.0.1:17104:9100']
@@ -131,12 +135,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17005:7000', '127.0.0.1:17105:9100']
@@ -159,12 +164,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17006:7000', '127.0.0.1:17106:9100']
@@ -187,12 +193,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17007:7000', '127.0.0.1:17107:9100']
@@ -215,12 +222,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17008:7000', '127.0.0.1:17108:9100']
@@ -243,12 +251,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17009:7000', '127.0.0.1:17109:9100']
@@ -271,12 +280,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17010:7000', '127.0.0.1:17110:9100']
@@ -299,12 +309,13 @@ services:
       --metrics, '0.0.0.0:9100']
     environment: {OPENBLAS_NUM_THREADS: '1'}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17011:7000', '127.0.0.1:17111:9100']
@@ -328,12 +339,13 @@ services:
       '0.0.0.0:7000', --metrics, '0.0.0.0:9100']
     environment: {NUMBA_CACHE_DIR: /cache/numba/edgeledger-controller}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9100', /metrics]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9100 /metrics]
       interval: 1s
       timeout: 45s
       retries: 180
     configs:
     - {source: file-1, target: /healthy.sh}
+    restart: on-failure:3
     depends_on:
       keys: {condition: service_completed_successfully}
     ports: ['127.0.0.1:17012:7000', '127.0.0.1:17112:9100']
@@ -359,7 +371,7 @@ services:
     labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}', edgeledger.service: prometheus}
     command: [--config.file=/etc/prometheus/prometheus.yaml, --storage.tsdb.path=/prometheus]
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '9090', /-/ready]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 9090 /-/ready]
       interval: 1s
       timeout: 45s
       retries: 180
@@ -367,6 +379,7 @@ services:
     - {source: file-1, target: /healthy.sh}
     - {source: file-2, target: /etc/prometheus/prometheus.yaml}
     - {source: file-3, target: /etc/prometheus/alerts.yaml}
+    restart: on-failure:3
     ports: ['127.0.0.1:${EDGELEDGER_PROMETHEUS_PORT:-9090}:9090']
   grafana:
     image: ${EDGELEDGER_GRAFANA_IMAGE:-grafana/grafana:12.1.1}
@@ -385,7 +398,7 @@ services:
       GF_PLUGINS_PREINSTALL_DISABLED: 'true', GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/overview.json,
       NO_PROXY: prometheus}
     healthcheck:
-      test: [CMD, sh, /healthy.sh, '3000', /api/health]
+      test: [CMD-SHELL, tr -d '\r' </healthy.sh | sh -s 3000 /api/health]
       interval: 1s
       timeout: 45s
       retries: 180
@@ -397,6 +410,7 @@ services:
     - {source: file-7, target: /etc/grafana/dashboards/devices.json}
     - {source: file-8, target: /etc/grafana/dashboards/ledger.json}
     - {source: file-9, target: /etc/grafana/dashboards/overview.json}
+    restart: on-failure:3
     ports: ['127.0.0.1:${EDGELEDGER_GRAFANA_PORT:-3000}:3000']
     extends: {file: grafana/switch.yaml, service: '${EDGELEDGER_GRAFANA:-on}'}
   keys:
@@ -433,7 +447,7 @@ services:
       dockerfile: deploy/Dockerfile
       network: ${EDGELEDGER_BUILD_NETWORK:-default}
       args: {ROLE: node, BASE: '${EDGELEDGER_PYTHON_IMAGE:-python:3.13-slim}', PIP_INDEX_URL: '${EDGELEDGER_PIP_INDEX:-}',
-        VERSION: 0.1.0}
+        VERSION: 0.1.0, NODES: edge-1 edge-2 edge-3 edge-4 edge-5 cloud cell-1 cell-2 cell-3 cell-4 cell-5 controller}
   cli:
     image: edgeledger-controller
     init: true
@@ -450,7 +464,9 @@ services:
     - {type: bind, source: '${PWD:-..}', target: /work}
     labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}', edgeledger.service: cli}
     profiles: [cli]
-    entrypoint: [python, -m, edgeledger.experiment.cli]
+    entrypoint: [python, -m, edgeledger.deploy.as_owner]
+    user: 0:0
+    cap_add: [SETUID, SETGID]
     command: [run, factory, --attach]
     working_dir: /work
     group_add: ['10001']

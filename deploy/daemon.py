@@ -40,6 +40,10 @@ def session() -> Iterator[docker.DockerClient]:
         raise DeployError(f"Docker failed: {error}") from error
 
 
+def is_snap(client: docker.DockerClient) -> bool:
+    return str(client.info().get("DockerRootDir")).startswith("/var/snap/")
+
+
 def command(arguments: Sequence[str], failure: str, stdin: bytes = b"") -> None:
     """Run `docker ...`, and raise `failure` with the end of its output if it does not succeed."""
     try:

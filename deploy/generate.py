@@ -54,6 +54,7 @@ def _standalone(topology: Topology) -> Document:
     for name in [*(node.name for node in topology.nodes), "keys", "cli"]:
         services[name]["pull_policy"] = "never"
     services["keys"]["build"] = _build("node", gpu=False)
+    services["keys"]["build"]["args"]["NODES"] = " ".join(node.name for node in topology.nodes)
     services["controller"]["build"] = _build("controller", gpu=False)
     services["grafana"]["extends"] = {"file": "grafana/switch.yaml", "service": deferred("GRAFANA")}
     return document
@@ -62,7 +63,9 @@ def _standalone(topology: Topology) -> Document:
 def _cli(plan: Plan) -> Document:
     service: Document = compose.container(plan, "cli", "controller") | {
         "profiles": ["cli"],
-        "entrypoint": ["python", "-m", "edgeledger.experiment.cli"],
+        "entrypoint": ["python", "-m", "edgeledger.deploy.as_owner"],
+        "user": "0:0",
+        "cap_add": ["SETUID", "SETGID"],
         "command": ["run", "factory", "--attach"],
         "working_dir": "/work",
         "group_add": [compose.USER],

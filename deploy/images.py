@@ -13,7 +13,7 @@ from typing import Literal
 import docker
 from docker.errors import ImageNotFound
 
-from edgeledger.deploy.daemon import command
+from edgeledger.deploy.daemon import command, is_snap
 from edgeledger.deploy.settings import setting
 
 Kind = Literal["node", "controller"]
@@ -39,6 +39,8 @@ def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[s
 
 def built(client: docker.DockerClient, kind: Kind) -> str:
     """The image's name. Its tag is a digest of what goes into it, so it is built once and is never stale."""
+    if kind == "node" and is_snap(client):
+        _try_confinement(client)
     arguments = build_arguments(kind, setting("GPU") == "on", setting)
     context = _context()
     name = f"edgeledger-{kind}:{hashlib.sha256(context + repr(arguments).encode()).hexdigest()[:12]}"
@@ -63,6 +65,17 @@ def fetch(client: docker.DockerClient, variable: str) -> None:
         # The SDK's `pull` drops the reason when a download fails midway.
         advice = f"Name another in EDGELEDGER_{variable}{without}."
         command(["pull", name], f"The image {name} is not here and cannot be pulled. {advice}")
+
+
+def _try_confinement(client: docker.DockerClient) -> None:
+    """Find out before minutes of building whether this engine starts a container as confined as a testbed's."""
+    fetch(client, "PYTHON_IMAGE")
+    options = ["--rm", "--init", "--security-opt=no-new-privileges:true", "--network=none", "--entrypoint=true"]
+    command(
+        ["run", *options, setting("PYTHON_IMAGE")],
+        "This Docker is the snap package, whose AppArmor profile refuses `init` and `no-new-privileges`. A testbed's "
+        "containers use both. Install Docker from your distribution's or Docker's own packages, or use `--on local`.",
+    )
 
 
 def _context() -> bytes:

@@ -21,6 +21,7 @@ from tests.deploy.support import (
     left_in_docker,
     needs,
     needs_docker,
+    pinned_versions,
     settings,
     shell,
     summary_of,
@@ -34,19 +35,43 @@ COMPOSE = ("docker", "compose", "-f", "deploy/compose.yaml")
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory, name):
     folder = copy_of_the_tree(tmp_path_factory.mktemp("clone"))
+    script = folder / "deploy/healthy.sh"
+    script.write_text(script.read_text(), newline="\r\n")  # As in a copy that has passed through Windows.
     # Images of these names may be left from other source.
-    shell(*COMPOSE, "up", "-d", "--wait", "--build", cwd=folder)
+    shell(*COMPOSE, "build", cwd=folder)
     return folder
 
 
 @pytest.fixture(scope="module")
-def standing(clone):
+def first_node(clone):
+    """How the first start went, which is of one node alone."""
+    return shell(*COMPOSE, "up", "-d", "--wait", "edge-1", cwd=clone, status=(0, 1))
+
+
+@pytest.fixture(scope="module")
+def standing(clone, first_node):
+    shell(*COMPOSE, "up", "-d", "--wait", cwd=clone)
     return testbed.standing()
 
 
 def metric(standing, node, name):
     page = urlopen(standing.metrics_url(node), timeout=30).read().decode()
     return float(re.search(rf"(?m)^edgeledger_{name} (\S+)", page)[1])
+
+
+def test_one_node_starts_alone_on_fresh_volumes(first_node):
+    assert first_node.returncode == 0, first_node.stderr
+
+
+def test_the_images_hold_the_pinned_versions(clone):
+    pins = pinned_versions()
+    del pins["torch"]  # The base image's own stays.
+    for image in ("edgeledger-node", "edgeledger-controller"):
+        listed = json.loads(shell("docker", "run", "--rm", image, "pip", "list", "--format=json").stdout)
+        found = {package["name"].lower().replace("_", "-"): package["version"] for package in listed}
+        both = found.keys() & pins.keys()
+        assert "numpy" in both
+        assert {name: found[name] for name in both} == {name: pins[name] for name in both}
 
 
 def test_containers_are_healthy_unprivileged_and_see_only_their_own_keys(standing, name):
@@ -79,7 +104,7 @@ def test_the_cli_service_trains_runs_and_fills_the_dashboards(standing, clone):
     before = prometheus.values(url, outcomes, "outcome")
 
     cli = (*COMPOSE, "run", "--rm", "--user", f"{os.getuid()}:{os.getgid()}", "cli")
-    brief = ["--policy=dqn", "--no-baselines", *settings("duration=10 s", "drain=3 s", "learner.steps=4000")]
+    brief = ["--policy=dqn", "--no-baselines", *settings("duration=10 s", "drain=30 s", "learner.steps=4000")]
     environment = os.environ | {"PWD": str(clone)}
     done = shell(*cli, "run", "--attach", "--json", *brief, cwd=clone, env=environment, status=FINISHED)
 
@@ -93,6 +118,19 @@ def test_the_cli_service_trains_runs_and_fills_the_dashboards(standing, clone):
     assert prometheus.values(url, "edgeledger_training_progress_ratio", "node") == {"controller": 1}
     assert prometheus.panels_without_data(url, ["overview", "ledger", "controller"], began) == []
     assert {rule["health"] for group in prometheus.ask(url, "rules")["groups"] for rule in group["rules"]} == {"ok"}
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a folder to another user")
+@pytest.mark.parametrize("owner", [pytest.param(1234, id="ordinary engine"), pytest.param(0, id="as if rootless")])
+def test_the_cli_service_writes_as_the_folders_owner_and_warns_of_another_user(standing, clone, tmp_path, owner):
+    os.chown(tmp_path, owner, owner)
+    place = {"cwd": clone, "env": os.environ | {"PWD": str(tmp_path)}}
+    brief = ["run", "--attach", "--policy=random", "--no-baselines", "--no-report", *settings("duration=1 s")]
+
+    shell(*COMPOSE, "run", "--rm", "cli", *brief, status=FINISHED, **place)
+    (saved,) = tmp_path.glob("runs/*/summary.json")
+    assert saved.stat().st_uid == owner
+    assert "leave out --user" in shell(*COMPOSE, "run", "--rm", "--user=1000", "cli", "--version", **place).stderr
 
 
 @needs("promtool")
@@ -110,6 +148,7 @@ def test_the_ledger_survives_a_killed_proposer_and_a_real_partition(standing, na
 
     # With all five edge servers seated, each is the proposer once in five blocks.
     run = settings("duration=45 s", "ledger.validators=5", "ledger.intervals=[0.4 s]", "workload.burst.rate=8/s")
+    run += settings("time_scale=2")  # Docker's commands take wall time, and must all fit into the run.
     arguments = command_line(
         "run", "--attach", "--policy=earliest-finish", "--json", "--no-baselines", f"--out={tmp_path / 'run'}", *run
     )
@@ -134,6 +173,15 @@ def test_the_ledger_survives_a_killed_proposer_and_a_real_partition(standing, na
     with (tmp_path / "run/blocks.csv").open() as file:
         assert any(int(block["view"]) > 0 for block in csv.DictReader(file))
     edgeledger("ledger", "verify", tmp_path / "run")
+
+
+def test_a_crashed_container_comes_back(standing, name):
+    container = f"{name}-cloud-1"
+    # Docker takes `docker kill` for a wish to stop, so the supervisor is killed from within.
+    shell("docker", "exec", container, "sh", "-c", "kill -KILL $(cat /proc/1/task/1/children)", status=(0, 137))
+
+    eventually(lambda: shell("docker", "inspect", "--format={{.RestartCount}}", container).stdout.strip() == "1")
+    assert standing.silent(["cloud"], 120) == []
 
 
 def test_down_clears_a_crashed_testbed_keeps_its_ledgers_and_touches_nothing_else(standing, name):

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -14,9 +15,10 @@ from prometheus_client import start_http_server
 from edgeledger.deploy import compose
 from edgeledger.deploy.compose import HERE, Plan
 from edgeledger.deploy.containers import crowding
+from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.first_start import ensure_keys
 from edgeledger.deploy.generate import committed_files
-from edgeledger.deploy.images import FOLDERS, GPU_EXTRA
+from edgeledger.deploy.images import FOLDERS, GPU_EXTRA, built
 from edgeledger.deploy.topology import Node, Topology
 from edgeledger.proto.identity import Identity
 from edgeledger.scenario.load import load_scenario
@@ -94,16 +96,45 @@ def test_the_committed_files_give_grafana_by_default_and_the_gpu_on_request(monk
 
 
 @needs("wget")
-def test_the_health_check_ignores_a_proxy_and_fails_once_the_page_is_gone(tmp_path):
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_health_check_ignores_a_proxy_and_line_ends_and_fails_once_the_page_is_gone(tmp_path, line_end):
     server, _ = start_http_server(0, "127.0.0.1")
-    check = ("sh", HERE / "healthy.sh", str(server.server_port), "/metrics")
+    (tmp_path / "healthy.sh").write_text((HERE / "healthy.sh").read_text(), newline=line_end)
+    _, test = compose.compose(PLAN, check_nodes=True)["services"]["edge-1"]["healthcheck"]["test"]
+    check = ("sh", "-c", test.replace("/healthy.sh", "healthy.sh").replace("9100", str(server.server_port)))
     environment = {"PATH": os.environ["PATH"], "TMPDIR": str(tmp_path), "http_proxy": f"127.0.0.1:{free_port()}"}
     with server:
-        shell(*check, env=environment)
+        shell(*check, env=environment, cwd=tmp_path)
         server.shutdown()
     (tmp_path / "healthy").unlink()
-    shell(*check, env=environment, status=4)
+    shell(*check, env=environment, cwd=tmp_path, status=4)
     assert not (tmp_path / "healthy").exists()
+
+
+def test_a_checkout_has_unix_line_ends_even_where_git_prefers_crlf(tmp_path):
+    shell("git", "-c", "core.autocrlf=true", "checkout-index", "--all", f"--prefix={tmp_path}/", cwd=ROOT)
+    for file in ("deploy/healthy.sh", "deploy/constraints.txt", ".ci/run", "Makefile"):
+        assert b"\r" not in (tmp_path / file).read_bytes(), file
+
+
+def test_all_that_should_stay_up_is_restarted_after_a_crash_only():
+    services = compose.compose(PLAN, check_nodes=True)["services"] | compose.gateway(PLAN)["services"]
+
+    assert "restart" not in services.pop("keys")
+    assert {service["restart"] for service in services.values()} == {"on-failure:3"}
+    for service in compose.stack(PLAN, "abc")["services"].values():
+        assert "restart" not in service and service["deploy"]["restart_policy"] == {"condition": "on-failure"}
+
+
+def test_a_snap_that_refuses_the_containers_is_named_before_anything_is_built(tmp_path, monkeypatch):
+    (tmp_path / "docker").write_text("#!/bin/sh\necho 'exec /sbin/docker-init: operation not permitted'; exit 255")
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    engine = SimpleNamespace(
+        info=lambda: {"DockerRootDir": "/var/snap/docker/common/var-lib-docker"}, images=SimpleNamespace(get=str)
+    )
+    with pytest.raises(DeployError, match=r"(?s)snap package.*no-new-privileges.*--on local.*not permitted"):
+        built(engine, "node")
 
 
 def test_a_city_outgrows_the_kernels_default_arp_table_and_a_factory_does_not():
