@@ -107,7 +107,7 @@ def stack(plan: Plan, manager: str) -> Document:
 
 def gateway(plan: Plan) -> Document:
     """The operator's way into a swarm: a plain container on the stack's network, with ports on loopback."""
-    service = container(plan, "gateway", "node") | {
+    service: Document = container(plan, "gateway", "node") | {
         "command": ["python", "-m", "edgeledger.deploy.gateway"],
         "ports": [f"127.0.0.1:{outside}:{outside}" for outside in plan.ports.values()],
         "restart": RESTART,

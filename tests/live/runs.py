@@ -16,7 +16,7 @@ from edgeledger.scenario.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
 
 SEED = 3
-SLOWDOWNS = (1, 3, 9, 27)
+SLOWDOWNS = (1.0, 3.0, 9.0, 27.0)
 """How many times slower than the scenario's own clock each attempt at a faithful run is."""
 
 
@@ -54,7 +54,7 @@ def slow_enough(scenario, attempt, folder, most_lag_s=math.inf):
         if result.faithful and result.extras["host"]["mean_lag_s"] <= most_lag_s:
             return result
         first = first or result
-    raise AssertionError(f"even {slowdown} times slower the host did not keep up: {result.extras['host']}")
+    raise AssertionError(f"even {slowdown:g} times slower the host did not keep up: {result.extras['host']}")
 
 
 def play_faithfully(scenario, policy, folder):
