@@ -68,7 +68,8 @@ def test_every_task_has_one_outcome_and_is_on_the_chain_once(run, tasks):
 
 def test_all_eleven_replicas_hold_the_same_valid_chain(run):
     result, folder, *_ = run
-    assert result.ledger == {"blocks": len(result.episode.blocks["height"]), "replicas": 11, "agree": True}
+    blocks = len(result.episode.blocks["height"])
+    assert result.ledger == {"blocks": blocks, "replicas": 11, "agree": True, "missing": {}, "left_in": None}
     assert audit_run(folder).problems == []
 
 
