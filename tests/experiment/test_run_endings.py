@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import resource
 import shutil
 import signal
@@ -128,6 +129,32 @@ def test_an_interrupted_run_with_a_cheat_verifies(tmp_path, name):
 
 
 @pytest.mark.full
+def test_a_terminal_that_hangs_up_keeps_the_run(tmp_path):
+    screen, terminal = pty.openpty()
+    words = [*COMMAND, "run", *QUICK, *settings(*SMALL, "duration=600 s"), "--out=a"]
+    with subprocess.Popen(words, cwd=tmp_path, stdout=terminal, stderr=terminal) as command:
+        os.close(terminal)
+        while rows_in(tmp_path / "a/decisions.csv") < 2:
+            os.read(screen, 1 << 16)
+        os.close(screen)
+        command.send_signal(signal.SIGHUP)
+        assert command.wait(300) == 130
+    assert_whole_and_healthy(tmp_path / "a")
+
+
+@pytest.mark.full
+def test_a_second_ctrl_c_keeps_the_rows_and_says_where_the_ledgers_are(live, tmp_path, temporary):
+    command = live(600, *settings("ledger.intervals=[60 s]", "drain=120 s"))
+    command.send_signal(signal.SIGINT)
+    read_until(command, "Stopping")
+    command.send_signal(signal.SIGINT)
+    ended = finish(command)
+    [left] = temporary.glob("*/ledgers")
+    assert ended.status == 130 and str(left) in ended.err and not list(temporary.glob("*/keys"))
+    assert "failed" not in pl.read_csv(tmp_path / "a/tasks.csv")["outcome"]
+
+
+@pytest.mark.full
 def test_a_closed_pipe_does_not_end_a_run(live, tmp_path):
     command = live(5)
     command.stdout.close()
@@ -168,6 +195,10 @@ def test_after_sigkill_the_rows_and_ledgers_stay_and_the_keys_go(live, tmp_path,
     assert audit_run(left).ok and audit_run(left).records >= len(tasks)
     with pytest.raises(NoLedger, match=str(left.parents[1])):
         audit_run(tmp_path / "a")
+    (tmp_path / "a/ledger").mkdir()
+    for file in temporary.glob("*/ledgers/*/*.sqlite*"):
+        shutil.copy(file, tmp_path / "a/ledger" / f"{file.parent.name}{file.suffix}")
+    assert audit_run(tmp_path / "a").ok and not audit_run(tmp_path / "a").finished
 
     again = ["run", *QUICK, *settings(*SMALL, "duration=2 s"), "--on=twin", "--out"]
     refused = finish(start(*again, "a", cwd=tmp_path))
@@ -319,3 +350,11 @@ def test_the_summary_has_the_notes_of_the_policy_that_played(play, monkeypatch, 
     build = Rule.build
     monkeypatch.setattr(Rule, "build", lambda *arguments: Noting(build(*arguments)))
     assert "It got to slot 5." in play(policy="random", export=export).summary["notes"]
+
+
+def test_a_comparison_of_format_1_is_not_overwritten(edgeledger):
+    words = ["compare", "--policy=random", "--seeds=2", "--set=duration=2 s", "--no-report", "--out=a"]
+    assert edgeledger(*words).status == 0
+    request = Path("a/request.json")
+    request.write_text(json.dumps(json.loads(request.read_text()) | {"format": 1}))
+    assert "never overwritten" in edgeledger(*words).err
