@@ -101,6 +101,11 @@ def run_live(
         except (Exception, SystemExit) as error:
             operator.fail(error)
 
+    def show(snapshot: Snapshot) -> None:
+        # Without a writer, raising KeyboardInterrupt is how `watch` stops a run, and it must not do so twice.
+        if operator and (writer or not operator.stop.is_set()):
+            call(watch, snapshot)
+
     def interrupt() -> bool:
         if not operator or operator.slot < 0 or operator.stop.is_set():
             return False
@@ -121,7 +126,7 @@ def run_live(
         operator = Operator(
             scenario,
             testbed,
-            on_snapshot=lambda snapshot: bridge.post(partial(call, watch, snapshot)),
+            on_snapshot=lambda snapshot: bridge.post(partial(show, snapshot)),
             on_observation=lambda observation: bridge.post(partial(call, decide, observation)),
             writer=writer,
         )
