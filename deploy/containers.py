@@ -26,6 +26,7 @@ from edgeledger.deploy.topology import Topology
 from edgeledger.proto.identity import OPERATOR, Identity
 
 _COMPOSE = ("compose", "--progress=quiet")
+_DOWN = ("exited", "dead", "restarting")
 _NEIGHBOUR_LIMIT = Path("/proc/sys/net/ipv4/neigh/default/gc_thresh3")
 
 
@@ -137,11 +138,13 @@ def _logs(name: str, service: str) -> str:
 
 def _ended(name: str) -> dict[str, Ending]:
     with session() as client:
-        statuses = {
-            service: client.api.inspect_container(entry["Id"])["State"]["ExitCode"]
+        states = {
+            service: client.api.inspect_container(entry["Id"])["State"]
             for service, entry in labelled.containers(client, name).items()
-            if entry["State"] in ("exited", "dead", "restarting") and service != "cli"
+            if entry["State"] in _DOWN and service != "cli"
         }
+    # One that was listed as restarting may be running again, and then has no exit status.
+    statuses = {service: state["ExitCode"] for service, state in states.items() if state["Status"] in _DOWN}
     return {
         service: Ending(
             f"its container exited with status {status}",
