@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -73,7 +73,7 @@ def decision_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     return table.hstack(_frame(columns | _spread("queue", servers, slots["queue_tasks"])))
 
 
-def write_csv(table: pl.DataFrame, file: Path) -> None:
+def write_csv(table: pl.DataFrame, file: Path | IO[bytes]) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     table.with_columns(cs.string().str.replace(_FORMULA_START, "'$1")).write_csv(file)
 

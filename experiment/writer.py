@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
@@ -45,7 +45,7 @@ class RunWriter:
         """Add rows to the tables. A write that fails leaves no half row."""
         for name, table in tables_of(rows, self._scenario).items():
             content = io.BytesIO()
-            write_csv(table, cast(Path, content))  # Polars takes a stream as well as a path.
+            write_csv(table, content)
             with naming(self.folder / f"{name}.csv") as file:
                 size = file.stat().st_size if file.exists() else 0
                 try:

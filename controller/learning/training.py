@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from edgeledger.controller import fingerprint
 from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import PolicyFile, read_tensors, write_policy, write_tensors
@@ -58,7 +59,8 @@ def train_learner(
     for file in outputs.values():
         file.parent.mkdir(parents=True, exist_ok=True)
     checkpoint = first.with_name(f"{first.name}.checkpoint")
-    job = hashlib.sha256(f"{algorithm} {settings} {model} {seeds} {scenario.model_dump_json()}".encode()).hexdigest()
+    described = f"{fingerprint.CODE} {algorithm} {settings} {model} {seeds} {scenario.model_dump_json()}"
+    job = hashlib.sha256(described.encode() + b"".join(file.read_bytes() for file in scenario.plugin_files)).hexdigest()
     history = _resume(learner, checkpoint, job) if checkpoint.exists() else []
 
     saved_at = time.monotonic()
@@ -91,7 +93,7 @@ def _resume(learner: Learner, checkpoint: Path, job: str) -> list[dict[str, list
     header, arrays = read_tensors(checkpoint, "checkpoint")
     if header["job"] != job:
         raise BadInput(
-            f"{checkpoint}: left by an interrupted training with another scenario, algorithm, seed or settings. "
+            f"{checkpoint}: left by an interrupted training with another scenario, algorithm, seed, settings or code. "
             "Repeat that command to finish it, delete this file, or choose another --out"
         )
     restore(learner, arrays)

@@ -10,7 +10,7 @@ import pytest
 
 from edgeledger.scenario.load import load_scenario
 from tests.devices.plays import Always, episode
-from tests.live.runs import play
+from tests.live.runs import play_faithfully
 
 SCENARIO = """
 problem: devices
@@ -77,4 +77,4 @@ def test_the_twin_charges_what_was_really_spent(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in CASES if name != "dead before the upload"])
 def test_live_nodes_charge_the_same(name, tmp_path):
     scenario, policy = set_up(CASES[name], tmp_path, "time_scale=2")
-    assert_costs(play(scenario, policy, tmp_path).episode.tasks, CASES[name], 0.05)
+    assert_costs(play_faithfully(scenario, policy, tmp_path).episode.tasks, CASES[name], 0.05)

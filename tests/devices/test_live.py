@@ -12,7 +12,7 @@ from edgeledger.ledger.replica import replay
 from edgeledger.ledger.state import State
 from edgeledger.ledger.store import SqliteStore
 from tests.devices.plays import episode, mobile
-from tests.live.runs import SEED, play
+from tests.live.runs import SEED, play_faithfully
 
 pytestmark = pytest.mark.full
 
@@ -25,7 +25,11 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mobile")
     scenario, file = mobile("duration=8 s", "drain=30 s", "learner.steps=2400"), folder / "maac.safetensors"
     problem.train("maac", scenario, "twin", {0: file}, "cpu", lambda *_: None)
-    return play(scenario, file, folder), episode(scenario, "twin", problem.load(file, scenario), SEED), folder
+    return (
+        play_faithfully(scenario, file, folder),
+        episode(scenario, "twin", problem.load(file, scenario), SEED),
+        folder,
+    )
 
 
 def test_the_chains_balances_are_eq_23_over_the_recorded_work(run):
@@ -56,7 +60,5 @@ def test_the_chains_balances_are_eq_23_over_the_recorded_work(run):
 
 def test_the_twin_predicts_a_policy_that_was_trained_in_it(run):
     live, twin, _ = run
-    if not live.faithful:
-        pytest.skip("the host was too busy for a faithful run")
     for name in ("energy_j", "privacy", "latency_s"):
         assert np.nanmean(live.episode.tasks[name]) == pytest.approx(np.nanmean(twin.tasks[name]), rel=0.1), name

@@ -14,7 +14,7 @@ from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.audit import audit_run
 from edgeledger.node.work import digest, hash_chain, payload_of
-from tests.live.runs import SEED, chain_of, ended, light, play, records_of
+from tests.live.runs import SEED, chain_of, ended, light, play, play_faithfully, records_of
 
 pytestmark = pytest.mark.full
 
@@ -27,7 +27,7 @@ class Stubborn:
 
 
 def suffer(folder, faults, *overrides, policy=None):
-    result = play(light("duration=8 s", f"faults={faults}", *overrides), policy or Stubborn(), folder)
+    result = play_faithfully(light("duration=8 s", f"faults={faults}", *overrides), policy or Stubborn(), folder)
     assert result.ledger["agree"] and result.ledger["replicas"] == 11
     assert audit_run(folder).problems == []
     return result
@@ -140,7 +140,7 @@ def test_without_a_ledger_a_task_is_final_when_its_result_is_back(tmp_path):
 
 def test_under_stake_the_richest_validator_proposes_most(tmp_path):
     scenario = light("duration=5 s", "slot=0.25 s", "ledger.consensus=pos", "servers.edge-2.stake=100")
-    result = play(scenario, Stubborn(), tmp_path)
+    result = play_faithfully(scenario, Stubborn(), tmp_path)
     assert_all_recorded_once(result, tmp_path)
     assert np.bincount(result.episode.blocks["proposer"]).argmax() == 1
 

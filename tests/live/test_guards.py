@@ -17,7 +17,7 @@ from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.proto.transport import is_serving, open_channel
 from tests.live.runs import SEED, chain_of, ended, light
 
-SCENARIO = light("duration=2 s", "cells.count=1", "time_scale=0.5")
+SCENARIO = light("duration=2 s", "cells.count=1")
 
 
 @pytest.fixture(scope="module")
