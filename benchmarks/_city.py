@@ -8,7 +8,7 @@ from pathlib import Path
 
 from edgeledger.deploy.testbed import Engine, start
 from edgeledger.experiment.live.running import run_live
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 
 def measure_city(

@@ -5,9 +5,10 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from edgeledger.deploy import images, testbed
-from edgeledger.deploy.daemon import session
-from edgeledger.scenario.load import load_scenario
+from edgeledger.deploy import testbed
+from edgeledger.deploy.engines import images
+from edgeledger.deploy.engines.daemon import session
+from edgeledger.scenario.loading.load import load_scenario
 
 
 def compare(phase: str) -> dict:

@@ -15,7 +15,7 @@ import grpc
 import uvloop
 
 from benchmarks._ledger import RECORD, WARMUP_S
-from edgeledger.deploy.ports import LOOPBACK, Ports
+from edgeledger.deploy.engines.ports import LOOPBACK, Ports
 
 _START_S = 20
 

@@ -12,7 +12,7 @@ from scipy import stats
 
 from edgeledger.controller.cells import problem
 from edgeledger.controller.problem import Model
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 @contextmanager

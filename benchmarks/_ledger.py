@@ -26,11 +26,11 @@ from edgeledger.ledger.statements import batch_transaction
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.ledger.wire import FORMAT
 from edgeledger.proto import ledger_pb2 as pb
-from edgeledger.proto.clock import Clock
-from edgeledger.proto.identity import Identity, Role
-from edgeledger.proto.mesh import Mesh, MeshService
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.transport import serve
+from edgeledger.runtime.clock import Clock
+from edgeledger.runtime.identity import Identity, Role
+from edgeledger.runtime.mesh import Mesh, MeshService
+from edgeledger.runtime.transport import serve
 
 RECORD = os.urandom(200)
 WARMUP_S = 1.0
@@ -107,8 +107,8 @@ class Ledger:
 
 @contextmanager
 def ledger_cluster() -> Iterator[Ledger]:
+    from edgeledger.deploy.engines.ports import LOOPBACK, Ports
     from edgeledger.deploy.keys import write_keys
-    from edgeledger.deploy.ports import LOOPBACK, Ports
 
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="edgeledger-bench-")))

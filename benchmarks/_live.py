@@ -11,7 +11,7 @@ from typing import NamedTuple
 from edgeledger.deploy import testbed
 from edgeledger.experiment.live.result import LiveResult
 from edgeledger.experiment.live.running import run_live
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 LIGHT_WORK = "work_scale=0.001"
 """Servers keep their emulated speed and leave the host's cores to the other testbeds."""

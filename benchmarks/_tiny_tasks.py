@@ -6,8 +6,8 @@ from pathlib import Path
 from edgeledger.controller.problem import problem_of
 from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
-from edgeledger.experiment.simulate import simulate
-from edgeledger.scenario.load import load_scenario
+from edgeledger.experiment.running.simulate import simulate
+from edgeledger.scenario.loading.load import load_scenario
 
 UNSHAPED = [
     "time_scale=1",

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks._simpy_cells import Testbed
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.twin.environment import Twin
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 REPEATS = 5
 SIMPY_SEEDS = 4

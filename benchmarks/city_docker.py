@@ -8,8 +8,8 @@ from functools import partial
 
 from benchmarks._city import measure_city
 from benchmarks._docker_cycle import build_images, sleepers
-from edgeledger.deploy.daemon import session
-from edgeledger.deploy.labelled import owned_by_us
+from edgeledger.deploy.engines.daemon import session
+from edgeledger.deploy.engines.labelled import owned_by_us
 
 _FORTY_NODES = [
     "servers=[{name: street, speed: 15 GHz, count: 4}, {name: hub, speed: 30 GHz, count: 3},"

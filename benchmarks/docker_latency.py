@@ -7,7 +7,7 @@ import numpy as np
 
 from edgeledger.deploy.testbed import Engine, start
 from edgeledger.experiment.live.running import run_live
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 
 def measure() -> dict:

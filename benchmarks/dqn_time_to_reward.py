@@ -32,7 +32,7 @@ from edgeledger.controller.cells.spaces import (
 )
 from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 SCENARIO = load_scenario("iiot", ["duration=40 s"])
 TARGET, MOST_ROUNDS = 30.0, 58

@@ -9,7 +9,7 @@ from edgeledger.controller.cells.dqn.agent import Dqn
 from edgeledger.controller.cells.dqn.settings import DqnSettings
 from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 SEEDS = range(8)
 SETTINGS = DqnSettings(environments=64, batch=4096, replay=20_000)

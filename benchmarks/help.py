@@ -19,5 +19,5 @@ def _median_s(code: str) -> float:
 
 
 def measure() -> dict:
-    ours, baseline = _median_s(HELP), _median_s(f"import edgeledger.experiment.runner; {HELP}")
+    ours, baseline = _median_s(HELP), _median_s(f"import edgeledger.experiment.running.runner; {HELP}")
     return {"ours": ours, "baseline": baseline, "ratio": baseline / ours, "unit": "s", "target": 0.3}

@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks._tiny_tasks import twin_tasks
 from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 # One link rate, one choice of ledger settings and a rule that ignores the queues: a small delay has a small effect.
 _STEADY = ["links.rates=[50 Mbit/s]", "ledger.intervals=[0.2 s]", "ledger.block_sizes=[4 Mbit]", "workload.burst=null"]

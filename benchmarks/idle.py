@@ -6,7 +6,7 @@ import psutil
 
 from benchmarks._bare_server import bare_servers
 from edgeledger.deploy.testbed import start
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 
 def measure() -> dict:

@@ -13,8 +13,8 @@ from edgeledger.controller.cells.agent import CPU
 from edgeledger.controller.cells.rollout_value.agent import RolloutValue
 from edgeledger.controller.cells.rollout_value.settings import RolloutValueSettings
 from edgeledger.controller.learning.device import one_thread
-from edgeledger.scenario.load import load_scenario
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 STEPS = 30_000
 TRAINING_SEEDS, SEEDS = range(3), range(30)

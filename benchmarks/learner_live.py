@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks._learners import lead, rewards, trained
 from benchmarks._live import Turn, play_live
 from edgeledger.controller.cells import problem
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 SEEDS = range(21)
 TESTBEDS = 3

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from benchmarks._learners import lead, trained
 from benchmarks._live import Turn, play_live
 from edgeledger.controller.cells import problem
-from edgeledger.scenario.load import load_scenario
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 DURATION = "duration=130 s"
 SLOWED = {

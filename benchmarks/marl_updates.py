@@ -15,7 +15,7 @@ from gymnasium.spaces import Box
 
 from edgeledger.controller.devices.learners import new_learner
 from edgeledger.controller.learning.draws import Draws
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 BATCH, WIDTH, DISCOUNT = 64, 64, 0.95
 ROUNDS, UPDATES = 5, 6

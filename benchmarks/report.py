@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from edgeledger.experiment import load_scenario, run
-from edgeledger.experiment.policies import Rule
 from edgeledger.experiment.report.run import write_run_report
-from edgeledger.experiment.simulate import simulate
+from edgeledger.experiment.running.policies import Rule
+from edgeledger.experiment.running.simulate import simulate
 
 
 def _report(duration_s: int) -> tuple[float, int, int]:

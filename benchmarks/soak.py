@@ -9,7 +9,7 @@ import psutil
 from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.audit import audit_run
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 MINUTES = 30
 

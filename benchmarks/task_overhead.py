@@ -11,7 +11,7 @@ import numpy as np
 import uvloop
 
 from benchmarks._tiny_tasks import play, twin_tasks
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 OVERRIDES = [
     "duration=30 s",

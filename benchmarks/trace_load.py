@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import draw_world
 
 ROWS = 1_000_000

@@ -19,9 +19,10 @@ from benchmarks._live import Turn, play_live
 from edgeledger.controller.cells import spaces as cells
 from edgeledger.controller.devices import spaces as devices
 from edgeledger.controller.problem import problem_of
-from edgeledger.experiment import measures, train
-from edgeledger.experiment.simulate import simulate
-from edgeledger.scenario.load import load_scenario
+from edgeledger.experiment import train
+from edgeledger.experiment.results import measures
+from edgeledger.experiment.running.simulate import simulate
+from edgeledger.scenario.loading.load import load_scenario
 
 # Nothing was tuned on the last two, and they run the policy that was trained on `factory`.
 SCENARIOS = {

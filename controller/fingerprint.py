@@ -7,7 +7,7 @@ from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
-_PACKAGES = ("proto", "scenario", "ledger", "node", "controller", "deploy", "experiment")
+_PACKAGES = ("proto", "scenario", "ledger", "model", "runtime", "twin", "node", "controller", "deploy", "experiment")
 _LIBRARIES = ("edgeledger", "numpy", "numba", "torch")
 _ONLY_SHOWS_RESULTS = "experiment/report/"
 

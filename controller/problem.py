@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol, cast
 
 from numpy.typing import NDArray
 
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 Model = Literal["paper", "twin"]
 Columns = dict[str, NDArray[Any]]

@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from edgeledger.deploy.handle import PATIENCE_S
+from edgeledger.deploy.engines.handle import PATIENCE_S
 from edgeledger.deploy.keys import FILES
 from edgeledger.deploy.topology import Node, Topology
-from edgeledger.proto.identity import OPERATOR
+from edgeledger.runtime.identity import OPERATOR
 
 Document = dict[str, Any]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from edgeledger.deploy.keys import Seat, write_keys
-from edgeledger.proto.identity import OPERATOR, Identity, Role
+from edgeledger.runtime.identity import OPERATOR, Identity, Role
 
 
 def ensure_keys(root: Path, seats: list[Seat]) -> None:

@@ -6,12 +6,12 @@ from itertools import count
 
 from edgeledger.deploy import compose
 from edgeledger.deploy.compose import GRPC_PORT, HERE, METRICS_PORT, MONITOR_PORTS, Document, Plan
-from edgeledger.deploy.dashboards import dashboards
-from edgeledger.deploy.images import Kind, build_arguments
+from edgeledger.deploy.engines.images import Kind, build_arguments
+from edgeledger.deploy.monitoring.dashboards import dashboards
 from edgeledger.deploy.settings import deferred
 from edgeledger.deploy.topology import Topology
-from edgeledger.proto.identity import OPERATOR
-from edgeledger.scenario.load import load_scenario
+from edgeledger.runtime.identity import OPERATOR
+from edgeledger.scenario.loading.load import load_scenario
 
 _NOTICE = "# Written by `python -m edgeledger.deploy.generate`: change that, not this. See docs/deployment.md.\n"
 _FIRST_PORTS = {GRPC_PORT: 17001, METRICS_PORT: 17101}

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from nacl.signing import SigningKey
 
-from edgeledger.proto.identity import OPERATOR, Identity, Role
+from edgeledger.runtime.identity import OPERATOR, Identity, Role
 
 Seat = tuple[str, Role, str]
 """A node's name, its role, and the HOST:PORT at which the others reach it."""

@@ -13,18 +13,18 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from edgeledger.deploy import containers, labelled, leftovers, local, swarm
 from edgeledger.deploy.compose import METRICS_PORT
-from edgeledger.deploy.daemon import NoDocker, session
+from edgeledger.deploy.engines import containers, labelled, leftovers, local, swarm
+from edgeledger.deploy.engines.daemon import NoDocker, session
+from edgeledger.deploy.engines.file_limit import ensure_file_handles
+from edgeledger.deploy.engines.handle import Engine, Testbed
+from edgeledger.deploy.engines.ports import Ports
 from edgeledger.deploy.errors import DeployError
-from edgeledger.deploy.file_limit import ensure_file_handles
-from edgeledger.deploy.handle import Engine, Testbed
-from edgeledger.deploy.ports import Ports
 from edgeledger.deploy.settings import folder_of, ledgers_of, setting
 from edgeledger.deploy.topology import Topology
-from edgeledger.proto.identity import Identity
+from edgeledger.runtime.identity import Identity
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 __all__ = ["Engine", "Testbed", "attach", "check", "down", "standing", "start", "up"]
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from edgeledger.deploy.handle import Testbed
-from edgeledger.proto.identity import CONTROLLER, Role
-from edgeledger.scenario.schema import Scenario
+from edgeledger.deploy.engines.handle import Testbed
+from edgeledger.runtime.identity import Role
+from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
-    from edgeledger.experiment.comparison import Comparison, compare
-    from edgeledger.experiment.environments import DevicesEnv
-    from edgeledger.experiment.forms import flat_decision, flat_observation
-    from edgeledger.experiment.results import Run
-    from edgeledger.experiment.runner import run
-    from edgeledger.experiment.training import train
+    from edgeledger.experiment.comparing.comparison import Comparison, compare
+    from edgeledger.experiment.envs.environments import DevicesEnv
+    from edgeledger.experiment.results.run import Run
+    from edgeledger.experiment.running.runner import run
+    from edgeledger.experiment.running.training import train
+    from edgeledger.experiment.running.user_io import flat_decision, flat_observation
     from edgeledger.scenario.errors import BadInput
-    from edgeledger.scenario.load import load_scenario
+    from edgeledger.scenario.loading.load import load_scenario
 
 __all__ = [
     "BadInput",
@@ -30,15 +30,15 @@ __all__ = [
 
 _HOMES = {
     "BadInput": "scenario.errors",
-    "Comparison": "experiment.comparison",
-    "DevicesEnv": "experiment.environments",
-    "Run": "experiment.results",
-    "compare": "experiment.comparison",
-    "flat_decision": "experiment.forms",
-    "flat_observation": "experiment.forms",
-    "load_scenario": "scenario.load",
-    "run": "experiment.runner",
-    "train": "experiment.training",
+    "Comparison": "experiment.comparing.comparison",
+    "DevicesEnv": "experiment.envs.environments",
+    "Run": "experiment.results.run",
+    "compare": "experiment.comparing.comparison",
+    "flat_decision": "experiment.running.user_io",
+    "flat_observation": "experiment.running.user_io",
+    "load_scenario": "scenario.loading.load",
+    "run": "experiment.running.runner",
+    "train": "experiment.running.training",
 }
 
 
@@ -49,7 +49,7 @@ def __getattr__(name: str) -> Any:
 
 
 def _register(gymnasium: Any) -> None:
-    module = f"{__name__}.environments"
+    module = f"{__name__}.envs.environments"
     gymnasium.register("edgeledger/Cells-v0", f"{module}:CellsEnv", vector_entry_point=f"{module}:CellsVectorEnv")
 
 

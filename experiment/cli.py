@@ -9,8 +9,8 @@ import typer
 from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.commands import compare, deploy, ledger, run, scenario
 from edgeledger.experiment.commands.common import Status, show_notes
-from edgeledger.experiment.signals import treat_endings_as_interrupts
-from edgeledger.experiment.streams import output_may_close
+from edgeledger.experiment.running.signals import treat_endings_as_interrupts
+from edgeledger.experiment.running.streams import output_may_close
 from edgeledger.scenario.errors import BadInput
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -15,9 +15,9 @@ from edgeledger.node.cell import Cell
 from edgeledger.node.member import ledger_file
 from edgeledger.node.server import Server
 from edgeledger.proto import testbed_pb2 as pb
-from edgeledger.proto.identity import OPERATOR, Identity
-from edgeledger.proto.process import Context, NodeService, admit_run, main
-from edgeledger.proto.transport import admit
+from edgeledger.runtime.identity import OPERATOR, Identity
+from edgeledger.runtime.process import Context, NodeService, admit_run, main
+from edgeledger.runtime.transport import admit
 
 _CHUNK_BYTES = 1 << 20
 

@@ -17,8 +17,8 @@ from edgeledger.node.task import LOCAL, Part
 from edgeledger.node.work import payload_of
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import mesh_pb2 as wire
-from edgeledger.proto.links import Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.runtime.links import Invalid
 
 _PATIENCE_S = (5.0, 10.0, 20.0)
 """How long each try at a check waits for an answer, from the end of its upload."""

@@ -11,6 +11,8 @@ from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.state import Committed
 from edgeledger.ledger.statements import Record, task_transaction
 from edgeledger.ledger.transactions import Transaction
+from edgeledger.model import admission
+from edgeledger.model.timeouts import decision_wait_s
 from edgeledger.node import metrics
 from edgeledger.node.auditor import Auditor
 from edgeledger.node.courier import Courier
@@ -19,12 +21,10 @@ from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
 from edgeledger.node.task import LOCAL, REPLACEMENT, Parcel, Part, Task
 from edgeledger.proto import mesh_pb2 as wire
-from edgeledger.proto.identity import CONTROLLER
-from edgeledger.proto.links import Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.run import Run
-from edgeledger.scenario import admission
-from edgeledger.scenario.timeouts import decision_wait_s
+from edgeledger.runtime.links import Invalid
+from edgeledger.runtime.run import Run
+from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED, draw_world
 
 

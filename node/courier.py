@@ -13,8 +13,8 @@ from edgeledger.node.placement import Placement
 from edgeledger.node.task import LOCAL, PARCEL_S, Parcel, Part, Route, most_parcel_parts
 from edgeledger.node.work import digest, payload_of
 from edgeledger.proto import mesh_pb2 as wire
-from edgeledger.proto.links import Channel, Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.runtime.links import Channel, Invalid
 
 MAX_ATTEMPTS = 4
 _PROBE_S = 0.5

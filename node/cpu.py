@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from edgeledger.proto.clock import Clock, Timer
+from edgeledger.runtime.clock import Clock, Timer
 
 
 @dataclass(slots=True, eq=False)

@@ -12,7 +12,7 @@ from edgeledger.ledger.statements import Assignment
 from edgeledger.node.cpu import Cpu, Job
 from edgeledger.node.meter import Meter
 from edgeledger.node.work import TaskFunction, execute, hash_chain
-from edgeledger.proto.run import Run
+from edgeledger.runtime.run import Run
 
 # Handing work to a thread costs more than this many rounds of the hash chain.
 _INLINE_ROUNDS = 1000

@@ -17,10 +17,10 @@ from edgeledger.node.meter import Meter
 from edgeledger.node.work import task_function
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.process import stop
-from edgeledger.proto.run import Role, Run
+from edgeledger.runtime.process import stop
+from edgeledger.runtime.run import Role, Run
 from edgeledger.scenario.plugins import load_object
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 def ledger_file(data: Path, run: str) -> Path:

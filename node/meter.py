@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, NamedTuple
 
-from edgeledger.proto.run import Run
-from edgeledger.scenario.schema import Scenario
+from edgeledger.runtime.run import Run
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 class _Activity(NamedTuple):

@@ -4,7 +4,7 @@ from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from edgeledger.proto.links import DROPPED
+from edgeledger.runtime.links import DROPPED
 from edgeledger.scenario.world import OUTCOMES, STAGES
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 20, 60)

@@ -6,11 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
+from edgeledger.model.device_model import DeviceModel
 from edgeledger.node.task import LOCAL, Part, Route, Task
 from edgeledger.proto import mesh_pb2 as wire
-from edgeledger.proto.links import Channel, Invalid
-from edgeledger.scenario.device_model import DeviceModel
-from edgeledger.scenario.schema import Scenario
+from edgeledger.runtime.links import Channel, Invalid
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World, uplink_bps
 
 

@@ -7,17 +7,17 @@ from functools import partial
 
 from edgeledger.ledger.state import BlockFacts
 from edgeledger.ledger.statements import Order, Record, check_order, check_results, sign_mismatch, sign_results
+from edgeledger.model.verification import verification_cycles
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, Job
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.member import Member
 from edgeledger.node.work import can_run, digest, made_up
 from edgeledger.proto import mesh_pb2 as wire
-from edgeledger.proto.identity import CONTROLLER
-from edgeledger.proto.links import Channel, Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.run import Run
-from edgeledger.scenario.verification import verification_cycles
+from edgeledger.runtime.links import Channel, Invalid
+from edgeledger.runtime.run import Run
+from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.world import draw_links
 
 # A `devices` server has no buffer in the model, but what peers can fill needs a bound.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from edgeledger.ledger.statements import Order
 from edgeledger.proto import mesh_pb2 as wire
-from edgeledger.proto.links import Channel
-from edgeledger.scenario.schema import Scenario
+from edgeledger.runtime.links import Channel
+from edgeledger.scenario.schema.scenario import Scenario
 
 PARCEL_S = 0.002
 """Parts share a parcel only while all of them together take this long to send and execute, which bounds the error."""

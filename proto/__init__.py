@@ -1,1 +1,1 @@
-"""Wire formats, their stubs, and the one place that opens a channel or a server."""
+"""Wire formats and their stubs."""

@@ -17,7 +17,7 @@ from edgeledger.controller.learning.networks import Adam, Stack
 from edgeledger.controller.learning.settings import Settings
 from edgeledger.controller.learning.training import Learner, restore
 from edgeledger.controller.problem import Model
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 CPU = torch.device("cpu")
 LONGEST_EPISODE = 200

@@ -9,7 +9,7 @@ import numpy as np
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.spaces import Decision, Observation, check
 from edgeledger.controller.problem import Columns, Model
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 class RuleCompletion:

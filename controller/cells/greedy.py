@@ -7,7 +7,7 @@ from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.search import Search, block_moves, count, crossed, server_moves, validator_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, choosers, like
 from edgeledger.controller.cells.twin.rollouts import Forecast
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import uplink_bps
 
 

@@ -9,7 +9,7 @@ from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.learning.settings import read_settings
 from edgeledger.controller.problem import Model, Progress
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 if TYPE_CHECKING:
     from edgeledger.controller.cells.agent import Agent, Trained

@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 from edgeledger.controller.cells.paper import Equations
 from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves, count, crossed, validator_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 @dataclass(frozen=True)

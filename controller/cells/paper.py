@@ -12,8 +12,8 @@ from edgeledger.controller.cells.twin.backend import Cpu
 from edgeledger.controller.cells.twin.environment import draw_worlds, shared_decision
 from edgeledger.controller.cells.twin.state import setup_of
 from edgeledger.controller.problem import Columns, Episode
-from edgeledger.scenario.reward import USER_COLUMNS, user_rewards
-from edgeledger.scenario.schema import Scenario
+from edgeledger.model.reward import USER_COLUMNS, user_rewards
+from edgeledger.scenario.schema.scenario import Scenario
 
 _DRAWN = ("cell", "bits", "cycles", "created_s", "deadline_s")
 

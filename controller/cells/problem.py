@@ -11,7 +11,7 @@ from edgeledger.controller.cells.spaces import check
 from edgeledger.controller.cells.static import Static
 from edgeledger.controller.cells.twin.environment import Twin
 from edgeledger.controller.problem import Environment, Model, Policy
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 __all__ = [
     "BASELINES",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.cells.spaces import Array, Decision
 from edgeledger.controller.problem import Columns
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, OUTCOMES
 
 _SETTINGS = ("validators", "interval", "block_size")

@@ -10,7 +10,7 @@ from edgeledger.controller.cells.search import seat
 from edgeledger.controller.cells.spaces import Decision, Observation, choosers
 from edgeledger.controller.cells.twin.rollouts import Rollouts
 from edgeledger.controller.problem import Model
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 _POLICY_STREAM = 1000
 """Keeps the random policy's draws apart from the world's, which come from the same seed."""

@@ -12,7 +12,7 @@ from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, like, validator_sets
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 Moves = dict[str, Array]
 Judge = Callable[[Decision], Array]

@@ -15,9 +15,9 @@ import numpy as np
 from array_api_compat import array_namespace, device
 from numpy.typing import ArrayLike, NDArray
 
+from edgeledger.model.reward import task_life_intervals
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.reward import task_life_intervals
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 Array = Any
 """A NumPy array, or a torch tensor when the twin runs on a GPU."""

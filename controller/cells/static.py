@@ -10,7 +10,7 @@ from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.search import Search, seat
 from edgeledger.controller.cells.spaces import Decision, Observation
 from edgeledger.controller.cells.twin.environment import Twin
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS, uplink_bps
 
 TRIAL_TASKS = 40_000

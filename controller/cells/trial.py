@@ -5,8 +5,8 @@ import numpy as np
 from edgeledger.controller.cells.spaces import Array, Decision, flatten_observation
 from edgeledger.controller.cells.twin.environment import Twin
 from edgeledger.controller.cells.twin.rollouts import Rollouts
-from edgeledger.scenario.load import load_scenario
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world
 
 _SEEDS = (0, 1)

@@ -17,7 +17,7 @@ from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Stack, follow
 from edgeledger.controller.learning.settings import Layers, Share
 from edgeledger.controller.problem import Model
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 class ActorCriticSettings(TeamSettings):

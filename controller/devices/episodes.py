@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.controller.problem import Columns, Episode
-from edgeledger.scenario.device_model import Costs, DeviceModel, Parts
-from edgeledger.scenario.reward import user_rewards
-from edgeledger.scenario.schema import Scenario
+from edgeledger.model.device_model import Costs, DeviceModel, Parts
+from edgeledger.model.reward import user_rewards
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, draw_world
 
 Rows = tuple[NDArray[np.intp], ...]

@@ -12,9 +12,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from edgeledger.controller.compiling import stamped
 from edgeledger.controller.devices import chain as ledger
 from edgeledger.controller.devices.chain import APPLY, PROPOSAL, ROUNDS_KEPT, TIMEOUT, Chain, Events
+from edgeledger.twin.compiling import stamped
 
 DISPATCH, ARRIVAL, RECORD, FAULT = range(4)
 

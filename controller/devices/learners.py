@@ -15,7 +15,7 @@ from edgeledger.controller.learning.settings import read_settings
 from edgeledger.controller.learning.training import restore, train_learner
 from edgeledger.controller.problem import Model, Progress
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 MAX_AGENTS = 200
 """Each agent's critic sees every device, so memory grows with the square of their number."""

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.devices.episodes import PROPOSERS, Episodes, Rows
 from edgeledger.controller.problem import Columns
-from edgeledger.scenario.device_model import Costs, Parts, log_poisson
-from edgeledger.scenario.schema import Scenario
+from edgeledger.model.device_model import Costs, Parts, log_poisson
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 def verifiers_for(scenario: Scenario, stakes: NDArray[np.float64], proposer: NDArray[np.intp]) -> NDArray[np.bool_]:

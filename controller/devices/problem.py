@@ -12,7 +12,7 @@ from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.controller.devices.spaces import check as check
 from edgeledger.controller.problem import Columns, Model, Policy, Progress
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 RULES = BASELINES = ("random", "nearest", "search")
 LEARNERS = ("maac", "jodrl-pp", "iql", "vdn", "qmix")

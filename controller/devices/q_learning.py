@@ -16,7 +16,7 @@ from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Stack, follow
 from edgeledger.controller.learning.settings import Share
 from edgeledger.controller.problem import Model
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 Levels = Annotated[int, Field(ge=1, le=100)]
 

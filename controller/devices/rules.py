@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from edgeledger.controller.devices.episodes import RANDOM_POLICY, Episodes
 from edgeledger.controller.devices.spaces import Decision, Observation, action_size, to_one_server
 from edgeledger.controller.problem import Model, Policy
-from edgeledger.scenario.device_model import DeviceModel
-from edgeledger.scenario.schema import Scenario
+from edgeledger.model.device_model import DeviceModel
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 Floats = NDArray[np.float64]

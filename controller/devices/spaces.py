@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from edgeledger.scenario.device_model import DeviceModel
-from edgeledger.scenario.schema import Scenario
+from edgeledger.model.device_model import DeviceModel
+from edgeledger.scenario.schema.scenario import Scenario
 
 TOLERANCE = 1e-5
 """How far a sum of shares or powers may miss its bound: float32 rounding, with room to spare."""

@@ -23,8 +23,8 @@ from edgeledger.controller.learning.replay import Replay
 from edgeledger.controller.learning.settings import Discount, Layers, Settings, Share
 from edgeledger.controller.learning.training import Learner
 from edgeledger.controller.problem import Model
-from edgeledger.scenario.device_model import DeviceModel
-from edgeledger.scenario.schema import Scenario
+from edgeledger.model.device_model import DeviceModel
+from edgeledger.scenario.schema.scenario import Scenario
 
 OWN_STATE = 3
 """The first inputs of an agent are paper A's state: x, y and the task's size."""

@@ -10,10 +10,10 @@ from edgeledger.controller.devices.chain import BLOCK, ROUNDS_KEPT, STATE, VOTES
 from edgeledger.controller.devices.episodes import PROPOSERS, Episodes, Rows
 from edgeledger.controller.devices.events import PART, Network, simulate
 from edgeledger.controller.problem import Columns
-from edgeledger.scenario import device_accounts
-from edgeledger.scenario.device_model import Costs, Parts
-from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.model import device_accounts
+from edgeledger.model.device_model import Costs, Parts
+from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import delays_s
 
 LUCK_ROWS = 1024

@@ -18,7 +18,7 @@ from edgeledger.controller.learning.files import PolicyFile, read_tensors, write
 from edgeledger.controller.learning.settings import Settings
 from edgeledger.controller.problem import Columns, Model, Progress
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 CHECKPOINT_EVERY_S = 10.0
 

@@ -14,10 +14,10 @@ from edgeledger.controller.service import metrics
 from edgeledger.controller.service.role import Controller
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
-from edgeledger.proto.identity import Identity
-from edgeledger.proto.process import Context, NodeService, main
+from edgeledger.runtime.identity import Identity
+from edgeledger.runtime.process import Context, NodeService, main
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 class Service(NodeService, rpc.TrainerServicer):

@@ -11,11 +11,11 @@ from edgeledger.controller.service.reports import Reports
 from edgeledger.ledger.genesis import Genesis, Settings
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.statements import change_message
+from edgeledger.model.reward import horizon_s
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.run import Run
-from edgeledger.scenario.reward import horizon_s
-from edgeledger.scenario.schema import Scenario
+from edgeledger.runtime.run import Run
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 class Cells:

@@ -7,8 +7,8 @@ from edgeledger.controller.service import metrics
 from edgeledger.controller.service.reports import Reports
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.run import Run
-from edgeledger.scenario.schema import Scenario
+from edgeledger.runtime.run import Run
+from edgeledger.scenario.schema.scenario import Scenario
 
 _REPORTED_AS = {
     "positions_m": "positions_m",

@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from edgeledger.proto.testbed_pb2 import Relayed
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 def pack(slot: int, batch: Any) -> Relayed:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edgeledger.ledger.genesis import tolerated
 from edgeledger.proto.mesh_pb2 import CellReport, Report, ServerReport
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 def is_whole(report: Report, scenario: Scenario) -> bool:

@@ -17,11 +17,11 @@ from edgeledger.controller.service.devices import Devices
 from edgeledger.controller.service.reports import Reports, is_whole
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
-from edgeledger.proto.links import Invalid
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.run import Role, Run
+from edgeledger.runtime.links import Invalid
+from edgeledger.runtime.run import Role, Run
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 # The share of a slot for which a missing report is awaited. Cells wait twice as long for the decision.
 _REPORT_WAIT = 0.25

@@ -38,7 +38,7 @@ def show_notes(ending: BaseException) -> None:
 
 def show_leftovers() -> None:
     """Say where earlier commands left ledgers that they did not fetch."""
-    from edgeledger.deploy.leftovers import sweep
+    from edgeledger.deploy.engines.leftovers import sweep
 
     for sentence in sweep():
         print(sentence, file=sys.stderr)

@@ -47,9 +47,10 @@ def compare(
 
     The same command resumes where it stopped.
     """
-    from edgeledger.experiment import comparison, terminal
-    from edgeledger.experiment.folder import to_json
-    from edgeledger.scenario.load import load_scenario
+    from edgeledger.experiment.comparing import comparison
+    from edgeledger.experiment.results.folder import to_json
+    from edgeledger.experiment.running import terminal
+    from edgeledger.scenario.loading.load import load_scenario
 
     sweep = dict(map(_split_sweep, sweeps or ()))
     if len(sweep) < len(sweeps or ()):
@@ -90,8 +91,8 @@ def reproduce(
 
     The same command resumes where it stopped.
     """
-    from edgeledger.experiment import terminal
     from edgeledger.experiment.papers import reproduction
+    from edgeledger.experiment.running import terminal
 
     if quick and full:
         raise BadInput("--quick and --full are two budgets; give one at most")

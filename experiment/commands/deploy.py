@@ -23,7 +23,7 @@ def up(
 ) -> None:
     """Start a testbed and leave it up, for `run --attach`."""
     from edgeledger.deploy import testbed
-    from edgeledger.scenario.load import load_scenario
+    from edgeledger.scenario.loading.load import load_scenario
 
     show_leftovers()
     _report(testbed.up(load_scenario(scenario, overrides or ()), on), as_json)

@@ -49,9 +49,10 @@ def run(
     device: Device = "auto",
 ) -> None:
     """Run one policy on one scenario, and write a run folder."""
-    from edgeledger.experiment import runner, terminal, wording
-    from edgeledger.experiment.folder import to_json
-    from edgeledger.scenario.load import load_scenario
+    from edgeledger.experiment.results import formatting as wording
+    from edgeledger.experiment.results.folder import to_json
+    from edgeledger.experiment.running import runner, terminal
+    from edgeledger.scenario.loading.load import load_scenario
 
     show_leftovers()
     with prints_aside(as_json), _explaining_interrupts():
@@ -97,8 +98,8 @@ def train(
 
     The same command resumes an interrupted training.
     """
-    from edgeledger.experiment import training
-    from edgeledger.scenario.load import load_scenario
+    from edgeledger.experiment.running import training
+    from edgeledger.scenario.loading.load import load_scenario
 
     loaded = load_scenario(scenario, overrides or ())
     training.train(loaded, out=out, algo=algo, on=on, device=device, seed=seed, progress=True)

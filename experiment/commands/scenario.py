@@ -13,7 +13,7 @@ app = typer.Typer(help="List, show and check scenarios.", no_args_is_help=True)
 @app.command("list")
 def list_builtins() -> None:
     """List the built-in scenarios."""
-    from edgeledger.scenario.layers import BUILTINS
+    from edgeledger.scenario.loading.layers import BUILTINS
 
     for name, file in BUILTINS.items():
         first_comment = file.read_text("utf-8").partition("\n")[0].removeprefix("# ")
@@ -23,7 +23,7 @@ def list_builtins() -> None:
 @app.command()
 def show(source: Source = "factory", overrides: Overrides = None) -> None:
     """Print a scenario with everything that it inherits, as a file that runs as it is."""
-    from edgeledger.scenario.load import load_scenario, scenario_text
+    from edgeledger.scenario.loading.load import load_scenario, scenario_text
 
     typer.echo(scenario_text(load_scenario(source, overrides or ())), nl=False)
 
@@ -35,11 +35,11 @@ def check(
     engine: Annotated[str, typer.Option("--on", metavar="ENGINE", help="The engine to check it for.")] = "local",
 ) -> None:
     """Check a scenario and the files that it names, and describe its load and what it takes from them."""
-    from edgeledger.scenario.load import load_scenario
-    from edgeledger.scenario.mappings import recorded_mappings
-    from edgeledger.scenario.overview import overview
+    from edgeledger.model.overview import overview
+    from edgeledger.scenario.data.mappings import recorded_mappings
+    from edgeledger.scenario.loading.load import load_scenario
+    from edgeledger.scenario.loading.unused import unused_keys
     from edgeledger.scenario.plugins import load_object
-    from edgeledger.scenario.unused import unused_keys
 
     with recorded_mappings() as mappings:
         scenario = load_scenario(source, overrides or ())
@@ -56,6 +56,6 @@ def check(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of scenario files, for editors."""
-    from edgeledger.scenario.keys import json_schema
+    from edgeledger.scenario.schema.keys import json_schema
 
     typer.echo(json.dumps(json_schema(), indent=2))

@@ -7,9 +7,9 @@ import numpy as np
 from edgeledger.controller.problem import Episode
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.recovery import recoveries
-from edgeledger.experiment.measures import is_final
+from edgeledger.experiment.results.measures import is_final
 from edgeledger.ledger.genesis import tolerated
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 def incidents(scenario: Scenario, episode: Episode, log: Log, restarts: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from edgeledger.controller.cells.results import settings_columns
 from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.result import Snapshot
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 class Journal:

@@ -10,13 +10,13 @@ from edgeledger.controller.cells.results import settings_columns
 from edgeledger.controller.devices.episodes import task_columns as device_task_columns
 from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.result import Snapshot
+from edgeledger.model.device_accounts import Chain, Spent, Work, settle
+from edgeledger.model.device_model import DeviceModel
+from edgeledger.model.reward import slot_rewards
 from edgeledger.node.work import digest, made_up
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
-from edgeledger.scenario.device_accounts import Chain, Spent, Work, settle
-from edgeledger.scenario.device_model import DeviceModel
-from edgeledger.scenario.reward import slot_rewards
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, LATE, OUTCOMES, STAGES, draw_world
 
 Rows = NDArray[np.intp]

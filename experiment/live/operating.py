@@ -11,24 +11,24 @@ from typing import TYPE_CHECKING
 import grpc
 
 from edgeledger.controller.service import relay
+from edgeledger.deploy.engines.handle import Testbed
 from edgeledger.deploy.errors import DeployError
-from edgeledger.deploy.handle import Testbed
-from edgeledger.experiment.folder import naming
 from edgeledger.experiment.live.journal import Journal
-from edgeledger.experiment.live.line import CALL_S, Line, explain
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.losses import Losses
+from edgeledger.experiment.live.node_client import CALL_S, Line, explain
 from edgeledger.experiment.live.plan import Scales, choose_scales, fault_windows, plans_for
 from edgeledger.experiment.live.result import Snapshot
+from edgeledger.experiment.results.folder import naming
+from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
-from edgeledger.proto.identity import CONTROLLER
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.scenario import Scenario
 
 if TYPE_CHECKING:
-    from edgeledger.experiment.writer import RunWriter
+    from edgeledger.experiment.results.writer import RunWriter
 
 _PLANNING_S = 600.0
 _LEAD_S, _LEAD_PER_NODE_S = 0.1, 0.005

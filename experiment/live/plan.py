@@ -10,14 +10,15 @@ import numpy as np
 
 from edgeledger.ledger.genesis import MICROTOKENS
 from edgeledger.ledger.wire import FORMAT
+from edgeledger.model.device_model import DeviceModel
+from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.node.task import PARCEL_S, most_parcel_parts
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
-from edgeledger.proto.identity import CONTROLLER, Identity
-from edgeledger.scenario.device_model import DeviceModel
-from edgeledger.scenario.radio import delays_s, uplink_bps
-from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.runtime.identity import Identity
+from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world.radio import delays_s, uplink_bps
 
 REFERENCE_HZ = 3e9
 """A real cycle is this much of one of the host's cores, whatever its clock really is."""

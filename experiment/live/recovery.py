@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.plan import fault_windows
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import ON_TIME
 
 # A slot is hurt when its on-time share falls below, or its latency rises above, these multiples of the usual.

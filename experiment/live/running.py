@@ -17,25 +17,25 @@ import numpy as np
 
 from edgeledger.controller.problem import Policy, Progress
 from edgeledger.controller.service import relay
+from edgeledger.deploy.engines.handle import Testbed
 from edgeledger.deploy.errors import DeployError
-from edgeledger.deploy.handle import Testbed
-from edgeledger.experiment.folder import naming
 from edgeledger.experiment.live.incidents import incidents
-from edgeledger.experiment.live.line import explain
+from edgeledger.experiment.live.node_client import explain
 from edgeledger.experiment.live.operating import Operator
 from edgeledger.experiment.live.result import LiveResult, Snapshot
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion
+from edgeledger.experiment.results.folder import naming
 from edgeledger.ledger.audit import Agreement, compare_replicas
 from edgeledger.ledger.errors import StoreError
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
-from edgeledger.proto.background import background_loop
-from edgeledger.proto.identity import CONTROLLER
-from edgeledger.proto.transport import open_channel
-from edgeledger.scenario.schema import Scenario
+from edgeledger.runtime.background import background_loop
+from edgeledger.runtime.transport import open_channel
+from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.scenario import Scenario
 
 if TYPE_CHECKING:
-    from edgeledger.experiment.writer import RunWriter
+    from edgeledger.experiment.results.writer import RunWriter
 
 
 class _Bridge:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.plan import Scales
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import LATE, REJECTED
 
 TOLERANCE = 0.05

@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from edgeledger.experiment.bootstrap import Estimate, Scores, estimate
-from edgeledger.experiment.papers.bench import Bench, Budget, Effort, Outcome
-from edgeledger.experiment.policies import choose_policy
+from edgeledger.experiment.comparing.bootstrap import Estimate, Scores, estimate
+from edgeledger.experiment.comparing.statistics import Entry
+from edgeledger.experiment.comparing.study import Case, Trial
+from edgeledger.experiment.papers.budgets import Bench, Budget, Effort, Outcome
 from edgeledger.experiment.report.canvas import Chart, canvas, plot_curves, plot_estimates
 from edgeledger.experiment.report.comparison import plot_measure
-from edgeledger.experiment.standings import Entry
-from edgeledger.experiment.study import Case, Trial
-from edgeledger.experiment.wording import Table, interval, number
-from edgeledger.scenario.load import load_scenario
+from edgeledger.experiment.results.formatting import Table, interval, number
+from edgeledger.experiment.running.policies import choose_policy
+from edgeledger.scenario.loading.load import load_scenario
 
 OURS, RIVALS, RULES = "maac", ("jodrl-pp", "iql", "vdn", "qmix"), ("nearest", "search")
 ABLATIONS = {"no noise": ("learner.noise=0", 0.3836), "no global pool": ("learner.global_pool=false", 0.4359)}

@@ -5,16 +5,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgeledger.experiment.own import Own
-from edgeledger.experiment.papers.bench import Bench, Budget, Effort, Outcome
+from edgeledger.experiment.comparing.statistics import Entry
+from edgeledger.experiment.comparing.study import Case, Trial
+from edgeledger.experiment.papers.budgets import Bench, Budget, Effort, Outcome
 from edgeledger.experiment.papers.work_time import WORK_SHARE, work_times
-from edgeledger.experiment.policies import choose_policy
 from edgeledger.experiment.report.canvas import Chart, canvas
 from edgeledger.experiment.report.comparison import plot_measure
-from edgeledger.experiment.standings import Entry
-from edgeledger.experiment.study import Case, Trial
-from edgeledger.experiment.wording import Finding, Table, number
-from edgeledger.scenario.load import load_scenario
+from edgeledger.experiment.results.formatting import Finding, Table, number
+from edgeledger.experiment.running.policies import choose_policy
+from edgeledger.experiment.running.user_policy import Own
+from edgeledger.scenario.loading.load import load_scenario
 
 
 class _Measure(NamedTuple):

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller import fingerprint
-from edgeledger.experiment.folder import FORMAT, RUNS, make_folder, write_json
-from edgeledger.experiment.latex import write_latex
-from edgeledger.experiment.options import check_choice, check_device
+from edgeledger.experiment.comparing.latex import write_latex
+from edgeledger.experiment.comparing.study import OTHER_CODE, locked
 from edgeledger.experiment.papers import paper_a, paper_b
-from edgeledger.experiment.papers.bench import BUDGETS, Bench
+from edgeledger.experiment.papers.budgets import BUDGETS, Bench
 from edgeledger.experiment.report.page import write_page
-from edgeledger.experiment.results import versions
-from edgeledger.experiment.study import OTHER_CODE, locked
-from edgeledger.experiment.terminal import note
-from edgeledger.experiment.wording import Finding, Table, number
+from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, write_json
+from edgeledger.experiment.results.formatting import Finding, Table, number
+from edgeledger.experiment.results.run import versions
+from edgeledger.experiment.running.options import check_choice, check_device
+from edgeledger.experiment.running.terminal import note
 from edgeledger.scenario.errors import BadInput
 
 EXPERIMENTS = {

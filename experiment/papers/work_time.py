@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.problem import Episode
-from edgeledger.experiment.study import Row
-from edgeledger.scenario.schema import Scenario
+from edgeledger.experiment.comparing.study import Row
+from edgeledger.scenario.schema.scenario import Scenario
 
 WORK_SHARE = 0.5
 """The set total, as a share of the cycles that an episode offers."""

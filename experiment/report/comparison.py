@@ -6,11 +6,11 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from edgeledger.experiment.bootstrap import Estimate
+from edgeledger.experiment.comparing.bootstrap import Estimate
+from edgeledger.experiment.comparing.statistics import LABELS, Entry, Standings, in_unit
 from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot_estimates, plot_sweep, stage_chart
 from edgeledger.experiment.report.page import write_page
-from edgeledger.experiment.standings import LABELS, Entry, Standings, in_unit
-from edgeledger.experiment.wording import Finding, number, seeds_used
+from edgeledger.experiment.results.formatting import Finding, number, seeds_used
 from edgeledger.scenario.world import STAGES
 
 _MOST_ROWS = 10

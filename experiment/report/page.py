@@ -8,9 +8,9 @@ from pathlib import Path
 import jinja2
 import matplotlib
 
-from edgeledger.experiment.folder import FORMAT
 from edgeledger.experiment.report.canvas import STYLE, Chart
-from edgeledger.experiment.wording import Finding, Table
+from edgeledger.experiment.results.folder import FORMAT
+from edgeledger.experiment.results.formatting import Finding, Table
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),

@@ -10,7 +10,6 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
 from edgeledger.controller.problem import Episode
-from edgeledger.experiment.measures import Figures, after_warmup, is_final
 from edgeledger.experiment.report.canvas import (
     COLOURS,
     GREY,
@@ -26,8 +25,9 @@ from edgeledger.experiment.report.canvas import (
     thin,
 )
 from edgeledger.experiment.report.page import write_page
-from edgeledger.experiment.wording import Table, findings, number, percent, run_tables
-from edgeledger.scenario.schema import Scenario
+from edgeledger.experiment.results.formatting import Table, findings, number, percent, run_tables
+from edgeledger.experiment.results.measures import Figures, after_warmup, is_final
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import ON_TIME, OUTCOMES, draw_world
 
 _PREDICTED: dict[str, Callable[[Figures], Any]] = {

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Decision
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
 
 

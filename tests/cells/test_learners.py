@@ -18,7 +18,7 @@ from edgeledger.controller.learning import training
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import assert_same, episode_of, factory, mean_reward, play
 
 TINY = ("duration=4 s", "learner={steps: 24, environments: 2, updates: 1, batch: 8, hidden: [8]}")

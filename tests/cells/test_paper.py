@@ -6,10 +6,10 @@ import pytest
 
 from edgeledger.controller.cells import paper
 from edgeledger.controller.cells.spaces import action_sizes, unflatten_action
-from edgeledger.scenario.load import load_scenario
-from edgeledger.scenario.radio import gains
-from edgeledger.scenario.verification import verification_cycles
+from edgeledger.model.verification import verification_cycles
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import World, score_unit, uplink_bps
+from edgeledger.scenario.world.radio import gains
 from tests.cells.playing import Fixed, episode_of, factory, has, mean_reward, play
 
 WORKED = json.loads(Path(__file__).with_name("worked_examples.json").read_text())

@@ -5,7 +5,7 @@ import pytest
 
 from edgeledger.controller.cells import spaces
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import Fixed, factory
 
 

@@ -5,8 +5,8 @@ from benchmarks._twin_speed import record_decisions, simpy_latencies_s
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Stage
 from edgeledger.controller.cells.twin.environment import Twin
-from edgeledger.scenario.load import load_scenario
-from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import uplink_bps
 from tests.cells.playing import Fixed, episode_of, factory, has, play
 

@@ -11,7 +11,7 @@ from edgeledger.controller.learning import device
 from edgeledger.controller.learning.device import CARD, CPU, choose_device, network_trial
 from edgeledger.controller.problem import problem_of
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 
 @pytest.fixture

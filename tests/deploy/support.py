@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from edgeledger.deploy.ports import Ports
+from edgeledger.deploy.engines.ports import Ports
 
 ROOT = Path(__file__).parents[2]
 TINY = ["servers=[{name: edge-1, speed: 30 GHz}]", "cells.count=1", "ledger.validators=1"]

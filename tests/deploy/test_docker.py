@@ -12,7 +12,7 @@ from edgeledger.deploy.compose import COMPILED_VOLUME, SERVICE_LABEL
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.topology import Node
 from edgeledger.experiment import run
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import (
     ROOT,
     TINY,

@@ -14,14 +14,14 @@ from prometheus_client import start_http_server
 
 from edgeledger.deploy import compose
 from edgeledger.deploy.compose import HERE, Plan
-from edgeledger.deploy.containers import crowding
+from edgeledger.deploy.engines.containers import crowding
+from edgeledger.deploy.engines.images import FOLDERS, GPU_EXTRA, built
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.first_start import ensure_keys
 from edgeledger.deploy.generate import committed_files
-from edgeledger.deploy.images import FOLDERS, GPU_EXTRA, built
 from edgeledger.deploy.topology import Node, Topology
-from edgeledger.proto.identity import Identity
-from edgeledger.scenario.load import load_scenario
+from edgeledger.runtime.identity import Identity
+from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import ROOT, free_port, needs, needs_docker, pinned_versions, shell
 
 DASHBOARDS = sorted(HERE.glob("grafana/dashboards/*.json"))

@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 
-from edgeledger.deploy.images import FOLDERS
+from edgeledger.deploy.engines.images import FOLDERS
 from tests.deploy.support import FINISHED, ROOT, TINY, copy_of_the_tree, needs_docker, settings, shell, summary_of
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(1200)]

@@ -5,10 +5,10 @@ from contextlib import closing
 
 from nacl.signing import SigningKey
 
+from edgeledger.deploy.engines.ports import Ports
 from edgeledger.deploy.keys import write_keys
-from edgeledger.deploy.ports import Ports
-from edgeledger.proto.identity import Identity
-from edgeledger.proto.transport import is_serving, serve
+from edgeledger.runtime.identity import Identity
+from edgeledger.runtime.transport import is_serving, serve
 
 SEATS = [("edge-1", "edge", "edge-1:7000"), ("controller", "controller", "controller:7000")]
 

@@ -10,13 +10,13 @@ import pytest
 
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.testbed import start
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import TINY, eventually
 
 HOLD_A_TESTBED = f"""
 import select, sys
 from edgeledger.deploy.testbed import start
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 with start(load_scenario("factory", {TINY})) as testbed:
     try:

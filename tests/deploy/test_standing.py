@@ -12,7 +12,7 @@ from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.settings import folder_of, ledgers_of
 from edgeledger.experiment.commands.deploy import app
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import ROOT, TINY, needs, settings, shell
 
 

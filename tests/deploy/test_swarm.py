@@ -7,7 +7,7 @@ import pytest
 
 from edgeledger.deploy import testbed
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy import prometheus
 from tests.deploy.support import FINISHED, edgeledger, left_in_docker, needs_docker, settings, shell, summary_of
 

@@ -5,7 +5,7 @@ import numpy as np
 from edgeledger.controller.devices import problem
 from edgeledger.controller.devices.rules import Nearest
 from edgeledger.controller.devices.spaces import Decision
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.devices.plays import Always, episode
 from tests.live.runs import play_faithfully
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from edgeledger.controller.devices.paper import verifiers_for
-from edgeledger.scenario.device_model import DeviceModel, log_poisson
+from edgeledger.model.device_model import DeviceModel, log_poisson
 from tests.devices.plays import mobile
 
 CASES = json.loads(Path(__file__).with_name("worked_examples.json").read_text())
@@ -130,5 +130,5 @@ def test_a_device_out_of_range_sends_nothing_and_earns_the_penalty():
 
 
 def test_the_formulas_need_numpy_alone():
-    code = "import sys, edgeledger.scenario.device_accounts; sys.exit(bool({'pydantic', 'torch'} & set(sys.modules)))"
+    code = "import sys, edgeledger.model.device_accounts; sys.exit(bool({'pydantic', 'torch'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

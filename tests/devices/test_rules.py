@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import differential_evolution
 
 from edgeledger.controller.devices import problem, spaces
-from edgeledger.scenario.device_model import DeviceModel
+from edgeledger.model.device_model import DeviceModel
 from tests.devices.plays import episode, mobile, score, standing
 
 

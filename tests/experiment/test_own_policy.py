@@ -6,7 +6,7 @@ import pytest
 from edgeledger.controller.cells.spaces import Stage
 from edgeledger.controller.problem import problem_of
 from edgeledger.experiment import BadInput, flat_decision, flat_observation, load_scenario
-from edgeledger.experiment.policies import choose_policy
+from edgeledger.experiment.running.policies import choose_policy
 from tests.experiment.commands import EXAMPLES, SHORT
 
 QUICK = ["--on", "twin", *SHORT, "--no-baselines", "--no-report", "--json"]

@@ -5,13 +5,13 @@ import pytest
 
 from edgeledger.controller import fingerprint
 from edgeledger.experiment import load_scenario
-from edgeledger.experiment.bootstrap import Estimate
+from edgeledger.experiment.comparing.bootstrap import Estimate
 from edgeledger.experiment.papers import reproduction
-from edgeledger.experiment.papers.bench import BUDGETS, Budget, Effort, Outcome
+from edgeledger.experiment.papers.budgets import BUDGETS, Budget, Effort, Outcome
 from edgeledger.experiment.papers.paper_a import verdict
 from edgeledger.experiment.papers.work_time import work_times
-from edgeledger.experiment.policies import Rule
-from edgeledger.experiment.simulate import simulate
+from edgeledger.experiment.running.policies import Rule
+from edgeledger.experiment.running.simulate import simulate
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from edgeledger.experiment.folder import new_run_folder
+from edgeledger.experiment.results.folder import new_run_folder
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.experiment.commands import SHORT, TINY_TRAINING
 
 QUICK = [*SHORT, "--policy", "random", "--no-baselines", "--no-report", "--json"]

@@ -16,9 +16,9 @@ import psutil
 import pytest
 
 from edgeledger.experiment import BadInput
-from edgeledger.experiment.policies import Rule
-from edgeledger.experiment.runner import Job
-from edgeledger.experiment.simulate import Replayable
+from edgeledger.experiment.running.policies import Rule
+from edgeledger.experiment.running.runner import Job
+from edgeledger.experiment.running.simulate import Replayable
 from edgeledger.ledger.audit import audit_run
 from edgeledger.ledger.errors import NoLedger
 from tests.deploy.support import eventually, settings

@@ -5,8 +5,8 @@ import pytest
 
 from edgeledger.controller.problem import Episode
 from edgeledger.experiment import run
-from edgeledger.experiment.measures import measure
-from edgeledger.scenario.load import load_scenario
+from edgeledger.experiment.results.measures import measure
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import ON_TIME, STAGES
 
 TEN_A_SECOND = """

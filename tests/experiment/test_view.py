@@ -6,8 +6,8 @@ from rich.console import Console
 
 from edgeledger.controller.cells.spaces import Decision
 from edgeledger.experiment.live.result import Snapshot
-from edgeledger.experiment.view import live_view, panel
-from edgeledger.scenario.load import load_scenario
+from edgeledger.experiment.running.view import live_view, panel
+from edgeledger.scenario.loading.load import load_scenario
 
 NOW = Snapshot(
     slot=3,

@@ -12,7 +12,7 @@ from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.replica import replay
 from edgeledger.ledger.state import State
 from edgeledger.ledger.store import SqliteStore
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
 
 SEED = 3

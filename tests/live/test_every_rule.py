@@ -3,7 +3,7 @@ import pytest
 from edgeledger.controller.problem import problem_of
 from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from tests.live.runs import SEED, ended, light
 
 

@@ -14,7 +14,7 @@ from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
-from edgeledger.proto.transport import is_serving, open_channel
+from edgeledger.runtime.transport import is_serving, open_channel
 from tests.live.runs import SEED, chain_of, ended, light
 
 SCENARIO = light("duration=2 s", "cells.count=1")

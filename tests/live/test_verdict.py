@@ -10,7 +10,7 @@ from edgeledger.experiment.live.plan import Scales, choose_scales
 from edgeledger.experiment.live.recovery import recoveries
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion
 from edgeledger.proto.testbed_pb2 import Calibration
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import REJECTED
 from tests.live.runs import factory
 

@@ -7,8 +7,8 @@ from edgeledger.deploy.keys import write_keys
 from edgeledger.experiment.live.plan import Scales, plans_for
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.keys import Signer
-from edgeledger.proto.identity import Identity
-from edgeledger.proto.run import Run
+from edgeledger.runtime.identity import Identity
+from edgeledger.runtime.run import Run
 from tests.ledger.cluster import FakeClock
 
 
@@ -40,7 +40,7 @@ class Bench:
         self.signers = {name: Signer(self.genesis, name, each.signing_seed) for name, each in identities.items()}
 
         async def build():
-            with mock.patch("edgeledger.proto.run.Clock", lambda *_: RunClock()):
+            with mock.patch("edgeledger.runtime.run.Clock", lambda *_: RunClock()):
                 return Run(identities[node], plan, keys, lambda event: None)
 
         self.run = asyncio.run(build())

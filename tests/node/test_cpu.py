@@ -5,7 +5,7 @@ import random
 import pytest
 
 from edgeledger.node.cpu import Cpu, Job
-from edgeledger.proto.clock import Timer
+from edgeledger.runtime.clock import Timer
 
 
 class LateClock:

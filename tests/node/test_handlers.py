@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from prometheus_client import REGISTRY, CollectorRegistry
 
 from edgeledger.controller.service.__main__ import Service as ControllerService
+from edgeledger.deploy.engines.ports import Ports
 from edgeledger.deploy.keys import write_keys
-from edgeledger.deploy.ports import Ports
 from edgeledger.experiment.live.plan import Scales, plans_for
 from edgeledger.ledger.statements import Assignment, sign_order
 from edgeledger.node import metrics
@@ -21,10 +21,10 @@ from edgeledger.node.work import digest
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
-from edgeledger.proto.identity import Identity
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.proto.run import Run
-from edgeledger.proto.transport import open_channel, serve
+from edgeledger.runtime.identity import Identity
+from edgeledger.runtime.run import Run
+from edgeledger.runtime.transport import open_channel, serve
 from tests.live.runs import light
 
 SCENARIO = light("cells.count=2", "ledger.audit_share=1")

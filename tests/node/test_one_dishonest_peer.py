@@ -11,9 +11,9 @@ from edgeledger.ledger.statements import Assignment, sign_order, sign_results
 from edgeledger.node import metrics
 from edgeledger.node.server import Server
 from edgeledger.node.work import digest
-from edgeledger.proto import links
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.runtime import links
 from tests.live.runs import light
 from tests.node.bench import Bench
 

@@ -12,7 +12,7 @@ import pytest
 
 from edgeledger.controller.problem import problem_of
 from edgeledger.experiment import load_scenario, run
-from edgeledger.experiment.simulate import simulate
+from edgeledger.experiment.running.simulate import simulate
 
 HERE = Path(__file__).parent
 RUNS = ["pbft-run", "pos-run", "conviction-run"]

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from edgeledger.scenario.admission import LOAD, admit, cell_limits
-from edgeledger.scenario.load import load_scenario
+from edgeledger.model.admission import LOAD, admit, cell_limits
+from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import episode_of, has
 
 

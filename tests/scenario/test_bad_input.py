@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.keys import all_keys
-from edgeledger.scenario.load import load_scenario, save_scenario
+from edgeledger.scenario.loading.load import load_scenario, save_scenario
+from edgeledger.scenario.loading.unused import unused_keys
 from edgeledger.scenario.plugins import load_object
-from edgeledger.scenario.unused import unused_keys
+from edgeledger.scenario.schema.keys import all_keys
 from edgeledger.scenario.world import draw_world
 
 

@@ -4,8 +4,8 @@ from typer.testing import CliRunner
 
 from edgeledger.experiment.commands.scenario import app
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.layers import BUILTINS
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.layers import BUILTINS
+from edgeledger.scenario.loading.load import load_scenario
 
 
 def output(*arguments):

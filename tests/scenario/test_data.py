@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario, save_scenario
-from edgeledger.scenario.radio import gains, nearest_edge
-from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.unused import unused_keys
+from edgeledger.scenario.loading.load import load_scenario, save_scenario
+from edgeledger.scenario.loading.unused import unused_keys
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world
+from edgeledger.scenario.world.radio import gains, nearest_edge
 
 TRACE = "workload.trace={file: FILE, time: {column: t, unit: s}, size: {column: size, unit: kB}}"
 STAMPED = "workload.trace={file: FILE, time: t}"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from edgeledger.scenario.keys import all_keys
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.schema.keys import all_keys
 from edgeledger.scenario.world import draw_world
 from tests.scenario.playing import play
 

@@ -8,11 +8,11 @@ from functools import cache
 import numpy as np
 import pytest
 
-from edgeledger.experiment.measures import measure
+from edgeledger.experiment.results.measures import measure
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.keys import all_keys
-from edgeledger.scenario.load import load_scenario
-from edgeledger.scenario.unused import unused_keys
+from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.loading.unused import unused_keys
+from edgeledger.scenario.schema.keys import all_keys
 from tests.scenario.playing import play
 
 FILES = {

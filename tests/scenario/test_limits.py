@@ -14,7 +14,7 @@ from edgeledger.controller.cells.dqn import actions
 from edgeledger.controller.devices import learners
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import draw_world
 
 MEMORY_BYTES, CPU_S = 1 << 30, 20
@@ -26,7 +26,7 @@ CAPPED = """
 import sys
 from edgeledger.controller.cells.spaces import validator_sets
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 for file in sys.argv[1:]:
     try:
         print("accepted", len(validator_sets(load_scenario(file))))

@@ -9,13 +9,13 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeledger.scenario.keys import json_schema
-from edgeledger.scenario.layers import BUILTINS
-from edgeledger.scenario.load import load_scenario, save_scenario, scenario_text
+from edgeledger.scenario.loading.layers import BUILTINS
+from edgeledger.scenario.loading.load import load_scenario, save_scenario, scenario_text
 from edgeledger.scenario.plugins import load_object
-from edgeledger.scenario.quantities import parse
-from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.units import BITS, CYCLES, TIME, Unit
+from edgeledger.scenario.schema.keys import json_schema
+from edgeledger.scenario.schema.quantities import parse
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.schema.units import BITS, CYCLES, TIME, Unit
 
 
 @pytest.fixture

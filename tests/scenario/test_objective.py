@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from edgeledger.scenario.load import load_scenario, save_scenario
-from edgeledger.scenario.unused import unused_keys
+from edgeledger.scenario.loading.load import load_scenario, save_scenario
+from edgeledger.scenario.loading.unused import unused_keys
 from tests.cells.playing import Fixed, episode_of, factory, has, mean_reward
 
 

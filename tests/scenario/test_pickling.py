@@ -2,7 +2,7 @@ import pickle
 
 import pytest
 
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 
 NORMAL = ["workload.size={normal: {mean: 0.3 Mbit, std: 1 kB}}", "workload.deadline={normal: {mean: 4 s, std: 0.1 s}}"]
 

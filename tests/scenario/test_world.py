@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgeledger.scenario.load import load_scenario
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import delays_s, draw_world, score_unit, uplink_bps
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from edgeledger.controller.problem import problem_of
 from edgeledger.experiment import load_scenario
-from edgeledger.experiment.simulate import simulate
+from edgeledger.experiment.running.simulate import simulate
 
 FILE = Path(__file__).with_name("golden.npz")
 CELLS = ("factory", "duration=8 s", "cells.server_choice=per_cell", "ledger.intervals=[0.4013 s, 0.6047 s, 1.2011 s]")

@@ -23,7 +23,7 @@ from edgeledger.controller.cells.spaces import (
 )
 from edgeledger.controller.problem import Model, problem_of
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 FIXED_CHOICE = {"fixed-validators": -3, "fixed-interval": -2, "fixed-size": -1}

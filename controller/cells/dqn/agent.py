@@ -19,7 +19,7 @@ from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Adam, Stack, follow
 from edgeledger.controller.learning.replay import Replay
 from edgeledger.controller.problem import Model
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 
 class Dqn(Agent):

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from edgeledger.controller.cells.paper import Paper
 from edgeledger.controller.cells.spaces import Array, Observation, flatten_observation, validator_sets
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 

@@ -27,7 +27,7 @@ from edgeledger.controller.learning.networks import Adam, Stack, follow
 from edgeledger.controller.learning.replay import Replay
 from edgeledger.controller.problem import Model
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 PAIRED_WEIGHT = 10.0
 """What an error between branches counts beside one that they share."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from edgeledger.controller.cells.greedy import Appraisal
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import score_unit, uplink_bps
 
 FEATURES = 41

@@ -12,7 +12,7 @@ from edgeledger.controller.cells.rollout_value.features import FEATURES, Feature
 from edgeledger.controller.cells.search import Search
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
 from edgeledger.controller.learning.networks import Stack
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 
 FUTURE, CORRECTION = range(2)
 """The network's outputs: what is still to come beyond the forecast, and what to add to greedy's score."""

@@ -7,7 +7,7 @@ from edgeledger.controller.cells.greedy import Greedy, Tuning
 from edgeledger.controller.cells.rollout_value.judge import ranked
 from edgeledger.controller.cells.rollout_value.settings import RolloutValueSettings
 from edgeledger.controller.cells.spaces import Decision, Observation
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS, draw_world
 
 TUNING = Tuning(wait_weight=0.5, radio_weight=1.5, ledger_weight=0.03)

@@ -14,8 +14,8 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells.spaces import Array
-from edgeledger.controller.compiling import Function, stamped
 from edgeledger.scenario.errors import BadInput
+from edgeledger.twin.compiling import Function, stamped
 
 Kernel = Callable[..., None]
 

@@ -9,7 +9,7 @@ from edgeledger.controller.cells.twin.backend import compiled
 from edgeledger.controller.cells.twin.queues import pop, set_timer, timer_s
 from edgeledger.controller.cells.twin.state import NEVER, NOBODY, Setup, State
 from edgeledger.controller.cells.twin.tasks import finalize, verify
-from edgeledger.scenario import verification
+from edgeledger.model import verification
 
 MOST_BACKOFF = 16.0
 verification_cycles = compiled(verification.verification_cycles)

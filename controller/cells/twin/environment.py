@@ -28,8 +28,8 @@ from edgeledger.controller.cells.twin.state import (
     setup_of,
 )
 from edgeledger.controller.problem import Columns, Episode
-from edgeledger.scenario.reward import USER_COLUMNS, horizon_s, slot_rewards, user_rewards
-from edgeledger.scenario.schema import Scenario
+from edgeledger.model.reward import USER_COLUMNS, horizon_s, slot_rewards, user_rewards
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World, draw_world
 
 _OBSERVED = {field.name for field in fields(Observation)}

@@ -8,7 +8,7 @@ from edgeledger.controller.cells.twin.events import fault_event, measure, play_s
 from edgeledger.controller.cells.twin.queues import set_timer
 from edgeledger.controller.cells.twin.state import EXECUTED, NEW, NOBODY, NONE, Record, Setup, State, episode
 from edgeledger.controller.cells.twin.tasks import charge_deadline, reject
-from edgeledger.scenario import admission
+from edgeledger.model import admission
 
 _admit = compiled(admission.admit)
 

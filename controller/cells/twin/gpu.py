@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.cells.spaces import Array
 from edgeledger.controller.cells.twin.backend import Cpu, Kernel
-from edgeledger.controller.compiling import stamped
+from edgeledger.twin.compiling import stamped
 
 cuda: Any = import_module("numba.cuda")
 THREADS_PER_BLOCK = 32

@@ -10,7 +10,7 @@ from edgeledger.controller.cells.twin import forecasts
 from edgeledger.controller.cells.twin.backend import Kernel, backend_of
 from edgeledger.controller.cells.twin.environment import fill_tasks, observed_fields, shared_decision
 from edgeledger.controller.cells.twin.state import CELL, CHAIN, LISTED, SERVER, TASK, State, empty_state, setup_of
-from edgeledger.scenario.schema import Scenario
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World
 
 LINK_SLOTS = 5

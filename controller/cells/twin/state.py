@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.cells.spaces import Stage
 from edgeledger.controller.cells.twin.backend import Cpu
-from edgeledger.scenario.admission import cell_limits
-from edgeledger.scenario.reward import horizon_s
-from edgeledger.scenario.schema import Scenario
-from edgeledger.scenario.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.model.admission import cell_limits
+from edgeledger.model.reward import horizon_s
+from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import delays_s, score_unit, uplink_bps
 
 Record = Any

@@ -16,7 +16,7 @@ from edgeledger.controller.cells.twin.state import (
     Setup,
     State,
 )
-from edgeledger.scenario import pay
+from edgeledger.model import pay
 
 deadline_pay = compiled(pay.deadline_pay)
 

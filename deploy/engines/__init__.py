@@ -1,0 +1,1 @@
+"""What runs the nodes: processes, containers or a swarm."""

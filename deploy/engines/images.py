@@ -1,0 +1,93 @@
+"""The two images, built from the code that is running: a checkout or an installed package alike."""
+
+import hashlib
+import io
+import sys
+import tarfile
+from collections.abc import Callable
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Literal
+
+import docker
+from docker.errors import ImageNotFound
+
+from edgeledger.deploy.engines.daemon import command, is_snap
+from edgeledger.deploy.settings import setting
+
+Kind = Literal["node", "controller"]
+
+FOLDERS = ("proto", "scenario", "ledger", "model", "runtime", "twin", "node", "controller", "deploy", "experiment")
+GPU_EXTRA = "numba-cuda[cu13]>=0.30; sys_platform == 'linux'"
+_BASES = {"node": "PYTHON_IMAGE", "controller": "TORCH_IMAGE"}
+
+
+def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[str, str]:
+    arguments = {
+        "ROLE": kind,
+        "BASE": read(_BASES[kind]),
+        "PIP_INDEX_URL": read("PIP_INDEX"),
+        "VERSION": version("edgeledger"),
+    }
+    if kind == "controller":
+        # PyPI's own build of PyTorch is the one for CUDA.
+        arguments["TORCH_INDEX"] = read("PIP_INDEX" if gpu else "TORCH_INDEX")
+        arguments["EXTRA"] = GPU_EXTRA if gpu else ""
+    return arguments
+
+
+def built(client: docker.DockerClient, kind: Kind) -> str:
+    """The image's name. Its tag is a digest of what goes into it, so it is built once and is never stale."""
+    if kind == "node" and is_snap(client):
+        _try_confinement(client)
+    arguments = build_arguments(kind, setting("GPU") == "on", setting)
+    context = _context()
+    name = f"edgeledger-{kind}:{hashlib.sha256(context + repr(arguments).encode()).hexdigest()[:12]}"
+    if not client.images.list(name):
+        fetch(client, _BASES[kind])
+        print(f"Building {name}. The first build takes minutes.", file=sys.stderr)
+        options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
+        options += [f"--network={setting('BUILD_NETWORK')}", "--force-rm", "--file=deploy/Dockerfile", f"--tag={name}"]
+        advice = "If it cannot reach a package index, see EDGELEDGER_BUILD_NETWORK and EDGELEDGER_PIP_INDEX."
+        command(["build", *options, "-"], f"Building {name} failed. {advice}", stdin=context)
+    return name
+
+
+def fetch(client: docker.DockerClient, variable: str) -> None:
+    """Pull the image that a setting names, if the engine lacks it."""
+    name = setting(variable)
+    try:
+        client.images.get(name)
+    except ImageNotFound:
+        without = ", or start without Grafana by EDGELEDGER_GRAFANA=off" if variable == "GRAFANA_IMAGE" else ""
+        print(f"Pulling {name}.", file=sys.stderr)
+        # The SDK's `pull` drops the reason when a download fails midway.
+        advice = f"Name another in EDGELEDGER_{variable}{without}."
+        command(["pull", name], f"The image {name} is not here and cannot be pulled. {advice}")
+
+
+def _try_confinement(client: docker.DockerClient) -> None:
+    """Find out before minutes of building whether this engine starts a container as confined as a testbed's."""
+    fetch(client, "PYTHON_IMAGE")
+    options = ["--rm", "--init", "--security-opt=no-new-privileges:true", "--network=none", "--entrypoint=true"]
+    command(
+        ["run", *options, setting("PYTHON_IMAGE")],
+        "This Docker is the snap package, whose AppArmor profile refuses `init` and `no-new-privileges`. A testbed's "
+        "containers use both. Install Docker from your distribution's or Docker's own packages, or use `--on local`.",
+    )
+
+
+def _context() -> bytes:
+    """The package as a tar archive, the same bytes for the same source."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for folder in FOLDERS:
+            root = Path(str(files(f"edgeledger.{folder}")))
+            for file in sorted(root.rglob("*")):
+                if file.is_file() and "__pycache__" not in file.relative_to(root).parts:
+                    content = file.read_bytes()
+                    entry = tarfile.TarInfo(f"{folder}/{file.relative_to(root).as_posix()}")
+                    entry.size = len(content)
+                    archive.addfile(entry, io.BytesIO(content))
+    return buffer.getvalue()

@@ -1,0 +1,156 @@
+"""The `local` engine: one supervised process per node, on loopback. It needs POSIX, for sessions and signals."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import psutil
+
+from edgeledger.deploy.engines import leftovers
+from edgeledger.deploy.engines.handle import Ending, Testbed
+from edgeledger.deploy.engines.ports import LOOPBACK, Ports
+from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.keys import write_keys
+from edgeledger.deploy.topology import Topology
+from edgeledger.runtime.identity import OPERATOR, Identity
+
+_MANIFEST = "local.json"
+_GRACE_S = 3.0
+# With less room than a page or two of a ledger, a disk counts as full.
+_FULL_BYTES = 64 << 10
+
+
+@contextmanager
+def transient(topology: Topology) -> Iterator[Testbed]:
+    """A testbed that ends with this process, however that ends: its nodes watch a pipe that only we hold open."""
+    with ExitStack() as stack:
+        folder = Path(mkdtemp(prefix=leftovers.temporary_prefix()))
+        stack.callback(leftovers.clear, folder)
+        stack.enter_context(leftovers.owned(folder, leftovers.__name__, str(folder)))
+        lifeline, held = os.pipe()
+        stack.callback(os.close, lifeline)
+        stack.callback(os.close, held)
+        children: list[subprocess.Popen[bytes]] = []
+        stack.callback(_stop, children)
+        try:
+            children.extend(_spawn(topology, folder, folder / "ledgers", lifeline))
+        except OSError as error:
+            raise DeployError(f"The nodes cannot be started in {folder}: {error}") from error
+        testbed = replace(_testbed(folder, folder / "ledgers"), own_folder=folder)
+        testbed.wait_until_healthy()
+        yield testbed
+
+
+def launch(topology: Topology, folder: Path, ledgers: Path) -> Testbed:
+    """A testbed that stays until `stop`."""
+    list(_spawn(topology, folder, ledgers, lifeline=None))
+    testbed = _testbed(folder, ledgers)
+    testbed.wait_until_healthy()
+    return testbed
+
+
+def find(folder: Path, ledgers: Path) -> Testbed | None:
+    return _testbed(folder, ledgers) if _supervisors(folder) else None
+
+
+def stop(folder: Path) -> int:
+    """Returns how many nodes were running."""
+    supervisors = _supervisors(folder).values()
+    _stop(supervisors)
+    return len(supervisors)
+
+
+def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None) -> Iterator[subprocess.Popen[bytes]]:
+    """Start every node without waiting for any, and list them in the folder's manifest."""
+    for part in ("logs", "plugins"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    for name, text in topology.plugins.items():
+        (folder / "plugins" / name).write_bytes(text)
+    # A safe path keeps files in the user's working folder from shadowing the modules that nodes import.
+    environment = {**os.environ, "EDGELEDGER_PLUGINS": str(folder / "plugins"), "PYTHONSAFEPATH": "1"}
+    supervisor = [sys.executable, "-m", "edgeledger.node.supervisor", *([] if lifeline is None else ["--lifeline"])]
+    with closing(Ports()) as ports:
+        endpoints = {node.name: [f"{LOOPBACK}:{ports.take()}" for _ in range(2)] for node in topology.nodes}
+        write_keys(folder / "keys", [(node.name, node.role, endpoints[node.name][0]) for node in topology.nodes])
+        pids: dict[str, int] = {}
+        try:
+            # The controller is last in the list and slowest to start.
+            for node in reversed(topology.nodes):
+                data = ledgers / node.name
+                data.mkdir(parents=True, exist_ok=True)
+                with _log_file(folder, node.name).open("wb") as log:
+                    child = subprocess.Popen(
+                        supervisor + node.arguments(str(folder / "keys" / node.name), str(data), *endpoints[node.name]),
+                        stdin=subprocess.DEVNULL if lifeline is None else lifeline,
+                        stdout=log,
+                        stderr=log,
+                        env=environment if node.role == "controller" else environment | {"OPENBLAS_NUM_THREADS": "1"},
+                        # The supervisors inherit the claim on the ports, so it lasts exactly as long as they do.
+                        pass_fds=[claim.fileno() for claim in ports.claims],
+                        # Out of the terminal's reach: Ctrl-C must leave the nodes up while results are collected.
+                        start_new_session=True,
+                    )
+                pids[node.name] = child.pid
+                yield child
+        finally:
+            manifest = {"format": 1, "pids": pids, "endpoints": endpoints, "plugins": topology.digests}
+            (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1))
+
+
+def _testbed(folder: Path, ledgers: Path) -> Testbed:
+    manifest = _manifest(folder)
+    return Testbed(
+        engine="local",
+        identity=Identity.load(folder / "keys" / OPERATOR),
+        endpoints=manifest["endpoints"],
+        plugins=manifest["plugins"],
+        logs=lambda node: _log_file(folder, node).read_text(errors="replace"),
+        ended=lambda: dict.fromkeys(sorted(manifest["pids"].keys() - _supervisors(folder).keys()), _ending(folder)),
+        storage=str(ledgers / "NODE"),
+    )
+
+
+def _ending(folder: Path) -> Ending:
+    """A node that ends on a full disk cannot say so in its log."""
+    full = folder.exists() and shutil.disk_usage(folder).free < _FULL_BYTES
+    return Ending(f"its process ended, and the disk of {folder} is full" if full else "its process ended")
+
+
+def _supervisors(folder: Path) -> dict[str, psutil.Process]:
+    """Those still running. A process id may have been reused, so the command line must name the node's keys too."""
+    running = {}
+    pids = _manifest(folder)["pids"] if (folder / _MANIFEST).exists() else {}
+    for node, pid in pids.items():
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if str(folder / "keys" / node) in process.cmdline():
+                running[node] = process
+    return running
+
+
+def _stop(supervisors: Collection[subprocess.Popen[bytes] | psutil.Process]) -> None:
+    for supervisor in supervisors:
+        with suppress(psutil.NoSuchProcess):
+            supervisor.terminate()
+    for supervisor in supervisors:
+        try:
+            supervisor.wait(_GRACE_S)
+        except (subprocess.TimeoutExpired, psutil.TimeoutExpired):
+            os.killpg(supervisor.pid, signal.SIGKILL)
+
+
+def _manifest(folder: Path) -> Any:
+    return json.loads((folder / _MANIFEST).read_bytes())
+
+
+def _log_file(folder: Path, node: str) -> Path:
+    return folder / "logs" / f"{node}.log"

@@ -1,0 +1,1 @@
+"""Comparisons of policies on paired seeds."""

@@ -1,0 +1,181 @@
+"""Train and evaluate policies on paired seeds, keeping every finished piece so that work is never done twice."""
+
+import fcntl
+import json
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from typing import Any, cast
+
+from edgeledger.controller import fingerprint
+from edgeledger.controller.learning.files import read_policy
+from edgeledger.controller.problem import Episode, problem_of
+from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.testbed import Engine, start
+from edgeledger.experiment.results.folder import FORMAT, make_folder, slug, write_json
+from edgeledger.experiment.results.measures import DEVICE_COSTS, Figures, measure
+from edgeledger.experiment.running.options import MODELS, model_of
+from edgeledger.experiment.running.policies import Learner, Ready, Rule, Trained
+from edgeledger.experiment.running.runner import Job
+from edgeledger.experiment.running.simulate import simulate
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world import OUTCOMES, TRAINING_SEEDS, draw_world
+
+Row = dict[str, Any]
+Curve = dict[str, list[float]]
+Advance = Callable[[float], None]
+Extra = Callable[[Episode, Scenario], Row]
+"""Further figures of a simulated episode."""
+
+OTHER_CODE = "holds results from other code: edgeledger's source, Python, NumPy, Numba or PyTorch has changed since"
+
+BATCH_TASKS = 1_000_000
+"""Seeds are simulated together up to this many tasks, which take about half a gigabyte."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One policy on one scenario."""
+
+    scenario: Scenario
+    policy: Ready | Learner
+
+    @cached_property
+    def key(self) -> str:
+        """Changes with anything that the results depend on. An object in memory is never taken for one seen before."""
+        scenario, policy = self.scenario, self.policy
+        described = scenario.model_dump_json(exclude=None if isinstance(policy, Learner) else {"learner"})
+        digest = sha256(f"{fingerprint.CODE} {policy.name} {described}".encode())
+        for file in scenario.plugin_files:
+            digest.update(file.read_bytes())
+        if not isinstance(policy, Rule | Learner):
+            digest.update(policy.file.read_bytes() if policy.file else uuid.uuid4().bytes)
+        return f"{slug(Path(policy.name).name)}-{digest.hexdigest()[:12]}"
+
+
+Case = tuple[dict[str, str], str, Trial]
+"""A point of a sweep, a policy's name, and their trial."""
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+    engine: str
+    seeds: int
+    training_seeds: int
+    device: str = "auto"
+    report: bool = True
+    """Whether each live run gets a report of its own."""
+    extra: Extra | None = None
+
+    def rows(self, trial: Trial, advance: Advance = lambda share: None) -> list[Row]:
+        """A row of figures for each training seed and evaluation seed. `advance` is told the share that is done."""
+        trained = self._trained(trial, lambda share: advance(share / 2))
+        policies = trained if isinstance(trial.policy, Learner) else {None: trial.policy}
+        rows: list[Row] = []
+        first = 0.5 if trained else 0.0
+        for place, (training_seed, policy) in enumerate(policies.items()):
+            known = self._stored(trial, training_seed)
+            for batch in self._evaluate(trial, policy, [seed for seed in range(self.seeds) if seed not in known]):
+                known |= {row["seed"]: row for row in batch}
+                write_json({"format": FORMAT, "rows": list(known.values())}, self._file(trial, training_seed))
+                advance(first + (1 - first) * (place + min(len(known) / self.seeds, 1)) / len(policies))
+            rows += ({"training_seed": training_seed, **known[seed]} for seed in range(self.seeds))
+        advance(1.0)
+        return rows
+
+    def is_done(self, trial: Trial) -> bool:
+        stored = (self._stored(trial, training_seed) for training_seed in self._policy_files(trial) or [None])
+        return all(seed in known for known in stored for seed in range(self.seeds))
+
+    def curves(self, trial: Trial) -> list[Curve]:
+        """The learning curve of each training seed, once `rows` has trained them."""
+        return [read_policy(file).curve for file in self._policy_files(trial).values()]
+
+    def _policy_files(self, trial: Trial) -> dict[int, Path]:
+        seeds = range(TRAINING_SEEDS, TRAINING_SEEDS + self.training_seeds) if isinstance(trial.policy, Learner) else ()
+        stem = f"{trial.key}-{model_of(self.engine)}"
+        return {seed: self.folder / "policies" / f"{stem}-{seed}.safetensors" for seed in seeds}
+
+    def _trained(self, trial: Trial, advance: Advance) -> dict[int | None, Ready]:
+        files, scenario, algorithm = self._policy_files(trial), trial.scenario, trial.policy.name
+        if missing := {seed: file for seed, file in files.items() if not file.exists()}:
+            model = model_of(self.engine)
+            problem_of(scenario).train(
+                algorithm, scenario, model, missing, self.device, lambda share, _: advance(share)
+            )
+        return {seed: Trained(algorithm, file.absolute()) for seed, file in files.items()}
+
+    def _file(self, trial: Trial, training_seed: int | None) -> Path:
+        return self.folder / "progress" / f"{trial.key}-{self.engine}-{training_seed or 'fixed'}.json"
+
+    def _stored(self, trial: Trial, training_seed: int | None) -> dict[int, Row]:
+        """A live run that the host distorted does not count as done."""
+        file = self._file(trial, training_seed)
+        try:
+            rows = json.loads(file.read_bytes())["rows"] if file.exists() else []
+            return {row["seed"]: row for row in rows if row["faithful"]}
+        except (ValueError, KeyError, TypeError) as error:
+            raise BadInput(f"{file}: this record is damaged ({error}); delete it, and its work is done again") from None
+
+    def _evaluate(self, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
+        if seeds:
+            yield from (self._simulated if self.engine in MODELS else self._live)(trial, policy, seeds)
+
+    def _simulated(self, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
+        scenario, model, extra = trial.scenario, model_of(self.engine), self.extra or (lambda *_: {})
+        world = draw_world(scenario, 0)
+        size = max(BATCH_TASKS // (len(world.slot) + world.link_bps.size // 50 + 1), 1)
+        for first in range(0, len(seeds), size):
+            batch = seeds[first : first + size]
+            episodes = simulate(scenario, model, policy.build(scenario, model, batch), batch)
+            yield [
+                {"seed": seed, **_flat(measure(episode, scenario)), **extra(episode, scenario), "faithful": True}
+                for seed, episode in zip(batch, episodes, strict=True)
+            ]
+
+    def _live(self, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
+        with start(trial.scenario, cast(Engine, self.engine)) as testbed:
+            for seed in seeds:
+                places = (self.folder / "runs" / f"{trial.key}-seed-{seed}-{attempt}" for attempt in count(1))
+                folder = next(place for place in places if not place.exists())
+                job = Job(trial.scenario, self.engine, seed, testbed, report=self.report)
+                summary = job.run(policy, folder).summary
+                if summary["interrupted"]:
+                    raise KeyboardInterrupt
+                if summary["ledger"]["agree"] is False:
+                    raise DeployError(f"the replicas in {folder} disagree; run `edgeledger ledger verify` on it")
+                where = str(folder.relative_to(self.folder))
+                yield [{"seed": seed, **_flat(summary), "faithful": summary["faithful"], "folder": where}]
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other commands out of a study's folder. The system drops the lock however this process ends."""
+    make_folder(folder / "progress")
+    with (folder / "progress" / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadInput(f"--out: another command is working in {folder}; wait, or name another folder") from None
+        yield
+
+
+def _flat(figures: Figures) -> Row:
+    tasks = figures["tasks"]
+    return {
+        "reward_per_slot": figures["reward_per_slot"],
+        "offered": tasks["offered"],
+        **{f"{outcome}_share": tasks[outcome] / tasks["offered"] if tasks["offered"] else None for outcome in OUTCOMES},
+        "lost_share": (tasks["rejected"] + tasks["failed"]) / tasks["offered"] if tasks["offered"] else None,
+        "throughput_per_s": figures["throughput_per_s"],
+        **{f"latency_{name}_s": value for name, value in figures["latency_s"].items()},
+        **{f"{stage}_s": value for stage, value in figures["stages_s"].items()},
+        **{cost: figures[cost] for cost in DEVICE_COSTS if cost in figures},
+    }

@@ -1,0 +1,169 @@
+"""Episodes that the caller steps, in a model or on live nodes. Both kinds of environment are built on these."""
+
+import queue
+import tempfile
+import threading
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.controller.problem import Episode, Model, problem_of
+from edgeledger.experiment.live.result import Snapshot
+from edgeledger.experiment.results.measures import Figures, measure
+from edgeledger.experiment.running.options import MODELS, check_choice, model_of
+from edgeledger.scenario.loading.unused import ENGINES
+from edgeledger.scenario.schema.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Step:
+    observation: Any
+    rewards: NDArray[np.float64]
+    """[episodes] for `cells`, and [episodes, devices] for `devices`."""
+    figures: list[Figures] = field(default_factory=list)
+    """Each episode's, once they are over."""
+
+
+class Session:
+    """The last step pays for the drain too, so that an episode's rewards add up to those of a run."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self._playing = scenario, False
+
+    def reset(self, seeds: Sequence[int]) -> Any:
+        self._paid: Any = 0.0
+        observation = self._begin(seeds)
+        self._playing = True
+        return observation
+
+    def step(self, decision: Any) -> Step:
+        if not self._playing:
+            raise RuntimeError("no episode is under way: call reset() first")
+        step = self._advance(decision)
+        self._paid, self._playing = self._paid + step.rewards, not step.figures
+        return step
+
+    def close(self) -> None:
+        self._playing = False
+
+    def _last(self, observation: Any, episodes: list[Episode], **conditions: Any) -> Step:
+        if self.scenario.problem == "devices":
+            totals = [episode.tasks["reward"].reshape(-1, self.scenario.devices.count).sum(0) for episode in episodes]
+        else:
+            totals = [episode.slots["reward"].sum() for episode in episodes]
+        figures = [measure(episode, self.scenario) | conditions for episode in episodes]
+        return Step(observation, np.array(totals) - self._paid, figures)
+
+    def _begin(self, seeds: Sequence[int]) -> Any:
+        raise NotImplementedError
+
+    def _advance(self, decision: Any) -> Step:
+        raise NotImplementedError
+
+
+def open_session(scenario: Scenario, engine: str) -> Session:
+    check_choice("on", engine, ENGINES)
+    return _Modelled(scenario, model_of(engine)) if engine in MODELS else _Live(scenario, engine)
+
+
+class _Modelled(Session):
+    def __init__(self, scenario: Scenario, model: Model) -> None:
+        super().__init__(scenario)
+        self._model = model
+
+    def _begin(self, seeds: Sequence[int]) -> Any:
+        self._environment: Any = problem_of(self.scenario).environment(self.scenario, self._model, seeds)
+        self._slots_left = self.scenario.slots
+        return self._environment.observe()
+
+    def _advance(self, decision: Any) -> Step:
+        environment = self._environment
+        rewards = environment.step(decision)
+        self._slots_left -= 1
+        if not self._slots_left:
+            return self._last(environment.observe(), environment.finish())
+        return Step(environment.observe(), environment.rewards if self.scenario.problem == "devices" else rewards)
+
+
+class _Abandoned(Exception):
+    """Ends a live run whose environment was reset or closed."""
+
+
+class _Relay:
+    """The policy of a live run on another thread: it hands each observation over and waits for the answer."""
+
+    def __init__(self, per_device: int) -> None:
+        self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self.answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._earned = np.zeros((1, per_device) if per_device else 1)
+        self._told = self._earned
+
+    def watch(self, snapshot: Snapshot) -> None:
+        self._earned = self._earned + (snapshot.rewards or snapshot.reward)
+
+    def decide(self, observation: Any) -> Any:
+        earned = self._earned
+        self.events.put(Step(observation, earned - self._told))
+        self._told = earned
+        if (answer := self.answers.get()) is None:
+            self.answers.put(None)
+            raise _Abandoned
+        return answer
+
+
+class _Live(Session):
+    """The testbed starts at the first reset and stays up until `close`. The run's clock never waits for a step."""
+
+    def __init__(self, scenario: Scenario, engine: str) -> None:
+        super().__init__(scenario)
+        self._engine, self._testbed = engine, cast(Any, None)
+        self._standing, self._running = ExitStack(), ExitStack()
+
+    def _begin(self, seeds: Sequence[int]) -> Any:
+        from edgeledger.deploy.testbed import Engine, start
+
+        self._running.close()
+        self._testbed = self._testbed or self._standing.enter_context(start(self.scenario, cast(Engine, self._engine)))
+        self._relay = _Relay(self.scenario.devices.count if self.scenario.problem == "devices" else 0)
+        thread = threading.Thread(target=self._play, args=(self._relay, *seeds), daemon=True)
+        thread.start()
+        self._running.callback(thread.join)
+        self._running.callback(self._relay.answers.put, None)
+        return self._next().observation
+
+    def _advance(self, decision: Any) -> Step:
+        self._relay.answers.put(decision)
+        return self._next()
+
+    def close(self) -> None:
+        super().close()
+        with self._standing:
+            self._running.close()
+        self._testbed = None
+
+    def _play(self, relay: _Relay, seed: int) -> None:
+        from edgeledger.experiment.live.running import run_live
+
+        try:
+            with tempfile.TemporaryDirectory() as folder:
+                relay.events.put(run_live(self.scenario, self._testbed, seed, relay, Path(folder), relay.watch))
+        except Exception as error:
+            relay.events.put(error)
+
+    def _next(self) -> Step:
+        event = self._relay.events.get()
+        if isinstance(event, Exception):
+            self._playing = False
+            raise event
+        if isinstance(event, Step):
+            self._seen = event.observation
+            return event
+        if not event.faithful:
+            warnings.warn(f"This episode was not faithful: {event.advice}", stacklevel=5)
+        return self._last(self._seen, [event.episode], faithful=event.faithful, **event.extras)

@@ -1,0 +1,97 @@
+"""The budgets of a reproduction, and the bench on which its trials run."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from edgeledger.experiment.comparing.statistics import Entry
+from edgeledger.experiment.comparing.study import Case, Extra, Study
+from edgeledger.experiment.report.canvas import Chart
+from edgeledger.experiment.results.formatting import Finding, Table, seeds_used
+from edgeledger.experiment.running.terminal import progress_bar
+from edgeledger.model.overview import offered_load
+
+
+class Effort(NamedTuple):
+    steps: int
+    training_seeds: int
+    seeds: int
+
+    def __str__(self) -> str:
+        return f"{self.steps:,} slots of training, {seeds_used(self.seeds, self.training_seeds)}"
+
+
+@dataclass(frozen=True)
+class Budget:
+    ten_devices: Effort
+    """Paper A's Figures 5 to 7, 10 and 11."""
+    scales: Effort
+    """Its Figures 8 and 9."""
+    cells: Effort
+    """Paper B's figures."""
+    live_s: int
+    device_counts: Sequence[int] = (10, 15, 20, 25, 30)
+    omegas: Sequence[int] = (4, 5, 6, 7, 8, 9, 10)
+    record_sizes_kb: Sequence[int] = (10, 20, 30, 40, 50)
+    block_sizes_mbit: Sequence[int] = (2, 4, 8, 12, 16)
+
+
+BUDGETS = {
+    "quick": Budget(
+        ten_devices=Effort(6000, 2, 5),
+        scales=Effort(2000, 1, 5),
+        cells=Effort(30_000, 1, 5),
+        live_s=10,
+        device_counts=(10, 20, 30),
+        omegas=(4, 6, 10),
+        record_sizes_kb=(10, 30, 50),
+        block_sizes_mbit=(4, 16),
+    ),
+    "default": Budget(Effort(20_000, 3, 10), Effort(8000, 1, 10), Effort(100_000, 2, 10), live_s=20),
+    # Paper A trains for 1,000 episodes, five times over. Paper B states no budget, so it gets our learner's default.
+    "full": Budget(Effort(60_000, 5, 30), Effort(60_000, 5, 30), Effort(300_000, 5, 30), live_s=200),
+}
+
+
+@dataclass
+class Outcome:
+    """What one experiment adds to the report. Charts are drawn later, and only those that were asked for."""
+
+    charts: Mapping[str, Callable[[], Chart]]
+    tables: list[Table]
+    findings: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    device: str
+    jobs: int
+
+    def run(
+        self, title: str, cases: Sequence[Case], effort: Effort, engine: str = "paper", extra: Extra | None = None
+    ) -> list[Entry]:
+        """Small networks gain little from threads, so each core takes whole trials. Live runs go one by one."""
+        study = Study(self.folder, engine, effort.seeds, effort.training_seeds, self.device, extra=extra)
+        waiting = [trial for trial in {trial.key: trial for *_, trial in cases}.values() if not study.is_done(trial)]
+        jobs = min(self.jobs if engine == "paper" else 1, len(waiting))
+        with progress_bar(title, shown=bool(waiting)) as advance:
+            if jobs > 1:
+                with multiprocessing.get_context("spawn").Pool(jobs, _become_worker) as pool:
+                    for done, _ in enumerate(pool.imap_unordered(study.rows, waiting[::-1]), 1):
+                        advance(done / len(waiting), "")
+            entries = []
+            for point, name, trial in cases:
+                entries.append(Entry(point, name, study.rows(trial), study.curves(trial), offered_load(trial.scenario)))
+                if jobs == 1:
+                    advance(len(entries) / len(cases), "")
+        return entries
+
+
+def _become_worker() -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.

@@ -1,0 +1,1 @@
+"""The figures, tables and files of a finished run."""

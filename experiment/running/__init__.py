@@ -1,0 +1,1 @@
+"""One run or training, on any engine."""

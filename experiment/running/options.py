@@ -1,0 +1,46 @@
+"""Checks of the choices that every way of running shares."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import get_args
+
+from edgeledger.controller.problem import Model
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.loading.unused import unused_keys
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world import TRAINING_SEEDS
+
+MODELS: tuple[Model, ...] = get_args(Model)
+Source = Scenario | str | Path
+"""A loaded scenario, a built-in one's name, or a file."""
+
+
+def check_choice(option: str, given: str, choices: Sequence[str], besides: str = "") -> None:
+    if given not in choices:
+        guess = "".join(f" (did you mean {near}?)" for near in get_close_matches(given, choices, n=1))
+        raise BadInput(f"{option}: there is no {given!r}{guess}; choose from {', '.join(choices)}{besides}")
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < TRAINING_SEEDS:
+        raise BadInput(f"--seed: {seed} is not from 0 to {TRAINING_SEEDS - 1}; higher seeds are kept for training")
+
+
+def check_device(device: str) -> None:
+    check_choice("--device", device, ("auto", "cpu", "cuda"))
+
+
+def model_of(engine: str) -> Model:
+    """The model in which policies for this engine plan and train."""
+    return "paper" if engine == "paper" else "twin"
+
+
+def scenario_of(source: Source) -> Scenario:
+    return source if isinstance(source, Scenario) else load_scenario(source)
+
+
+def unused_by(scenario: Scenario, engine: str, learns: bool) -> list[str]:
+    """The keys that would have no effect. Refuses an engine that cannot run the scenario at all."""
+    return unused_keys(scenario, engine) + (["learner"] if scenario.learner and not learns else [])

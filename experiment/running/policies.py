@@ -1,0 +1,64 @@
+"""From what a user gives as `--policy` to something that decides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from edgeledger.controller.problem import Model, Policy, problem_of
+from edgeledger.experiment.running.options import check_choice
+from edgeledger.experiment.running.user_policy import Own
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.plugins import load_object
+from edgeledger.scenario.schema.scenario import Scenario
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+
+    def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
+        return problem_of(scenario).rule(self.name, scenario, model, seeds)
+
+
+@dataclass(frozen=True)
+class Trained:
+    name: str
+    file: Path
+
+    def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
+        return problem_of(scenario).load(self.file, scenario)
+
+
+@dataclass(frozen=True)
+class Learner:
+    """An algorithm that has yet to be trained."""
+
+    name: str
+
+
+Ready = Rule | Trained | Own
+
+
+def choose_policy(given: Any, scenario: Scenario) -> Ready | Learner:
+    """Understand a name, a path or a Python object, and refuse a policy that cannot run on this scenario."""
+    problem = problem_of(scenario)
+    if not isinstance(given, str | Path):
+        return Own(getattr(given, "__name__", type(given).__name__), given)
+    name = str(given)
+    if name in problem.RULES:
+        return Rule(name)
+    if name in problem.LEARNERS:
+        problem.check_learner(name, scenario)
+        return Learner(name)
+    file = Path(name)
+    if ".py:" in name:
+        return Own(name, load_object(name), Path(name.rpartition(":")[0]))
+    if file.suffix == ".py":
+        raise BadInput(f"--policy: say which class of {name} is the policy, as in {name}:MyPolicy")
+    if not file.is_file():
+        if file.suffix or file.name != name:
+            raise BadInput(f"--policy: there is no file {name}; check the path, or make one with `edgeledger train`")
+        check_choice("--policy", name, [*problem.RULES, *problem.LEARNERS], ", a trained file or file.py:Class")
+    problem.load(file, scenario)
+    return Trained(name, file.absolute())

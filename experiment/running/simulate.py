@@ -1,0 +1,44 @@
+"""Play a policy in the `paper` or `twin` model."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from edgeledger.controller.problem import Episode, Model, Policy, problem_of
+from edgeledger.scenario.schema.scenario import Scenario
+
+
+def simulate(
+    scenario: Scenario,
+    model: Model,
+    policy: Policy,
+    seeds: Sequence[int],
+    stop_after: Callable[[int], bool] = lambda slots: False,
+) -> list[Episode]:
+    """One episode for each seed, all in one batch. `stop_after` is told how many slots have been played."""
+    environment = problem_of(scenario).environment(scenario, model, seeds)
+    for slot in range(scenario.slots):
+        environment.step(policy.decide(environment.observe()))
+        if stop_after(slot + 1):
+            break
+    return environment.finish()
+
+
+class Replayable:
+    """Stands in for the policy of one episode, and can give that episode as it stands after any slot."""
+
+    def __init__(self, scenario: Scenario, model: Model, policy: Policy, seed: int) -> None:
+        self._scenario, self._model, self._policy, self._seed = scenario, model, policy, seed
+        self._decisions: list[Any] = []
+
+    def decide(self, observation: Any) -> Any:
+        decision = self._policy.decide(observation)
+        self._decisions.append(copy.deepcopy(decision))
+        return decision
+
+    def episode(self, slots: int) -> Episode:
+        """An environment that has finished cannot go on, so the same decisions are played in a new one."""
+        environment = problem_of(self._scenario).environment(self._scenario, self._model, [self._seed])
+        for decision in self._decisions[:slots]:
+            environment.step(decision)
+        return environment.finish()[0]

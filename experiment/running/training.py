@@ -1,0 +1,50 @@
+"""Train a policy in a model, with a progress bar."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgeledger.controller.problem import Progress, default_learner, problem_of
+from edgeledger.experiment.results.folder import make_folder
+from edgeledger.experiment.running.options import MODELS, Source, check_choice, check_seed, model_of, scenario_of
+from edgeledger.experiment.running.terminal import note, progress_bar
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.unused import unused_keys
+
+
+def train(
+    scenario: Source = "factory",
+    *,
+    out: str | Path,
+    algo: str | None = None,
+    on: str = "twin",
+    device: str = "auto",
+    seed: int = 0,
+    progress: bool = False,
+) -> Path:
+    """Train `algo`, by default the problem's best learner, and return the new policy file `out`."""
+    scenario, out = scenario_of(scenario), Path(out)
+    problem = problem_of(scenario)
+    algo = algo or default_learner(scenario, on)
+    check_choice("--algo", algo, problem.LEARNERS)
+    check_choice("--on", on, MODELS)
+    check_seed(seed)
+    unused = unused_keys(scenario, on)
+    if out.exists():
+        raise BadInput(f"--out: {out} already exists and is never overwritten; name a new file")
+    make_folder(out.parent)
+    if progress and unused:
+        note(f"Not used on {on}: {', '.join(unused)}")
+    with training_bar(f"Training {algo} on {on}", progress) as report:
+        problem.train(algo, scenario, model_of(on), {seed: out}, device, report)
+    return out
+
+
+@contextmanager
+def training_bar(title: str, shown: bool) -> Iterator[Progress]:
+    with progress_bar(title, shown) as advance:
+
+        def report(share: float, figures: Mapping[str, float]) -> None:
+            advance(share, "  ".join(f"{name} {figures[name]:.3g}" for name in ("reward", "loss") if name in figures))
+
+        yield report

@@ -1,0 +1,1 @@
+"""The one model of the system, in NumPy alone. The twin, the live nodes and the operator all read it."""

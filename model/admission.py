@@ -1,0 +1,127 @@
+"""How many of a slot's tasks a cell of the `cells` problem takes. The twin and live cells share the rule.
+
+A long queue makes every task late, and a short one turns away bursts that the testbed could carry. So under
+`cells.buffer: auto` a cell sheds only once its open tasks have waited too long. It then holds as many as it has lately
+seen become final in a target time, which by Little's law makes that time their latency.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world.radio import uplink_bps
+
+MOST_OPEN_TASKS = 1000
+# Chance alone seldom builds a backlog of this many tasks, however slow the cell.
+_CHANCE_TASKS = 50
+# The target latency is this share of the mean deadline, which leaves room for the spread of both.
+_DEADLINE_SHARE = 0.6
+# Shedding never takes a cell below this share of its estimated capacity. A light load that is late for another reason,
+# such as a slow ledger or an outage, would otherwise be shed to nothing.
+_LEAST_SHARE = 0.3
+# In target times: how far back a cell measures its rate, and how soon after shedding its limit has doubled.
+_RATE_WINDOW, _WARY = 4.0, 8.0
+
+LIMITS = np.dtype(
+    [
+        ("most", "f8"),  # Open tasks, ever.
+        ("least_per_s", "f8"),  # The lowest rate that shedding assumes.
+        ("target_s", "f8"),  # The latency that shedding aims at.
+        ("slot_s", "f8"),
+        ("smoothing", "f8"),  # The weight of one slot in the measured rate.
+        ("wary_s", "f8"),
+        ("first_per_s", "f8"),  # Stands in for the measured rate at the start.
+        ("overloaded", "?"),  # Whether the mean load is known to be past capacity, so that shedding starts at once.
+    ],
+    align=True,
+)
+LOAD = np.dtype([("final_per_s", "f8"), ("shed_s", "f8"), ("has_shed", "?"), ("started", "?")])
+"""What a cell remembers: its measured rate, and when it last had to shed. All are zero at first."""
+
+
+def cell_limits(scenario: Scenario) -> NDArray[np.void]:
+    """Each cell's `LIMITS`."""
+    limits, workload = np.zeros(scenario.cells.count, LIMITS), scenario.workload
+    limits["slot_s"] = scenario.slot
+    if scenario.cells.buffer != "auto":
+        limits["most"], limits["target_s"] = scenario.cells.buffer, math.inf
+        return limits
+    radio_per_s = uplink_bps(scenario).max(axis=1) / workload.mean_bits
+    shares, shared_per_s = _shares(scenario), _shared_per_s(scenario)
+    offered_per_s = workload.mean_rate * scenario.cells.count * shares
+    capacity_per_s = np.minimum(radio_per_s, shared_per_s * shares)
+    target_s = np.maximum(_DEADLINE_SHARE * workload.mean_deadline, _unloaded_s(scenario) + 1 / radio_per_s)
+    # A cell that had the testbed to itself would need four target times for this many.
+    alone = 4 * target_s * np.minimum(radio_per_s, shared_per_s)
+    limits["most"] = np.clip(alone, _CHANCE_TASKS, np.maximum(MOST_OPEN_TASKS, 2 * target_s * capacity_per_s))
+    limits["least_per_s"] = _LEAST_SHARE * capacity_per_s
+    limits["target_s"], limits["wary_s"] = target_s, _WARY * target_s
+    limits["smoothing"] = scenario.slot / (_RATE_WINDOW * target_s)
+    limits["first_per_s"] = np.minimum(offered_per_s, capacity_per_s)
+    limits["overloaded"] = offered_per_s > capacity_per_s
+    return limits
+
+
+def admit(limits: Any, load: Any, now_s: float, offered: int, open_tasks: int, waited_s: float, final: int) -> int:
+    """How many of the `offered` tasks to take. Call it once in each slot, since it updates `load`.
+
+    `waited_s` is the sum of the open tasks' ages, and `final` counts those that became final since the last call.
+    """
+    first, load["started"] = not load["started"], True
+    if first:
+        load["final_per_s"] = limits["first_per_s"]
+    else:
+        load["final_per_s"] += limits["smoothing"] * (final / limits["slot_s"] - load["final_per_s"])
+    # Open tasks are on average half way through their time, so at this mean age they take twice the target.
+    behind = (open_tasks > 0 and waited_s > open_tasks * limits["target_s"]) or (first and limits["overloaded"])
+    if behind:
+        load["shed_s"], load["has_shed"] = now_s, True
+    held = limits["most"]
+    if load["has_shed"]:
+        # The limit loosens while it turns nothing away, so that a later burst finds room.
+        allowed_s = limits["target_s"] * (1 + ((now_s - load["shed_s"]) / limits["wary_s"]) ** 2)
+        held = min(max(load["final_per_s"], limits["least_per_s"]) * allowed_s, held)
+    taken = min(max(max(int(held + 0.5), 1) - open_tasks, 0), offered)
+    if load["has_shed"] and taken < offered:
+        load["shed_s"] = now_s
+    return taken
+
+
+def _unloaded_s(scenario: Scenario) -> float:
+    """A slot, and about what a task takes after its upload when nothing is in its way. Less would starve the cell."""
+    ledger, links = scenario.ledger, scenario.links
+    seconds = scenario.slot + 4 * links.delay + scenario.workload.mean_cycles / _mean_hz(scenario)
+    if ledger.consensus == "none":
+        return seconds
+    return seconds + 5 * links.delay + min(ledger.intervals) + min(ledger.block_sizes) / _link_bps(scenario)
+
+
+def _mean_hz(scenario: Scenario) -> float:
+    return sum(server.speed for server in scenario.servers) / len(scenario.servers)
+
+
+def _link_bps(scenario: Scenario) -> float:
+    """What a proposal usually crosses at."""
+    links, edges = scenario.links, {scenario.servers[edge].name for edge in scenario.edges}
+    stated = [pair.rate for pair in links.pairs if pair.rate and edges.issuperset(pair.between)]
+    return max([float(np.mean(links.rates)), *stated]) if scenario.ledger.validators > 1 else math.inf
+
+
+def _shared_per_s(scenario: Scenario) -> float:
+    """The most tasks a second that the servers can execute and the ledger record."""
+    ledger, rate_bps = scenario.ledger, _link_bps(scenario)
+    executed = sum(server.speed for server in scenario.servers) / scenario.workload.mean_cycles
+    if ledger.consensus == "none":
+        return executed
+    record_s = min(max(min(ledger.intervals), bits / rate_bps) / ledger.capacity(bits) for bits in ledger.block_sizes)
+    return 1 / max(record_s, 1 / executed)
+
+
+def _shares(scenario: Scenario) -> NDArray[np.float64]:
+    """Each cell's share of the offered tasks."""
+    cells, trace = scenario.cells.count, scenario.workload.trace
+    offered = np.bincount(trace.table["cell"].astype(np.int64), minlength=cells) if trace else np.ones(cells)
+    return np.asarray(offered / offered.sum())

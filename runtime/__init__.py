@@ -1,0 +1,1 @@
+"""What every live process shares: the clock, emulated links, the mesh, TLS and the process itself."""

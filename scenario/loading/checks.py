@@ -1,0 +1,137 @@
+"""What must hold between the keys of a scenario, and within its limits."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgeledger.scenario import limits
+from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.keys import nearest
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.schema.units import BITS, CYCLES, TIME
+from edgeledger.scenario.world.radio import uplink_bps
+
+Mistake = tuple[tuple[str | int, ...], str]
+"""The path to a key, and what is wrong with it and how to fix that."""
+
+_SERVER_FAULTS = ("slow", "byzantine", "cheat", "accuse")
+
+
+def mistakes(scenario: Scenario) -> Iterator[Mistake]:
+    for check in (_times, _servers, _ledger, _sizes, _pairs, _radio, _faults, _plugins):
+        yield from check(scenario)
+
+
+def _times(scenario: Scenario) -> Iterator[Mistake]:
+    slot = TIME.format(scenario.slot)
+    for key in ("duration", "drain"):
+        if getattr(scenario, key) / scenario.slot > limits.SLOTS:
+            yield (key,), f"the limit is {limits.SLOTS:,} slots of {slot}; shorten it, or lengthen slot"
+    if not math.isclose(scenario.slots * scenario.slot, scenario.duration):
+        fix = TIME.format(max(scenario.slots, 1) * scenario.slot)
+        yield ("duration",), f"must be a whole number of slots of {slot}, like {fix}"
+    if scenario.warmup > (scenario.slots - 1) * scenario.slot * (1 + 1e-9):
+        yield ("warmup",), f"leaves no slot of the {TIME.format(scenario.duration)} run; shorten it"
+
+
+def _servers(scenario: Scenario) -> Iterator[Mistake]:
+    if len(scenario.servers) > limits.SERVERS or any(server.count for server in scenario.servers):
+        yield ("servers",), f"the limit is {limits.SERVERS} servers"
+    if not scenario.edges:
+        yield ("servers",), "at least one server must have `tier: edge`"
+    names, ids = {CONTROLLER, *scenario.cell_nodes}, set()
+    for server in scenario.servers:
+        if server.name in names or server.node in ids:
+            yield ("servers", server.name, "name"), f"another node is already called {server.name}; rename this one"
+        if not server.position and (scenario.problem == "devices" or (scenario.cells.sites and server.tier == "edge")):
+            yield ("servers", server.name, "position"), "distances need it; give it like [333 m, 666 m], or give sites"
+        names.add(server.name)
+        ids.add(server.node)
+
+
+def _ledger(scenario: Scenario) -> Iterator[Mistake]:
+    ledger, edges = scenario.ledger, len(scenario.edges)
+    if ledger.validators > edges and ledger.consensus != "none":
+        problem = f"{ledger.validators} validators need as many edge servers, and there are {edges}"
+        yield ("ledger", "validators"), f"{problem}; set it to {edges} or fewer, or add edge servers"
+    for index, bits in enumerate(ledger.block_sizes):
+        if bits > limits.BLOCK_BITS:
+            yield ("ledger", "block_sizes", index), f"the limit is {BITS.format(limits.BLOCK_BITS)}"
+        if scenario.problem == "cells" and ledger.capacity(bits) < 1:
+            least = BITS.format(ledger.header_size + ledger.record_size)
+            problem = f"{BITS.format(bits)} is too small for the header and one record"
+            yield ("ledger", "block_sizes", index), f"{problem}; make it at least {least}, or lower record_size"
+
+
+def _sizes(scenario: Scenario) -> Iterator[Mistake]:
+    workload, cells = scenario.workload, scenario.cells.count
+    most_bits = workload.size.bounds[1]
+    if most_bits > limits.PAYLOAD_BITS:
+        problem = f"a task could have {most_bits / 8e6:,.0f} MB, and the limit is {limits.PAYLOAD_BITS / 8e6:.0f} MB"
+        yield ("workload", "size"), problem
+    if most_bits < 1:
+        yield ("workload", "size"), "is under one bit; the prefix for millions is a capital M"
+    most_cycles = workload.cycles.bounds[1] if workload.cycles else most_bits * (workload.cycles_per_bit or 0)
+    if most_cycles and not 1 <= most_cycles <= limits.TASK_CYCLES:
+        key = "cycles" if workload.cycles else "cycles_per_bit"
+        yield ("workload", key), f"a task takes from 1 cycle to the limit of {CYCLES.format(limits.TASK_CYCLES)}"
+    one_burst = workload.burst.rate * scenario.slot if workload.burst else 0
+    if (tasks := max(scenario.expected_tasks, one_burst)) > limits.TASKS:
+        path = ("devices", "count") if scenario.problem == "devices" else ("workload", "rate")
+        yield path, f"the run would have {tasks:.3g} tasks, and the limit is {limits.TASKS:,}; lower it or duration"
+    if scenario.problem == "devices" and tasks * (len(scenario.servers) + 1) > limits.PARTS:
+        yield ("duration",), f"the limit for tasks times (servers + 1) is {limits.PARTS:,}; shorten it"
+    slots = scenario.slots + scenario.drain_slots
+    if slots * cells > limits.CELL_SLOTS:
+        yield ("duration",), f"the limit for slots times cells is {limits.CELL_SLOTS:,}; shorten it"
+    if slots * len(scenario.servers) ** 2 > limits.LINK_STATES:
+        yield ("duration",), f"the limit for slots times servers squared is {limits.LINK_STATES:,}; shorten it"
+
+
+def _pairs(scenario: Scenario) -> Iterator[Mistake]:
+    nodes, seen = scenario.node_index, set()
+    for index, pair in enumerate(scenario.links.pairs):
+        path = ("links", "pairs", index, "between")
+        yield from _named_nodes(pair.between, nodes, path)
+        if frozenset(pair.between) in seen:
+            yield path, "this pair is already listed, and a link is the same both ways; keep one of the two"
+        if pair.rate is None and pair.delay is None:
+            yield path[:-1], "give a rate, a delay or both"
+        seen.add(frozenset(pair.between))
+
+
+def _radio(scenario: Scenario) -> Iterator[Mistake]:
+    if scenario.problem != "cells":
+        return
+    with np.errstate(over="ignore"):
+        rates = uplink_bps(scenario)
+    for cell, server in np.argwhere((rates < 1) | np.isinf(rates))[:1]:
+        link = f"{scenario.cell_nodes[cell]} would reach {scenario.servers[server].name}"
+        yield ("radio",), f"{link} at {rates[cell, server]:.3g} bit/s; check power, gain and noise"
+
+
+def _faults(scenario: Scenario) -> Iterator[Mistake]:
+    nodes = scenario.node_index
+    for index, fault in enumerate(scenario.faults):
+        path = ("faults", index, fault.kind)
+        yield from _named_nodes(fault.targets, nodes, path)
+        if fault.kind in _SERVER_FAULTS and nodes[fault.targets[0]] >= len(scenario.servers):
+            yield path, f"only a server can have this fault, like {scenario.servers[0].name}"
+        if len(fault.targets) == len(nodes):
+            yield path, "lists every node; list only those on one side"
+
+
+def _named_nodes(names: tuple[str, ...], nodes: dict[str, int], path: tuple[str | int, ...]) -> Iterator[Mistake]:
+    for name, times in Counter(names).items():
+        if name not in nodes:
+            yield path, f"there is no node called {name}; {nearest(name, nodes)}"
+        if times > 1:
+            yield path, f"names {name} twice; name different nodes"
+
+
+def _plugins(scenario: Scenario) -> Iterator[Mistake]:
+    for name, files in Counter(file.name for file in scenario.plugin_files).items():
+        if files > 1:
+            yield (), f"two different files are called {name}, and nodes find them by name; rename one"

@@ -1,0 +1,145 @@
+"""Which keys of a scenario have no effect on a given engine, so that none is ignored in silence."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any
+
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema.keys import REPLACED_BY_FILES, holders, is_set, nearest
+from edgeledger.scenario.schema.scenario import Scenario
+
+ENGINES = ("paper", "twin", "local", "docker", "swarm")
+
+_ONLY_FOR_PROBLEM = {
+    "cells": (
+        *("servers.buffer", "cells.server_choice", "cells.buffer", "workload.rate", "workload.burst"),
+        *("radio.gain", "radio.interference", "reward.objective", "reward.omega", "reward.penalty"),
+        *("ledger.timeout", "ledger.signature_cycles", "ledger.mac_cycles"),
+    ),
+    "devices": ("devices", "servers.cores"),
+}
+_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "ledger.rule", "ledger.audit_share")
+_ONLY_ON_PAPER = ("ledger.timeout", "devices.verifiers", "devices.poisson_lambda", "devices.scale_stakes")
+_NOT_ON_PAPER = {
+    "cells": ("drain", "links.delay", "links.pairs.delay", "ledger.padding", "cells.buffer"),
+    "devices": (
+        *("drain", "links.delay", "links.pairs.delay"),
+        *("ledger.validators", "ledger.intervals", "ledger.block_sizes", "ledger.record_size"),
+    ),
+}
+_ONLY_WITH_A_LEDGER = (
+    *("ledger.record_size", "ledger.header_size", "ledger.block_sizes", "ledger.padding", "ledger.timeout"),
+    *("ledger.signature_cycles", "ledger.mac_cycles", "ledger.rule", "ledger.audit_share"),
+    *("ledger.validators", "links.rates", "links.keep"),
+)
+_ONLY_WITH_CELL_SITES = ("servers.position", "radio.gain.near_distance", "radio.gain.path_loss")
+_TWIN_FAULTS = ("kill", "slow")
+
+
+def unused_keys(scenario: Scenario, engine: str) -> list[str]:
+    """The keys that the scenario sets and `engine` cannot honour. Raises `BadInput` where it cannot run at all."""
+    if engine not in ENGINES:
+        raise BadInput(f"--on: there is no engine called {engine}; {nearest(engine, ENGINES)}")
+    if engine == "paper":
+        _refuse_on_paper(scenario)
+    unused = [key for key in _other_problem(scenario) if _is_given(scenario, key)]
+    if _omega_is_idle(scenario) and _is_given(scenario, "reward.omega"):
+        unused.append("reward.omega (it applies under reward.objective: paper-b)")
+    unused += (key for key in _idle_keys(scenario, engine) if _is_changed(scenario, key))
+    unused += (*_idle_items(scenario, engine), *_rows_left_out(scenario))
+    return list(dict.fromkeys(unused))
+
+
+def keys_not_saved(scenario: Scenario) -> dict[str, Any]:
+    """Keys of the other problem or objective that nobody gave, in the form of pydantic's `exclude`."""
+    exclude: dict[str, Any] = {}
+    for key in (*_other_problem(scenario), *(["reward.omega"] if _omega_is_idle(scenario) else [])):
+        if not _is_given(scenario, key):
+            section, _, name = key.partition(".")
+            if not name:
+                exclude[section] = True
+            elif section == "servers":
+                exclude.setdefault(section, {"__all__": set()})["__all__"].add(name)
+            else:
+                exclude.setdefault(section, set()).add(name)
+    return exclude
+
+
+def _refuse_on_paper(scenario: Scenario) -> None:
+    if scenario.faults:
+        fix = "run with --on twin or --on local, or add --set faults=[]"
+        raise BadInput(f"{scenario.name}: faults: the paper engine has no faults; {fix}")
+    if scenario.problem == "cells" and not min(scenario.ledger.intervals):
+        raise BadInput(f"{scenario.name}: ledger.intervals: the paper engine divides by them; make each above 0 s")
+
+
+def _other_problem(scenario: Scenario) -> tuple[str, ...]:
+    return _ONLY_FOR_PROBLEM["devices" if scenario.problem == "cells" else "cells"]
+
+
+def _omega_is_idle(scenario: Scenario) -> bool:
+    return scenario.problem == "cells" and scenario.reward.objective != "paper-b"
+
+
+def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
+    """Keys that are unused when they differ from their defaults. A resolved scenario gives them all."""
+    if engine != "swarm":
+        yield "servers.host"
+    if engine in ("paper", "twin"):
+        yield from _ONLY_LIVE
+    yield from _NOT_ON_PAPER[scenario.problem] if engine == "paper" else _ONLY_ON_PAPER
+    if scenario.ledger.consensus == "none":
+        yield from _ONLY_WITH_A_LEDGER
+        if (scenario.problem, scenario.reward.objective) != ("cells", "paper-b"):  # Eq 13 needs an interval.
+            yield "ledger.intervals"
+    if scenario.ledger.consensus != "pos" and not scenario.ledger.rule:
+        yield "servers.stake"
+    if scenario.devices.scale_stakes:  # Eq 2 then ranks by stake, whatever its λ.
+        yield "devices.poisson_lambda"
+    if (scenario.problem, engine, scenario.ledger.consensus) == ("cells", "paper", "pos"):
+        yield from ("ledger.consensus", "servers.stake")
+    if scenario.problem == "cells" and not scenario.cells.sites:
+        yield from _ONLY_WITH_CELL_SITES
+    if not any(file.latitude for file in scenario.place_files):
+        yield "origin"
+    yield from (key for file, keys in REPLACED_BY_FILES.items() if is_set(scenario, file) for key in keys)
+
+
+def _rows_left_out(scenario: Scenario) -> Iterator[str]:
+    for key in ("workload.trace", "cells.sites", "devices.sites", "devices.movement"):
+        if (source := attrgetter(key)(scenario)) and source.table.left_out:
+            yield f"{source.table.left_out:,} rows of {key} that the run does not reach"
+
+
+def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
+    nodes, servers = scenario.node_index, len(scenario.servers)
+    if (scenario.problem, engine) == ("devices", "paper") and scenario.ledger.padding:
+        yield "ledger.padding"
+    for index, fault in enumerate(scenario.faults):
+        modelled = fault.kind in _TWIN_FAULTS and nodes[fault.targets[0]] < servers
+        if fault.at >= scenario.duration or (engine == "twin" and not modelled):
+            yield f"faults.{index}.{fault.kind}"
+    for index, pair in enumerate(scenario.links.pairs):
+        low, high = sorted(nodes[name] for name in pair.between)
+        to_a_cell = servers <= high < len(nodes) - 1
+        if high < servers:  # Only the ledger sends between servers, and only its proposals take bandwidth.
+            has_delay = scenario.ledger.consensus != "none"
+            has_rate = has_delay and (
+                {low, high} <= set(scenario.edges) or (scenario.problem, engine) == ("cells", "paper")
+            )
+        else:
+            has_delay = low < servers or not to_a_cell
+            has_rate = scenario.problem == "cells" and low < servers and to_a_cell
+        if pair.rate and not has_rate:
+            yield f"links.pairs.{index}.rate"
+        if pair.delay is not None and not has_delay:
+            yield f"links.pairs.{index}.delay"
+
+
+def _is_given(scenario: Scenario, key: str) -> bool:
+    return any(name in section.model_fields_set for section, name in holders(scenario, key))
+
+
+def _is_changed(scenario: Scenario, key: str) -> bool:
+    found = holders(scenario, key)
+    return any(getattr(section, name) != type(section).model_fields[name].default for section, name in found)

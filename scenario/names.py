@@ -1,0 +1,3 @@
+"""Names that a scenario and a live testbed share."""
+
+CONTROLLER = "controller"

@@ -1,0 +1,107 @@
+"""A scenario: everything about an experiment but its engine, policy and seed. All numbers are in SI units."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, JsonValue
+
+from edgeledger.scenario import limits
+from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.devices import Devices
+from edgeledger.scenario.schema.faults import Fault
+from edgeledger.scenario.schema.sections import Cells, Code, Ledger, Links, Radio, Reward, Server, Workload
+from edgeledger.scenario.schema.sources import Sites
+from edgeledger.scenario.schema.units import Duration, Name, Number, Positive, Seconds, Section, auto_or
+
+Scale = Annotated[Literal["auto"] | Positive, auto_or("a number above 0")]
+Latitude = Annotated[Number, Field(ge=-90, le=90)]
+Longitude = Annotated[Number, Field(ge=-180, le=180)]
+
+
+class Scenario(Section):
+    format: Literal[1, 2] = 2
+    name: Name = "scenario"
+    problem: Literal["cells", "devices"] = "cells"
+    duration: Duration = 60.0
+    slot: Annotated[Seconds, Field(ge=1e-6)] = 1.0
+    warmup: Seconds = 0.0
+    """The start of the run that is left out of the results."""
+    drain: Seconds = 10.0
+    """The longest wait for open tasks after the last slot."""
+    work_scale: Scale = "auto"
+    """Real cycles for each scenario cycle."""
+    time_scale: Scale = "auto"
+    """Wall seconds for each scenario second."""
+    origin: tuple[Latitude, Longitude] | None = None
+    """Where [0 m, 0 m] lies, for files in degrees; the south-west corner of the rows in use if left out."""
+    servers: Annotated[tuple[Server, ...], Field(min_length=1)]
+    cells: Cells = Cells()
+    devices: Devices = Devices()
+    workload: Workload
+    radio: Radio = Radio()
+    links: Links = Links()
+    ledger: Ledger = Ledger()
+    reward: Reward = Reward()
+    learner: dict[str, JsonValue] = Field(default_factory=dict)
+    """Settings of the learner, which checks them."""
+    faults: Annotated[tuple[Fault, ...], Field(max_length=limits.FAULTS)] = ()
+
+    @property
+    def slots(self) -> int:
+        return round(self.duration / self.slot)
+
+    @property
+    def drain_slots(self) -> int:
+        return math.ceil(round(self.drain / self.slot, 9))
+
+    @property
+    def expected_tasks(self) -> float:
+        if self.problem == "devices":
+            return self.devices.count * self.slots
+        return self.workload.mean_rate * self.cells.count * self.duration
+
+    @property
+    def edges(self) -> list[int]:
+        """The indices of the edge servers."""
+        return [index for index, server in enumerate(self.servers) if server.tier == "edge"]
+
+    @property
+    def seats(self) -> int:
+        """How many validators a decision names. With no ledger there may be fewer edge servers than it would need."""
+        return min(self.ledger.validators, len(self.edges))
+
+    @property
+    def cell_nodes(self) -> list[str]:
+        return [f"cell-{cell + 1}" for cell in range(self.cells.count)]
+
+    @property
+    def nodes(self) -> list[str]:
+        """The ids of the servers, the cells and the controller, in the order that every table of nodes has."""
+        return [*(server.node for server in self.servers), *self.cell_nodes, CONTROLLER]
+
+    @property
+    def node_index(self) -> dict[str, int]:
+        """Each node's place in `nodes`, by the name that faults and link pairs call it."""
+        names = [*(server.name for server in self.servers), *self.cell_nodes, CONTROLLER]
+        return {name: index for index, name in enumerate(names)}
+
+    @property
+    def place_files(self) -> list[Sites]:
+        """The sections that name a file of sites or movement."""
+        files = [
+            *(server.sites for server in self.servers),
+            self.cells.sites,
+            self.devices.sites,
+            self.devices.movement,
+        ]
+        return [file for file in files if file]
+
+    @property
+    def plugins(self) -> list[Code]:
+        """The user's functions and classes that the scenario names."""
+        return [code for code in (self.workload.function, self.ledger.rule, self.reward.function) if code]
+
+    @property
+    def plugin_files(self) -> list[Path]:
+        return list(dict.fromkeys(code.file for code in self.plugins))
