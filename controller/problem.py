@@ -1,31 +1,18 @@
 """What every problem offers, so that running, training and comparing are written once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, Protocol, cast
 
 from numpy.typing import NDArray
 
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 Model = Literal["paper", "twin"]
-Columns = dict[str, NDArray[Any]]
 Progress = Callable[[float, Mapping[str, float]], None]
 """Told the share of training that is done, and the latest figures (reward, loss)."""
-
-
-@dataclass(frozen=True)
-class Episode:
-    """What happened in one run, on any engine, as columns in scenario time.
-
-    Cells, servers and outcomes are indices. A stage that a task never reached is NaN, and no server or block is -1.
-    """
-
-    tasks: Columns
-    slots: Columns
-    blocks: Columns
 
 
 class Policy(Protocol):

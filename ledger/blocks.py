@@ -7,8 +7,8 @@ from hashlib import sha256
 
 from edgeledger.ledger import merkle
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.genesis import quorum
 from edgeledger.ledger.keys import Verifier, bare
+from edgeledger.ledger.terms import quorum
 from edgeledger.ledger.wire import MAX_BLOCK_BYTES, MAX_BLOCK_TRANSACTIONS, MAX_HEADER_BYTES, parse
 from edgeledger.proto import ledger_pb2 as pb
 

@@ -16,16 +16,15 @@ from typing import NamedTuple
 
 from edgeledger.ledger.blocks import Block, Certified, check_certificate, check_quorum
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.genesis import tolerated
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.output import Outlet, Promises, Verification
 from edgeledger.ledger.state import Effect, State
 from edgeledger.ledger.tally import Tally
+from edgeledger.ledger.terms import backoff, tolerated
 from edgeledger.ledger.transactions import Transaction
 from edgeledger.ledger.wire import parse
 from edgeledger.proto import ledger_pb2 as pb
 
-MAX_BACKOFF = 16
 MAX_VIEW = 1 << 31
 
 
@@ -86,7 +85,7 @@ class Consensus:
         return self._proposers[view % len(self._proposers)]
 
     def patience_s(self) -> float:
-        return self._timeout_s * (min(1 << min(self.view, MAX_BACKOFF), MAX_BACKOFF) if self._begun else 1)
+        return self._timeout_s * (backoff(self.view) if self._begun else 1)
 
     # ---- Proposing
 

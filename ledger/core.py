@@ -17,12 +17,12 @@ from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.output import Outlet, Promises, Verification
 from edgeledger.ledger.pool import Pool, share_bytes
 from edgeledger.ledger.state import READY_HEIGHTS, Committed, State
+from edgeledger.ledger.terms import HEIGHTS_KEPT
 from edgeledger.ledger.transactions import Transaction, equivocation_transaction, read_transaction
 from edgeledger.ledger.wire import MAX_BLOCK_BYTES, MAX_BLOCK_TRANSACTIONS, parse
 from edgeledger.proto import ledger_pb2 as pb
 
 # How far ahead messages are kept for later, and how far back late votes are still looked at.
-HEIGHTS_KEPT = 8
 FORWARDED_TRANSACTIONS = 16
 
 

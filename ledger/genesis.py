@@ -6,21 +6,12 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from edgeledger.ledger.errors import require
+from edgeledger.ledger.terms import first_timeout_s, unpadded_bits
 from edgeledger.ledger.wire import FORMAT, MAX_EDGE_SERVERS, parse
 from edgeledger.proto import ledger_pb2 as pb
 
 MICROTOKENS = 1_000_000
 MAX_INTERVAL_S = 86_400
-
-
-def quorum(voters: int) -> int:
-    """ceil(2k/3). The usual 2f+1 lets two quorums miss each other unless k is exactly 3f+1."""
-    return (2 * voters + 2) // 3
-
-
-def tolerated(voters: int) -> int:
-    """How many of these may be Byzantine."""
-    return (voters - 1) // 3
 
 
 class Settings(NamedTuple):
@@ -89,9 +80,7 @@ class Genesis:
         terms = self.terms
         if terms.padding:
             return block_bits
-        if terms.record_ratio_ppm:
-            return terms.header_bits + offloaded_bits * terms.record_ratio_ppm // 1_000_000
-        return terms.header_bits + records * terms.record_bits
+        return unpadded_bits(terms.header_bits, terms.record_bits, terms.record_ratio_ppm, records, offloaded_bits)
 
     def crossing_s(self, bits: int) -> float:
         """How long the slowest link between validators takes to carry this much."""
@@ -99,4 +88,4 @@ class Genesis:
 
     def timeout_s(self, settings: Settings) -> float:
         """The time that a proposer has in view 0, from when its block is due."""
-        return self.terms.slack_s + self.crossing_s(settings.block_bits) + 4 * self.terms.delay_s
+        return first_timeout_s(self.terms.slack_s, self.crossing_s(settings.block_bits), self.terms.delay_s)

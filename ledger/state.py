@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from edgeledger.ledger.blocks import Block, Certified, check_certificate
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.genesis import Settings, quorum
+from edgeledger.ledger.genesis import Settings
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.rules import Rule, Standing, choose_committee, order_proposers, rule_of
 from edgeledger.ledger.statements import Record
+from edgeledger.ledger.terms import quorum
 from edgeledger.ledger.transactions import Charge, Claims, Offence, Page, Transaction, holds, read_transaction
 from edgeledger.ledger.wire import MAX_BLOCK_BYTES, MAX_BLOCK_TRANSACTIONS, parse
 from edgeledger.proto import ledger_pb2 as pb

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.genesis import quorum
 from edgeledger.ledger.keys import Verifier, bare
+from edgeledger.ledger.terms import quorum
 from edgeledger.proto import ledger_pb2 as pb
 
 VIEWS_KEPT = 8

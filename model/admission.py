@@ -1,4 +1,4 @@
-"""How many of a slot's tasks a cell of the `cells` problem takes. The twin and live cells share the rule.
+"""How many open tasks a cell holds before it rejects new ones. The twin and live cells share the rule.
 
 A long queue makes every task late, and a short one turns away bursts that the testbed could carry. So under
 `cells.buffer: auto` a cell sheds only once its open tasks have waited too long. It then holds as many as it has lately
@@ -46,16 +46,20 @@ def cell_limits(scenario: Scenario) -> NDArray[np.void]:
     """Each cell's `LIMITS`."""
     limits, workload = np.zeros(scenario.cells.count, LIMITS), scenario.workload
     limits["slot_s"] = scenario.slot
+    if scenario.problem == "devices":  # Paper A's devices reject nothing.
+        limits["most"], limits["target_s"] = 2**31 - 2, math.inf
+        return limits
     if scenario.cells.buffer != "auto":
         limits["most"], limits["target_s"] = scenario.cells.buffer, math.inf
         return limits
     radio_per_s = uplink_bps(scenario).max(axis=1) / workload.mean_bits
+    local_per_s = (scenario.cells.speed or 0.0) / workload.mean_cycles
     shares, shared_per_s = _shares(scenario), _shared_per_s(scenario)
     offered_per_s = workload.mean_rate * scenario.cells.count * shares
-    capacity_per_s = np.minimum(radio_per_s, shared_per_s * shares)
+    capacity_per_s = np.minimum(radio_per_s + local_per_s, shared_per_s * shares)
     target_s = np.maximum(_DEADLINE_SHARE * workload.mean_deadline, _unloaded_s(scenario) + 1 / radio_per_s)
     # A cell that had the testbed to itself would need four target times for this many.
-    alone = 4 * target_s * np.minimum(radio_per_s, shared_per_s)
+    alone = 4 * target_s * np.minimum(radio_per_s + local_per_s, shared_per_s)
     limits["most"] = np.clip(alone, _CHANCE_TASKS, np.maximum(MOST_OPEN_TASKS, 2 * target_s * capacity_per_s))
     limits["least_per_s"] = _LEAST_SHARE * capacity_per_s
     limits["target_s"], limits["wary_s"] = target_s, _WARY * target_s
@@ -65,8 +69,8 @@ def cell_limits(scenario: Scenario) -> NDArray[np.void]:
     return limits
 
 
-def admit(limits: Any, load: Any, now_s: float, offered: int, open_tasks: int, waited_s: float, final: int) -> int:
-    """How many of the `offered` tasks to take. Call it once in each slot, since it updates `load`.
+def open_limit(limits: Any, load: Any, now_s: float, open_tasks: int, waited_s: float, final: int) -> int:
+    """The most open tasks that a cell holds in the coming slot. Call it once in each slot, since it updates `load`.
 
     `waited_s` is the sum of the open tasks' ages, and `final` counts those that became final since the last call.
     """
@@ -84,10 +88,12 @@ def admit(limits: Any, load: Any, now_s: float, offered: int, open_tasks: int, w
         # The limit loosens while it turns nothing away, so that a later burst finds room.
         allowed_s = limits["target_s"] * (1 + ((now_s - load["shed_s"]) / limits["wary_s"]) ** 2)
         held = min(max(load["final_per_s"], limits["least_per_s"]) * allowed_s, held)
-    taken = min(max(max(int(held + 0.5), 1) - open_tasks, 0), offered)
-    if load["has_shed"] and taken < offered:
-        load["shed_s"] = now_s
-    return taken
+    return max(int(held + 0.5), 1)
+
+
+def note_rejection(load: Any, now_s: float) -> None:
+    """The cell has turned a task away, so its limit stays tight."""
+    load["shed_s"] = now_s
 
 
 def _unloaded_s(scenario: Scenario) -> float:
@@ -113,7 +119,10 @@ def _link_bps(scenario: Scenario) -> float:
 def _shared_per_s(scenario: Scenario) -> float:
     """The most tasks a second that the servers can execute and the ledger record."""
     ledger, rate_bps = scenario.ledger, _link_bps(scenario)
-    executed = sum(server.speed for server in scenario.servers) / scenario.workload.mean_cycles
+    hz = sum(server.speed * server.cores for server in scenario.servers) + scenario.cells.count * (
+        scenario.cells.speed or 0
+    )
+    executed = hz / scenario.workload.mean_cycles
     if ledger.consensus == "none":
         return executed
     record_s = min(max(min(ledger.intervals), bits / rate_bps) / ledger.capacity(bits) for bits in ledger.block_sizes)
@@ -123,5 +132,8 @@ def _shared_per_s(scenario: Scenario) -> float:
 def _shares(scenario: Scenario) -> NDArray[np.float64]:
     """Each cell's share of the offered tasks."""
     cells, trace = scenario.cells.count, scenario.workload.trace
-    offered = np.bincount(trace.table["cell"].astype(np.int64), minlength=cells) if trace else np.ones(cells)
-    return np.asarray(offered / offered.sum())
+    if trace:
+        offered = np.bincount(trace.table["cell"].astype(np.int64), minlength=cells)
+    else:
+        offered = np.sum([np.broadcast_to(demand.rates, cells) for demand in scenario.workload.demands], axis=0)
+    return np.asarray(offered / offered.sum() if offered.any() else np.full(cells, 1 / cells))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.model.device_model import Costs, DeviceModel
+from edgeledger.model.pay import borne_bits
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ def settle(model: DeviceModel, work: Work, spent: Spent, chain: Chain) -> Costs:
 
     task, part = recorded = np.nonzero(work.block >= 0)
     block, offloaded_bits = work.block[recorded], work.shares[recorded] * work.bits[task] * (part > 0)
-    borne_bits = model.record_ratio * offloaded_bits + model.header_bits / chain.records[block]
-    _, send_j, cycles = model.verification(borne_bits, chain.verifiers[block], chain.wired_bps[block])
+    bits = borne_bits(model.record_ratio, offloaded_bits, model.header_bits, chain.records[block])
+    _, send_j, cycles = model.verification(bits, chain.verifiers[block], chain.wired_bps[block])
     verified_cycles = np.zeros(spent.server_cycles.shape)
     np.add.at(verified_cycles, task, cycles)
     radio_j = spent.radio_j + np.bincount(task, send_j.sum(axis=-1), len(work.bits))

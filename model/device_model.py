@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.model.pay import paper_a_pay
+
 if TYPE_CHECKING:
     from edgeledger.scenario.schema.scenario import Scenario
 
@@ -124,6 +126,11 @@ class DeviceModel:
         weights = weights / xp.sum(weights, axis=-1, keepdims=True)
         return weights[..., 0, :], self.device_w * weights[..., 1, 1:]
 
+    def first_decision(self, positions_m: Array) -> tuple[Array, Array]:
+        """The shares and powers of devices that no decision has reached: half to the nearest server, at full power."""
+        nearest = np.eye(len(self.servers_m))[self.distances_m(positions_m).argmin(axis=-1)]
+        return np.concatenate([np.ones_like(nearest[..., :1]), nearest], axis=-1) / 2, nearest * self.device_w
+
     def distances_m(self, positions_m: Array) -> Array:
         offsets = positions_m[..., None, :] - self.servers_m
         return self.xp.clip(self.xp.hypot(offsets[..., 0], offsets[..., 1]), self.min_distance_m, None)
@@ -189,8 +196,7 @@ class DeviceModel:
         xp = self.xp
         tokens = paid_cycles @ self.tokens_per_cycle()
         privacy = self.privacy(shares)
-        for_privacy, for_tokens, for_delay, for_energy = self.weights
-        objective = for_privacy * privacy + for_tokens * tokens - for_delay * latency_s - for_energy * energy_j
+        objective = paper_a_pay(self.weights, privacy, tokens, latency_s, energy_j)
         feasible = (latency_s <= deadline_s) & xp.any(shares[..., 1:] > 0, axis=-1) & (privacy <= self.max_entropy)
         return Costs(latency_s, energy_j, privacy, tokens, xp.where(feasible, objective, self.penalty))
 

@@ -13,10 +13,8 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import LATE, ON_TIME, REJECTED, score_unit
 
 Columns = Mapping[str, NDArray[Any]]
-USER_COLUMNS = ("cell", "server", "bits", "cycles", "deadline_s", "latency_s", "outcome")
-"""What a user's reward function is told about each task, on every engine."""
-
-
+USER_COLUMNS = ("cell", "server", "bits", "cycles", "deadline_s", "latency_s", "outcome", "energy_j", "price")
+"""What a user's reward function is told about each task, beside its `class` and `local` where tasks have them."""
 _USUAL_INTERVALS = 4.0
 
 
@@ -47,7 +45,7 @@ def slot_rewards(scenario: Scenario, tasks: Columns, blocks: Columns, slots: int
         return np.bincount(slot, amounts, slots) / scenario.slot
 
     if scenario.reward.function:
-        return by_slot(user_rewards(scenario, {name: tasks[name] for name in USER_COLUMNS}), ended_s)
+        return by_slot(user_rewards(scenario, user_columns(tasks)), ended_s)
 
     on_time = tasks["outcome"] == ON_TIME
     if scenario.reward.objective == "deadline":
@@ -60,8 +58,17 @@ def slot_rewards(scenario: Scenario, tasks: Columns, blocks: Columns, slots: int
             limit_s[final] = scenario.reward.omega * blocks["interval_s"][block]
         worth = tasks["bits"] * tasks["cycles"] / score_unit(scenario)
         paid = worth * (final & (ended_s <= limit_s))
-    charged = scenario.reward.penalty * worth * ~on_time
+    weight = np.take(scenario.workload.weights, tasks["class"]) if "class" in tasks else 1.0
+    paid = weight * paid
+    for column, cost in (("energy_j", scenario.reward.energy_cost), ("price", scenario.reward.price_cost)):
+        if cost:
+            paid -= cost * tasks[column]
+    charged = scenario.reward.penalty * weight * worth * ~on_time
     return by_slot(paid, ended_s) - by_slot(charged, np.minimum(ended_s, tasks["deadline_s"]))
+
+
+def user_columns(tasks: Columns) -> Columns:
+    return {name: tasks[name] for name in (*USER_COLUMNS, "class", "local") if name in tasks}
 
 
 def user_rewards(scenario: Scenario, tasks: Columns) -> NDArray[np.float64]:

@@ -3,6 +3,12 @@
 from edgeledger.scenario.schema.scenario import Scenario
 
 _HOST_SLACK_S = 0.5
+MAX_ATTEMPTS = 4
+"""At sending a part. After that its task has failed."""
+PROBES_UNANSWERED = 3
+"""A cell gives a silent server up once it has asked this many times."""
+REPORT_WAIT = 0.25
+"""The share of a slot for which the controller awaits a missing report."""
 
 
 def view_slack_s(scenario: Scenario) -> float:
@@ -27,3 +33,8 @@ def slowest_link_bps(scenario: Scenario) -> float:
 def decision_wait_s(slot_s: float, delay_s: float) -> float:
     """How long a cell waits for a slot's decision before it goes on with the last one."""
     return slot_s / 2 + 2 * delay_s
+
+
+def probe_interval_s(longest_delay_s: float) -> float:
+    """How often a cell asks a server about overdue orders."""
+    return max(0.5, 4 * longest_delay_s)

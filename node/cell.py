@@ -84,7 +84,9 @@ class Cell(Member):
         if self._limits is not None:
             now_s = self.slot * self.slot_s
             waited_s = sum(now_s - task.created_s for task in self._open.values())
-            room = admission.admit(self._limits, self._load, now_s, room, len(self._open), waited_s, self._newly_final)
+            limit = admission.open_limit(self._limits, self._load, now_s, len(self._open), waited_s, self._newly_final)
+            if (room := max(limit - len(self._open), 0)) < len(tasks):
+                admission.note_rejection(self._load, now_s)
             self._newly_final = 0
         self._metrics.offered.inc(len(tasks))
         self._open.update((task.id, task) for task in tasks)

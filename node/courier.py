@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from edgeledger.ledger.statements import Assignment, Order, check_results, sign_order, sign_results
+from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_interval_s
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu
 from edgeledger.node.executor import Execution, Executor
@@ -15,10 +16,6 @@ from edgeledger.node.work import digest, payload_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Channel, Invalid
-
-MAX_ATTEMPTS = 4
-_PROBE_S = 0.5
-_PROBES_UNANSWERED = 3
 
 
 def _upload_j(parcel: Parcel) -> float:
@@ -46,7 +43,7 @@ class Courier:
         self._away: list[dict[bytes, Parcel]] = [{} for _ in cell.servers]
         self._unanswered: Counter[int] = Counter()
         self._convicted: set[int] = set()
-        self._probe_s = max(_PROBE_S, 4 * max(cell.links.delays_s.values()))
+        self._probe_s = probe_interval_s(max(cell.links.delays_s.values()))
         self._probing = False
         cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
         cell.links.on_change = self._link_changed
@@ -57,7 +54,7 @@ class Courier:
     def _can_use(self, server: int) -> bool:
         return server == LOCAL or (
             server not in self._convicted
-            and self._unanswered[server] < _PROBES_UNANSWERED
+            and self._unanswered[server] < PROBES_UNANSWERED
             and self._cell.links.mesh.connected(self._cell.servers[server])
         )
 
@@ -227,7 +224,7 @@ class Courier:
         for server, away in enumerate(self._away):
             overdue = [key for key, parcel in away.items() if parcel.arrives_s < overdue_s]
             if overdue or self._unanswered[server]:
-                if self._unanswered[server] >= _PROBES_UNANSWERED:
+                if self._unanswered[server] >= PROBES_UNANSWERED:
                     self._give_up(server)
                 self._unanswered[server] += 1
                 probe = wire.Orders(digests=overdue).SerializeToString()

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from edgeledger.node.courier import MAX_ATTEMPTS, Courier
+from edgeledger.model.timeouts import MAX_ATTEMPTS
+from edgeledger.node.courier import Courier
 from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement
 from edgeledger.node.task import REPLACEMENT, Part

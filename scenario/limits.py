@@ -24,6 +24,7 @@ LINK_STATES = 50_000_000
 """Slots times servers squared."""
 CHOICES = 64
 """Of block intervals, of block sizes, and of link rates."""
+CLASSES = 64
 FAULTS = 10_000
 
 PAYLOAD_BITS = 8 * 64e6

@@ -8,7 +8,8 @@ import numpy as np
 
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.spaces import Decision, Observation, check
-from edgeledger.controller.problem import Columns, Model
+from edgeledger.controller.problem import Model
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.schema.scenario import Scenario
 
 

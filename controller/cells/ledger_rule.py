@@ -10,6 +10,7 @@ from array_api_compat import array_namespace
 from edgeledger.controller.cells.paper import Equations
 from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves, count, crossed, validator_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
+from edgeledger.ledger.terms import quorum
 from edgeledger.scenario.schema.scenario import Scenario
 
 
@@ -65,7 +66,7 @@ class LedgerRule:
         members = xp.argsort(1 - 1 * sets, axis=2, stable=True)[..., :seats]
         bit_s = 1 / seen.link_bps[rows[:, None, None, None], members[..., None], members[..., None, :]]
         bit_s[..., turn, turn] = 0.0
-        by_proposer = xp.maximum(xp.sort(bit_s)[..., -(-2 * seats // 3) - 1], bit_s[..., turn, (turn + 1) % seats])
+        by_proposer = xp.maximum(xp.sort(bit_s)[..., quorum(seats) - 1], bit_s[..., turn, (turn + 1) % seats])
         # The next proposal carries the change, so the new set first proposes the block after that.
         first = seen.height + 2 + (seen.in_flight >= 0)
         weights = (self.turn_decay if ledger.consensus == "pbft" else 1.0) ** ((turn - first[:, None]) % seats)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells import equations, results
-from edgeledger.controller.cells.spaces import Decision, Observation, Stage, summarize_new_tasks
+from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts, summarize_new_tasks
 from edgeledger.controller.cells.twin.backend import Cpu
 from edgeledger.controller.cells.twin.environment import draw_worlds, shared_decision
 from edgeledger.controller.cells.twin.state import setup_of
-from edgeledger.controller.problem import Columns, Episode
-from edgeledger.model.reward import USER_COLUMNS, user_rewards
+from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.reward import user_columns, user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 
 _DRAWN = ("cell", "bits", "cycles", "created_s", "deadline_s")
@@ -87,7 +87,7 @@ class Paper:
         if self._record or scenario.reward.function:
             columns = self._task_columns(tasks, server)
         if scenario.reward.function:
-            rewards = user_rewards(scenario, {name: columns[name] for name in USER_COLUMNS})
+            rewards = user_rewards(scenario, user_columns(columns))
             judged["reward"] = np.bincount(rows, rewards, len(judged)) / scenario.slot
 
         self._drain(servers, (rows * servers.shape[1] + server)[tasks["admitted"]], tasks[tasks["admitted"]])
@@ -134,6 +134,8 @@ class Paper:
         table = {
             "task_stage": listed * int(Stage.NEW),
             "task_server": listed * -1,
+            "task_id": listed * (ids - self._firsts[:, :1]),
+            "task_class": listed * 0,
             "task_age_s": (self.slot * scenario.slot - drawn.pop("created_s")) * listed,
             **{f"task_{name}": column for name, column in drawn.items()},
         }
@@ -144,6 +146,8 @@ class Paper:
             **table,
             **summarize_new_tasks(table, scenario.cells.count),
             channel_backlog_s=np.zeros((shape[0], scenario.cells.count)),
+            local_backlog_s=np.zeros((shape[0], scenario.cells.count)),
+            **fixed_facts(scenario, first),
             alive=np.ones(shape, bool),
             speed_hz=np.tile([server.speed for server in scenario.servers], (shape[0], 1)),
             queue_tasks=np.bincount(self._places, minlength=head_cycles.size).reshape(shape),

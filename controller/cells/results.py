@@ -8,7 +8,7 @@ from array_api_compat import to_device
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells.spaces import Array, Decision
-from edgeledger.controller.problem import Columns
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, OUTCOMES
 

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from edgeledger.model.reward import task_life_intervals
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world import uplink_bps
 
 Array = Any
 """A NumPy array, or a torch tensor when the twin runs on a GPU."""
@@ -64,13 +65,23 @@ class _Batch:
 @dataclass(frozen=True)
 class Decision(_Batch):
     server: Array
-    """[B,C] int: where each cell sends this slot's tasks. All the same under `server_choice: batch`."""
+    """[B,C] int: where each cell sends its tasks; -1 is its own CPU. All the same under `server_choice: batch`."""
     validators: Array
     """[B,S] bool: exactly `ledger.validators` edge servers."""
     interval: Array
     """[B] int: an index into `ledger.intervals`."""
     block_size: Array
     """[B] int: an index into `ledger.block_sizes`."""
+    task_server: Array = None
+    """[B,M] int: the server of each new row of the task table, in order, in place of its cell's.
+
+    An episode with fewer than M new tasks ignores the rest. Left out, M is 0, and every task goes to its cell's server.
+    """
+
+    def __post_init__(self) -> None:
+        if self.task_server is None:
+            seated = self.validators if hasattr(self.validators, "shape") else np.asarray(self.validators)
+            object.__setattr__(self, "task_server", 1 * seated[..., :0])
 
 
 @dataclass(frozen=True)
@@ -82,9 +93,13 @@ class Observation(_Batch):
 
     task_stage: Array
     """[B,N] `Stage`. The table lists open tasks, oldest first. It may leave out those past `reward.horizon_s`."""
+    task_id: Array
+    """[B,N] int: as in `tasks.csv`."""
     task_cell: Array
+    task_class: Array
+    """[B,N] int: an index into `workload.classes`, or 0 without them."""
     task_server: Array
-    """[B,N] int: -1 for a new task."""
+    """[B,N] int: -1 for a new task, and for one on its cell's own CPU."""
     task_bits: Array
     task_cycles: Array
     task_age_s: Array
@@ -100,9 +115,16 @@ class Observation(_Batch):
     channel_backlog_s: Array
     """[B,C]: how long the cell's radio is still busy with earlier tasks."""
 
+    local_backlog_s: Array
+    """[B,C]: the same for its own CPU."""
+    uplink_bps: Array
+    """[B,C,S]: from each cell to each server, when no fault slows the link."""
+
     alive: Array
     """[B,S] bool."""
     speed_hz: Array
+    """[B,S]: of each core."""
+    cores: Array
     queue_tasks: Array
     """[B,S] int: the running task included."""
     queue_cycles: Array
@@ -142,9 +164,16 @@ class Observation(_Batch):
     def from_facts(cls, **facts: ArrayLike) -> Self:
         """A batch of one, from every field but the four `new_` ones, each without its batch axis."""
         known = {name: np.asarray(value)[None] for name, value in facts.items()}
-        for name in ("task_stage", "task_cell", "task_server"):
+        for name in ("task_stage", "task_id", "task_cell", "task_class", "task_server"):
             known[name] = known[name].astype(np.int64)
         return cls(**known, **summarize_new_tasks(known, known["channel_backlog_s"].shape[1]))
+
+
+def fixed_facts(scenario: Scenario, slot: Array) -> dict[str, Array]:
+    """The fields of an observation that never change, as read-only views for the batch that `slot` belongs to."""
+    facts = {"uplink_bps": uplink_bps(scenario), "cores": np.array([server.cores for server in scenario.servers])}
+    xp = array_namespace(slot)
+    return {name: xp.broadcast_to(like(value, slot), (len(slot), *value.shape)) for name, value in facts.items()}
 
 
 def summarize_new_tasks(table: Mapping[str, NDArray[Any]], cells: int) -> dict[str, NDArray[Any]]:

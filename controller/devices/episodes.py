@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.devices.spaces import Decision, Observation
-from edgeledger.controller.problem import Columns, Episode
 from edgeledger.model.device_model import Costs, DeviceModel, Parts
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.model.reward import user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, draw_world

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.devices.episodes import PROPOSERS, Episodes, Rows
-from edgeledger.controller.problem import Columns
 from edgeledger.model.device_model import Costs, Parts, log_poisson
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.schema.scenario import Scenario
 
 

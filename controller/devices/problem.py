@@ -10,7 +10,8 @@ from edgeledger.controller.devices.paper import Paper
 from edgeledger.controller.devices.rules import Nearest, Random, Search
 from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.controller.devices.spaces import check as check
-from edgeledger.controller.problem import Columns, Model, Policy, Progress
+from edgeledger.controller.problem import Model, Policy, Progress
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 

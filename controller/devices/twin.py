@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from edgeledger.controller.devices.chain import BLOCK, ROUNDS_KEPT, STATE, VOTES, Chain, Terms
 from edgeledger.controller.devices.episodes import PROPOSERS, Episodes, Rows
 from edgeledger.controller.devices.events import PART, Network, simulate
-from edgeledger.controller.problem import Columns
 from edgeledger.model import device_accounts
 from edgeledger.model.device_model import Costs, Parts
+from edgeledger.model.episode import Columns
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import delays_s

@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from edgeledger.controller.problem import Columns
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 
 FORMAT = 1

@@ -16,7 +16,8 @@ from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import PolicyFile, read_tensors, write_policy, write_tensors
 from edgeledger.controller.learning.settings import Settings
-from edgeledger.controller.problem import Columns, Model, Progress
+from edgeledger.controller.problem import Model, Progress
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 

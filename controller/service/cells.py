@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeledger.controller.cells.spaces import Decision, Observation, Stage
+from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts
 from edgeledger.controller.service import metrics
 from edgeledger.controller.service.reports import Reports
 from edgeledger.ledger.genesis import Genesis, Settings
@@ -49,6 +49,8 @@ class Cells:
             slot=reports.slot,
             **self._task_table(reports, now_s),
             channel_backlog_s=backlog_s,
+            local_backlog_s=np.zeros(scenario.cells.count),
+            **{name: value[0] for name, value in fixed_facts(scenario, np.zeros(1)).items()},
             alive=reports.alive(self._servers),
             speed_hz=self._speed_hz,
             queue_tasks=reports.of_servers("queue_tasks", np.zeros(servers, int)),
@@ -97,6 +99,8 @@ class Cells:
         table = {
             "task_stage": reports.tasks("stages", int),
             "task_cell": np.repeat(list(reports.cells), [len(report.task_ids) for report in reports.cells.values()]),
+            "task_id": reports.tasks("task_ids", int),
+            "task_class": 0 * reports.tasks("task_ids", int),
             "task_server": reports.tasks("servers", int),
             "task_bits": reports.tasks("bits"),
             "task_cycles": reports.tasks("cycles"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.ledger.genesis import tolerated
+from edgeledger.ledger.terms import tolerated
 from edgeledger.proto.mesh_pb2 import CellReport, Report, ServerReport
 from edgeledger.scenario.schema.scenario import Scenario
 

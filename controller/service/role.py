@@ -15,6 +15,7 @@ from edgeledger.controller.service import metrics, relay
 from edgeledger.controller.service.cells import Cells
 from edgeledger.controller.service.devices import Devices
 from edgeledger.controller.service.reports import Reports, is_whole
+from edgeledger.model.timeouts import REPORT_WAIT
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -23,8 +24,6 @@ from edgeledger.runtime.run import Role, Run
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
-# The share of a slot for which a missing report is awaited. Cells wait twice as long for the decision.
-_REPORT_WAIT = 0.25
 _SLOTS_KEPT = 8
 
 
@@ -72,7 +71,7 @@ class Controller(Role):
         links = self.run.links
         self._reports = reports = Reports(self.slot)
         self._awaited, self._heard = set(filter(links.mesh.connected, self._heard)), set()
-        due_s = (self.slot + _REPORT_WAIT) * self.slot_s + max(links.delays_s.values())
+        due_s = (self.slot + REPORT_WAIT) * self.slot_s + max(links.delays_s.values())
         self.run.clock.call_at(due_s, partial(self._observe, reports))
 
     def _reported(self, peer: str, body: bytes) -> None:
@@ -130,7 +129,7 @@ class Controller(Role):
         metrics.PRIVACY.set(feedback.privacy)
         if self.run.plan.learn:
             # By then the next slot has been decided, so the lesson takes nothing from that decision.
-            self.run.clock.call_at((feedback.slot + 1 + _REPORT_WAIT) * self.slot_s, partial(self._learn, feedback))
+            self.run.clock.call_at((feedback.slot + 1 + REPORT_WAIT) * self.slot_s, partial(self._learn, feedback))
 
     def _learn(self, feedback: pb.Feedback) -> None:
         slot, policy = feedback.slot, self._policy

@@ -14,7 +14,7 @@ from typing import Any, cast
 
 from edgeledger.controller import fingerprint
 from edgeledger.controller.learning.files import read_policy
-from edgeledger.controller.problem import Episode, problem_of
+from edgeledger.controller.problem import problem_of
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.testbed import Engine, start
 from edgeledger.experiment.results.folder import FORMAT, make_folder, slug, write_json
@@ -23,6 +23,7 @@ from edgeledger.experiment.running.options import MODELS, model_of
 from edgeledger.experiment.running.policies import Learner, Ready, Rule, Trained
 from edgeledger.experiment.running.runner import Job
 from edgeledger.experiment.running.simulate import simulate
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import OUTCOMES, TRAINING_SEEDS, draw_world

@@ -13,10 +13,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.problem import Episode, Model, problem_of
+from edgeledger.controller.problem import Model, problem_of
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.measures import Figures, measure
 from edgeledger.experiment.running.options import MODELS, check_choice, model_of
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.loading.unused import ENGINES
 from edgeledger.scenario.schema.scenario import Scenario
 

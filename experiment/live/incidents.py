@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from edgeledger.controller.problem import Episode
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.recovery import recoveries
 from edgeledger.experiment.results.measures import is_final
-from edgeledger.ledger.genesis import tolerated
+from edgeledger.ledger.terms import tolerated
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 

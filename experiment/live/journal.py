@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from edgeledger.controller.cells.results import settings_columns
-from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.result import Snapshot
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 

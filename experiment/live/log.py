@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.cells.results import settings_columns
 from edgeledger.controller.devices.episodes import task_columns as device_task_columns
-from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.model.device_accounts import Chain, Spent, Work, settle
 from edgeledger.model.device_model import DeviceModel
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.model.reward import slot_rewards
 from edgeledger.node.work import digest, made_up
 from edgeledger.proto import ledger_pb2

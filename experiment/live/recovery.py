@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.plan import fault_windows
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import ON_TIME
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from edgeledger.controller.problem import Episode
+from edgeledger.model.episode import Episode
 
 
 @dataclass(frozen=True)

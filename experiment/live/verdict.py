@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.problem import Columns, Episode
 from edgeledger.experiment.live.plan import Scales
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import LATE, REJECTED
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.problem import Episode
 from edgeledger.experiment.comparing.study import Row
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 WORK_SHARE = 0.5

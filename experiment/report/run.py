@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from edgeledger.controller.problem import Episode
 from edgeledger.experiment.report.canvas import (
     COLOURS,
     GREY,
@@ -27,6 +26,7 @@ from edgeledger.experiment.report.canvas import (
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.formatting import Table, findings, number, percent, run_tables
 from edgeledger.experiment.results.measures import Figures, after_warmup, is_final
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import ON_TIME, OUTCOMES, draw_world
 

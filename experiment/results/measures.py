@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.problem import Episode
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import LATE, ON_TIME, OUTCOMES, STAGES
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from edgeledger.controller.problem import Episode
 from edgeledger.experiment.results.tables import block_table, decision_table, task_table
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 POLICY_FILE = "policy.safetensors"

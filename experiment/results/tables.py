@@ -9,7 +9,7 @@ import polars as pl
 import polars.selectors as cs
 from numpy.typing import NDArray
 
-from edgeledger.controller.problem import Columns, Episode
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import OUTCOMES
 

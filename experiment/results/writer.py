@@ -10,11 +10,11 @@ from typing import Any
 
 import polars as pl
 
-from edgeledger.controller.problem import Episode
 from edgeledger.experiment.results.folder import FORMAT, naming, replacing, write_json
 from edgeledger.experiment.results.run import Run, tables_of
 from edgeledger.experiment.results.tables import write_csv
 from edgeledger.ledger.run_files import SUMMARY_FILE, UNFINISHED_FILE
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 _RESERVE_FILE, _RESERVE_BYTES = ".room-for-summary", 128 << 10

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from edgeledger.controller.cells.spaces import flatten_action
-from edgeledger.controller.problem import Episode, Policy
+from edgeledger.controller.problem import Policy
 from edgeledger.experiment.results.folder import replacing
 from edgeledger.experiment.running.user_io import flatten, join
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 FORMAT = 1

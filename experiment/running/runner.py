@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from edgeledger.controller.learning.files import read_policy
-from edgeledger.controller.problem import Episode, Policy, default_learner, problem_of
+from edgeledger.controller.problem import Policy, default_learner, problem_of
 from edgeledger.deploy import testbed as testbeds
 from edgeledger.deploy.testbed import Engine, Testbed
 from edgeledger.experiment.live.result import Snapshot
@@ -33,6 +33,7 @@ from edgeledger.experiment.running.terminal import note, progress_bar
 from edgeledger.experiment.running.training import training_bar
 from edgeledger.experiment.running.user_policy import Own
 from edgeledger.experiment.running.view import live_view
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 

@@ -4,7 +4,8 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from edgeledger.controller.problem import Episode, Model, Policy, problem_of
+from edgeledger.controller.problem import Model, Policy, problem_of
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
 

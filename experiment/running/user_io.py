@@ -24,7 +24,7 @@ def unbatch(observations: Any, row: int) -> Any:
 def parts_of(answer: Any, scenario: Scenario) -> dict[str, NDArray[Any]]:
     """The fields that a user's answer gives, each as a batch of one. Raises `ValueError` if it makes no sense."""
     if is_dataclass(answer):
-        answer = vars(answer)
+        answer = {name: part for name, part in vars(answer).items() if np.size(part)}
     if scenario.problem == "devices":
         return _parts(answer, devices.Decision, all_needed=True)
     parts = _parts(answer if isinstance(answer, Mapping) else {"server": answer}, cells.Decision, all_needed=False)
@@ -62,7 +62,7 @@ def flat_observation(observation: Any, scenario: Scenario) -> NDArray[np.float32
 
 def flat_decision(action: ArrayLike, scenario: Scenario) -> dict[str, Any]:
     """What a policy returns in order to take an environment's action; for `devices`, a row for each device."""
-    return {name: part[0] for name, part in vars(unflatten(np.asarray(action)[None], scenario)).items()}
+    return {name: part[0] for name, part in vars(unflatten(np.asarray(action)[None], scenario)).items() if part.size}
 
 
 def _parts(answer: Any, kind: type, all_needed: bool) -> dict[str, NDArray[Any]]:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from edgeledger.controller.problem import Columns, Model, Policy, problem_of
+from edgeledger.controller.problem import Model, Policy, problem_of
 from edgeledger.experiment.running.user_io import parts_of, unbatch
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 

@@ -40,7 +40,7 @@ def from_validation(error: ValidationError) -> Iterator[Mistake]:
     for detail in details:
         # A list whose items are wrong is also reported as too short.
         if detail["loc"] not in parents:
-            yield tuple(step for step in detail["loc"] if step != "constant"), _advice(detail)
+            yield tuple(step for step in detail["loc"] if step not in ("constant", "each")), _advice(detail)
 
 
 def _advice(detail: ErrorDetails) -> str:

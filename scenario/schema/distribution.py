@@ -10,7 +10,7 @@ from pydantic import Field, GetJsonSchemaHandler, SerializerFunctionWrapHandler,
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from edgeledger.scenario.schema.units import Bits, Cycles, Duration, Section
+from edgeledger.scenario.schema.units import Bits, Cycles, Duration, Number, Section
 
 Q = TypeVar("Q", bound=float)
 
@@ -45,6 +45,53 @@ class Normal(Section, Generic[Q]):
         return self
 
 
+class Lognormal(Section, Generic[Q]):
+    median: Q
+    sigma: Annotated[Number, Field(gt=0, le=5)]
+    """The deviation of the logarithm."""
+    max: Q | None = None
+    """Draws above this are lowered to it; six deviations above the median if left out."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return 0.0, self.median * math.exp(6 * self.sigma) if self.max is None else self.max
+
+    @property
+    def clipped_mean(self) -> float:
+        high, below = self.bounds[1], NormalDist().cdf
+        cut = math.log(high / self.median) / self.sigma
+        return self.median * math.exp(self.sigma**2 / 2) * below(cut - self.sigma) + high * below(-cut)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not 0 < self.median <= self.bounds[1]:
+            raise ValueError("the median must be above zero, and at most max")
+        return self
+
+
+class Pareto(Section, Generic[Q]):
+    min: Q
+    shape: Annotated[Number, Field(ge=0.1, le=100)]
+    """The tail's exponent, often called alpha: a draw is above x with the chance (min / x) ^ shape."""
+    max: Q | None = None
+    """Draws above this are lowered to it; if left out, it is where one draw in a million lies."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.min, self.min * 1e6 ** (1 / self.shape) if self.max is None else self.max
+
+    @property
+    def clipped_mean(self) -> float:
+        span, power = math.log(self.bounds[1] / self.min), 1 - self.shape
+        return self.min * (1 + (math.expm1(power * span) / power if power else span))
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if not 0 < self.min <= self.bounds[1]:
+            raise ValueError("min must be above zero, and at most max")
+        return self
+
+
 class Distribution(Section, Generic[Q]):
     constant: Q | None = None
     uniform: tuple[Q, Q] | None = None
@@ -52,6 +99,8 @@ class Distribution(Section, Generic[Q]):
     normal: Normal[Q] | None = None
     exponential: Q | None = None
     """The mean."""
+    lognormal: Lognormal[Q] | None = None
+    pareto: Pareto[Q] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -63,7 +112,9 @@ class Distribution(Section, Generic[Q]):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if sum(value is not None for _, value in self) != 1:
-            raise ValueError("give one value, or exactly one of uniform, choice, normal and exponential")
+            raise ValueError(
+                "give one value, or exactly one of uniform, choice, normal, exponential, lognormal and pareto"
+            )
         if self.uniform and self.uniform[0] > self.uniform[1]:
             raise ValueError("uniform takes [low, high]; swap the two")
         if not self.bounds[1] > 0 or (self.choice and not min(self.choice)):
@@ -91,13 +142,14 @@ class Distribution(Section, Generic[Q]):
 
     @property
     def mean(self) -> float:
-        return self.normal.clipped_mean if self.normal else self.exponential or fmean(self._values)
+        curve = self.normal or self.lognormal or self.pareto
+        return curve.clipped_mean if curve else self.exponential or fmean(self._values)
 
     @property
     def bounds(self) -> tuple[float, float]:
         """The least and the most that a draw can be. An exponential's tail is cut where one draw in 1e9 lies."""
-        if self.normal:
-            return self.normal.bounds
+        if curve := self.normal or self.lognormal or self.pareto:
+            return curve.bounds
         return (0.0, self.exponential * math.log(1e9)) if self.exponential else (min(self._values), max(self._values))
 
     def draw(self, random: np.random.Generator, count: int) -> NDArray[np.float64]:
@@ -105,6 +157,10 @@ class Distribution(Section, Generic[Q]):
             return random.uniform(*self.uniform, count)
         if self.normal:
             return random.normal(self.normal.mean, self.normal.std, count).clip(*self.bounds)
+        if self.lognormal:
+            return random.lognormal(math.log(self.lognormal.median), self.lognormal.sigma, count).clip(*self.bounds)
+        if self.pareto:
+            return (self.pareto.min * (1 + random.pareto(self.pareto.shape, count))).clip(*self.bounds)
         if self.exponential:
             return random.exponential(self.exponential, count).clip(*self.bounds)
         return np.array(self._values)[random.integers(len(self._values), size=count)]

@@ -8,11 +8,13 @@ from pydantic import Field, JsonValue
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.code import Code
 from edgeledger.scenario.schema.devices import Devices
 from edgeledger.scenario.schema.faults import Fault
-from edgeledger.scenario.schema.sections import Cells, Code, Ledger, Links, Radio, Reward, Server, Workload
+from edgeledger.scenario.schema.sections import Cells, Ledger, Links, Radio, Reward, Server
 from edgeledger.scenario.schema.sources import Sites
 from edgeledger.scenario.schema.units import Duration, Name, Number, Positive, Seconds, Section, auto_or
+from edgeledger.scenario.schema.workload import Workload
 
 Scale = Annotated[Literal["auto"] | Positive, auto_or("a number above 0")]
 Latitude = Annotated[Number, Field(ge=-90, le=90)]
@@ -29,6 +31,8 @@ class Scenario(Section):
     """The start of the run that is left out of the results."""
     drain: Seconds = 10.0
     """The longest wait for open tasks after the last slot."""
+    decision_time: Seconds = 0.0
+    """What the policy takes to decide. The twin charges it, and a live controller takes at least this long."""
     work_scale: Scale = "auto"
     """Real cycles for each scenario cycle."""
     time_scale: Scale = "auto"
@@ -56,10 +60,24 @@ class Scenario(Section):
         return math.ceil(round(self.drain / self.slot, 9))
 
     @property
+    def sources(self) -> int:
+        """How many places tasks arise at: the devices, or else the cells."""
+        return self.devices.count if self.problem == "devices" else self.cells.count
+
+    @property
+    def one_task_a_slot(self) -> bool:
+        """Whether each source has exactly that, as in paper A, in place of the workload's arrivals."""
+        return self.problem == "devices" and self.devices.tasks == "one_a_slot"
+
+    @property
+    def leaves_at_once(self) -> bool:
+        """Whether a task leaves as it arises, under the latest decision, and does not wait for one of its own."""
+        per_task = self.problem == "cells" and self.cells.server_choice == "per_task"
+        return self.workload.arrivals == "continuous" and not per_task
+
+    @property
     def expected_tasks(self) -> float:
-        if self.problem == "devices":
-            return self.devices.count * self.slots
-        return self.workload.mean_rate * self.cells.count * self.duration
+        return self.sources * (self.slots if self.one_task_a_slot else self.workload.mean_rate * self.duration)
 
     @property
     def edges(self) -> list[int]:

@@ -2,26 +2,23 @@
 
 import re
 from hashlib import sha256
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from edgeledger.scenario import limits
-from edgeledger.scenario.schema.distribution import RandomBits, RandomCycles, RandomDuration
-from edgeledger.scenario.schema.sources import ServerSites, Sites, Trace
+from edgeledger.scenario.schema.code import Code, split_reference
+from edgeledger.scenario.schema.sources import ServerSites, Sites
 from edgeledger.scenario.schema.units import (
     BitRate,
     Bits,
     Count,
     Cycles,
-    CyclesPerBit,
     Duration,
     Hertz,
     Metres,
     Name,
     Number,
-    PerSecond,
     Positive,
     Seconds,
     Section,
@@ -36,28 +33,16 @@ _CHOICES = Field(min_length=1, max_length=limits.CHOICES)
 _TAKEN_IDS = re.compile(r"controller|operator|cell-\d+|keys|cli|prometheus|grafana|gateway|localhost")
 
 
-def _split_reference(value: object) -> object:
-    if not isinstance(value, str):
-        return value
-    file, _, name = value.rpartition(":")
-    if not file:
-        raise ValueError("name the file and what to take from it, like mine.py:name")
-    return {"file": file, "name": name}
+class Power(Section):
+    idle: Watts = 0.0
+    busy: Watts = 0.0
+    """With every core at work. Between the two, the power rises in proportion to the busy cores."""
 
-
-class Code(Section):
-    """A function or class in a user's Python file; `file.py:name` is short for it."""
-
-    file: Path
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.name}"
-
-
-class TaskFunction(Code):
-    exact: bool = True
-    """Whether the same payload always gives the same bytes, so that an audit can compare them."""
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.busy < self.idle:
+            raise ValueError("busy must be at least idle")
+        return self
 
 
 class Server(Section):
@@ -67,6 +52,12 @@ class Server(Section):
     """Tasks that it holds at once, the running one included."""
     tier: Literal["edge", "cloud"] = "edge"
     cores: Count = 1
+    discipline: Literal["fifo", "shared", "edf", "priority"] | None = None
+    """Which waiting task gets the next free core, or `shared` for all at once. `fifo` in cells, `shared` in devices."""
+    power: Power = Power()
+    price_per_gcycle: Annotated[Number, Field(ge=0, le=1e12)] = 0.0
+    range: Annotated[Metres, Field(gt=0)] | None = None
+    """A device that is farther away cannot send to it."""
     position: Position | None = None
     stake: Annotated[Positive, Field(ge=1e-6, le=1e9)] = 1.0
     host: Name | None = None
@@ -94,68 +85,14 @@ class Server(Section):
 
 class Cells(Section):
     count: Annotated[Count, Field(le=limits.CELLS)] = 5
-    server_choice: Literal["per_cell", "batch"] = "per_cell"
+    server_choice: Literal["per_task", "per_cell", "batch"] = "per_cell"
+    speed: Hertz | None = None
+    """The cell's own CPU, which a decision names as server -1."""
+    energy_coefficient: Annotated[Number, Field(ge=0)] = 1e-27
+    """That CPU's joules for each cycle and squared hertz."""
     buffer: Annotated[Literal["auto"] | Count, auto_or("a whole number above 0")] = "auto"
     """Open tasks that a cell holds at once. It rejects any more, which bounds its radio queue and the mempool."""
     sites: Sites | None = None
-
-
-class Burst(Section):
-    rate: PerSecond
-    start: Share
-    """The chance that a calm cell's burst starts in a slot."""
-    end: Share
-    """The chance that a burst ends in a slot."""
-
-
-class Workload(Section):
-    rate: PerSecond = 10.0
-    """Poisson arrivals at each cell."""
-    burst: Burst | None = None
-    size: RandomBits = RandomBits(uniform=(1e5, 5e5))
-    cycles: RandomCycles | None = None
-    cycles_per_bit: Annotated[CyclesPerBit, Field(gt=0)] | None = None
-    deadline: RandomDuration = RandomDuration(choice=(3.0, 4.0, 6.0, 8.0))
-    deadline_per: Literal["task", "slot"] = "task"
-    trace: Trace | None = None
-    function: Annotated[TaskFunction, BeforeValidator(_split_reference, str | TaskFunction)] | None = None
-
-    @property
-    def mean_rate(self) -> float:
-        """Tasks a second at each cell, over calm and bursts."""
-        if self.trace:
-            return self.trace.table.means["rate"]
-        return self.rate + self.burst_share * (self.burst.rate - self.rate) if self.burst else self.rate
-
-    @property
-    def burst_share(self) -> float:
-        """The share of slots that a cell spends in a burst."""
-        return self.burst.start / (self.burst.start + self.burst.end) if self.burst and self.burst.start else 0.0
-
-    @property
-    def mean_bits(self) -> float:
-        return self._traced.get("size") or self.size.mean
-
-    @property
-    def mean_cycles(self) -> float:
-        if self._traced.keys() & {"cycles", "cycles_per_bit"}:
-            return self._traced.get("cycles") or self.mean_bits * self._traced["cycles_per_bit"]
-        return self.cycles.mean if self.cycles else self.mean_bits * (self.cycles_per_bit or 0.0)
-
-    @property
-    def mean_deadline(self) -> float:
-        return self._traced.get("deadline") or self.deadline.mean
-
-    @property
-    def _traced(self) -> dict[str, float]:
-        return self.trace.table.means if self.trace else {}
-
-    @model_validator(mode="after")
-    def _one_source_of_cycles(self) -> Self:
-        traced = self.trace and (self.trace.cycles or self.trace.cycles_per_bit)
-        if (self.cycles and self.cycles_per_bit) or not (self.cycles or self.cycles_per_bit or traced):
-            raise ValueError("give exactly one of cycles and cycles_per_bit")
-        return self
 
 
 class Gain(Section):
@@ -209,7 +146,7 @@ class Ledger(Section):
     signature_cycles: Cycles = 2e6
     mac_cycles: Cycles = 1e6
     timeout: Duration = 2.0
-    rule: Annotated[Code, BeforeValidator(_split_reference, str | Code)] | None = None
+    rule: Annotated[Code, BeforeValidator(split_reference, str | Code)] | None = None
     audit_share: Share = 0.0
 
     def capacity(self, block_bits: float) -> int:
@@ -224,4 +161,8 @@ class Reward(Section):
     """Under `paper-b`, a task must be final within this many block intervals: ω in Eq 13."""
     penalty: Annotated[Number, Field(ge=0)] = 2.0
     """What a task that is not on time costs: μ in paper B, Eq 20."""
-    function: Annotated[Code, BeforeValidator(_split_reference, str | Code)] | None = None
+    energy_cost: Annotated[Number, Field(ge=0)] = 0.0
+    """What each joule costs."""
+    price_cost: Annotated[Number, Field(ge=0)] = 0.0
+    """What each unit of the servers' prices costs."""
+    function: Annotated[Code, BeforeValidator(split_reference, str | Code)] | None = None

@@ -42,7 +42,7 @@ def engine_of(scenario, inputs, monkeypatch):
     cell, *sizes = (
         np.array([task[key] for task in inputs["tasks"]]) for key in ("cell", "bits", "cycles", "deadline_s")
     )
-    world = World(0 * cell, cell, 0.0 * cell, *sizes, np.array([inputs["link_bps"]] * 2))
+    world = World(0 * cell, cell, cell, 0 * cell, 0.0 * cell, *sizes, 0.0 * cell, np.array([inputs["link_bps"]] * 2))
     monkeypatch.setattr(paper, "draw_worlds", lambda *_: [world])
     engine, queues = paper.Paper(scenario, [0]), inputs["queues_cycles"]
     engine._places = np.repeat(np.arange(len(queues)), [len(queue) for queue in queues])

@@ -74,7 +74,17 @@ def test_shortest_queue_counts_the_cells_before():
 
 
 def test_earliest_finish_leaves_the_nearest_server_only_when_it_is_busy():
-    tasks = {"stage": Stage.NEW, "cell": 2, "server": -1, "bits": 5e5, "cycles": 4e8, "age_s": 0.0, "deadline_s": 3.0}
+    tasks = {
+        "id": 0,
+        "class": 0,
+        "stage": Stage.NEW,
+        "cell": 2,
+        "server": -1,
+        "bits": 5e5,
+        "cycles": 4e8,
+        "age_s": 0.0,
+        "deadline_s": 3.0,
+    }
     table = {f"task_{name}": [value] for name, value in tasks.items()}
     assert servers_of("earliest-finish", factory(), observation_with(factory(), **table))[2] == 2
     busy = observation_with(factory(), **table, queue_cycles=[0, 0, 5e10, 0, 0, 0])

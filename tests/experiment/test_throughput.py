@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from edgeledger.controller.problem import Episode
 from edgeledger.experiment import run
 from edgeledger.experiment.results.measures import measure
+from edgeledger.model.episode import Episode
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import ON_TIME, STAGES
 

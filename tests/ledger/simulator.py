@@ -14,8 +14,8 @@ from contextlib import suppress
 from functools import partial
 
 from edgeledger.ledger.errors import Rejected
-from edgeledger.ledger.genesis import tolerated
 from edgeledger.ledger.statements import conviction_transaction, sign_mismatch
+from edgeledger.ledger.terms import tolerated
 from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, kind_of, make_genesis
 
 SLACK_S = 0.25

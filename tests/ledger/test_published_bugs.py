@@ -2,10 +2,10 @@
 
 import pytest
 
-from edgeledger.ledger.consensus import MAX_BACKOFF
 from edgeledger.ledger.genesis import Settings
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.statements import change_message
+from edgeledger.ledger.terms import MAX_BACKOFF
 from edgeledger.proto import ledger_pb2 as pb
 from tests.ledger.cluster import DELAY_S, Cluster, bits_for, edges, kind_of, make_genesis
 from tests.ledger.forgery import certified, next_block, proposal, tell, vote, votes_cast, with_transactions

@@ -2,8 +2,8 @@
 
 import pytest
 
-from edgeledger.ledger.genesis import quorum
 from edgeledger.ledger.output import Promises
+from edgeledger.ledger.terms import quorum
 from tests.ledger.cluster import FakeDisk, Violation
 from tests.ledger.simulator import Simulation, simulate
 

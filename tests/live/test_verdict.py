@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from benchmarks._tiny_tasks import UNSHAPED
-from edgeledger.controller.problem import Episode
 from edgeledger.experiment.live.plan import Scales, choose_scales
 from edgeledger.experiment.live.recovery import recoveries
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion
+from edgeledger.model.episode import Episode
 from edgeledger.proto.testbed_pb2 import Calibration
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import REJECTED

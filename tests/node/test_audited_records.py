@@ -3,7 +3,6 @@
 import pytest
 from prometheus_client import CollectorRegistry
 
-from edgeledger.ledger.genesis import quorum
 from edgeledger.ledger.statements import (
     Record,
     check_order,
@@ -13,6 +12,7 @@ from edgeledger.ledger.statements import (
     sign_results,
     task_transaction,
 )
+from edgeledger.ledger.terms import quorum
 from edgeledger.node import auditor, metrics
 from edgeledger.node.cell import Cell
 from edgeledger.proto import ledger_pb2 as pb

@@ -3,7 +3,7 @@
 import pytest
 
 from edgeledger.ledger.statements import Record, sign_mismatch
-from edgeledger.node.courier import MAX_ATTEMPTS
+from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.node.task import REPLACEMENT
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgeledger.model.admission import LOAD, admit, cell_limits
+from edgeledger.model.admission import LOAD, cell_limits, note_rejection, open_limit
 from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import episode_of, has
 
@@ -11,7 +11,10 @@ def taken_by_a_cell(offers, carried, *overrides):
     limits, load = cell_limits(load_scenario("factory", list(overrides)))[0], np.zeros(1, LOAD)[0]
     created_s, final, taken = [], 0, []
     for now_s, offered in enumerate(offers):
-        taken.append(admit(limits, load, now_s, offered, len(created_s), sum(now_s - at for at in created_s), final))
+        limit = open_limit(limits, load, now_s, len(created_s), sum(now_s - at for at in created_s), final)
+        taken.append(min(max(limit - len(created_s), 0), offered))
+        if taken[-1] < offered:
+            note_rejection(load, now_s)
         created_s += [now_s] * taken[-1]
         final, created_s = len(created_s[:carried]), created_s[carried:]
     return taken

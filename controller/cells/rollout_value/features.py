@@ -10,6 +10,7 @@ from torch import Tensor
 
 from edgeledger.controller.cells.greedy import Appraisal
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage
+from edgeledger.ledger.terms import quorum
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import score_unit, uplink_bps
 
@@ -33,7 +34,7 @@ class Features:
         )
         self._capacities = self._floats([ledger.capacity(bits) for bits in ledger.block_sizes]) / self._mean_tasks
         self._edges, self._turns = self._tensor(scenario.edges), torch.arange(scenario.seats, device=device)
-        self._quorum = -(-2 * scenario.seats // 3)
+        self._quorum = quorum(scenario.seats)
 
     def observe(self, seen: Observation) -> None:
         scenario, floats, stage = self._scenario, self._floats, self._tensor(seen.task_stage)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells import results
-from edgeledger.controller.cells.spaces import Array, Decision, Observation
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, fixed_facts
 from edgeledger.controller.cells.twin import episodes
 from edgeledger.controller.cells.twin.backend import Cpu, backend_of
 from edgeledger.controller.cells.twin.state import (
@@ -27,8 +27,8 @@ from edgeledger.controller.cells.twin.state import (
     empty_state,
     setup_of,
 )
-from edgeledger.controller.problem import Columns, Episode
-from edgeledger.model.reward import USER_COLUMNS, horizon_s, slot_rewards, user_rewards
+from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.reward import horizon_s, slot_rewards, user_columns, user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World, draw_world
 
@@ -99,6 +99,7 @@ class Twin:
             **{name: xp.asarray(view, copy=True) for name, view in self._fields.items()},
             **{name: xp.asarray(view[:, :width], copy=True) for name, view in self._table.items()},
             link_bps=xp.asarray(self._link_bps[:, min(self.slot, self._link_bps.shape[1] - 1)], copy=True),
+            **fixed_facts(self.scenario, self._fields["slot"]),
             link_backlog_s=(self._link_free_s - self.slot * self.scenario.slot).clip(min=0.0),
         )
 
@@ -167,7 +168,7 @@ class Twin:
         due = settled & (settled_s >= (self.slot - 1) * self.scenario.slot)
         self._first_unpaid += int(np.append((settled | (tasks["stage"] == NONE)).all(axis=0), False).argmin())
         columns = _task_columns(tasks[due], end_s)
-        rewards = user_rewards(self.scenario, {name: columns[name] for name in USER_COLUMNS})
+        rewards = user_rewards(self.scenario, user_columns(columns))
         return np.bincount(np.nonzero(due)[0], rewards, len(tasks)) / self.scenario.slot
 
 

@@ -10,7 +10,7 @@ from edgeledger.controller.cells.twin.state import EXECUTED, NEW, NOBODY, NONE, 
 from edgeledger.controller.cells.twin.tasks import charge_deadline, reject
 from edgeledger.model import admission
 
-_admit = compiled(admission.admit)
+_open_limit, _note_rejection = compiled(admission.open_limit), compiled(admission.note_rejection)
 
 
 @compiled
@@ -47,6 +47,7 @@ def _report(state: State, setup: Setup, table: Any) -> None:
         in_play = task.stage == NEW or now_s - task.created_s <= max(task.deadline_s, setup.horizon_s)
         if in_play and task.stage <= EXECUTED:
             _list(table[listed], task, now_s)
+            table[listed].task_id = index - 1
             listed += 1
         elif not listed:
             chain.oldest_task = index
@@ -68,15 +69,15 @@ def _offer(state: State, setup: Setup, now_s: float) -> None:
                 break
             index += 1
         waited_s = cell.open_tasks * now_s - cell.open_created_s
-        taken = _admit(
-            setup.cell_limits[number], cell, now_s, index - first, cell.open_tasks, waited_s, cell.final_tasks
-        )
+        taken = _open_limit(setup.cell_limits[number], cell, now_s, cell.open_tasks, waited_s, cell.final_tasks)
+        taken -= cell.open_tasks
         cell.final_tasks = 0
         for place in range(first, index):
             task = state.tasks[place]
             cell.open_tasks += 1
             cell.open_created_s += task.created_s
             if place - first >= taken:
+                _note_rejection(cell, now_s)
                 task.server, task.sent_s, task.arrived_s = NOBODY, now_s, now_s
                 charge_deadline(state, setup, task, 1.0)
                 reject(state, setup, task, now_s)

@@ -39,11 +39,13 @@ TASK = layout(
     floats="created_s bits cycles deadline_s sent_s arrived_s started_s finished_s final_s due_s",
     small="stage slot cell server block before after",
 )
-LISTED = layout("task_bits task_cycles task_age_s task_deadline_s", "task_stage task_cell task_server")
+LISTED = layout(
+    "task_bits task_cycles task_age_s task_deadline_s", "task_stage task_cell task_server task_id task_class"
+)
 QUEUE = layout(small="head tail length")
 TIMER = layout("due_s", "event")
 CELL = layout(
-    "new_bits new_cycles new_deadline_s channel_backlog_s free_s open_created_s final_per_s shed_s",
+    "local_backlog_s new_bits new_cycles new_deadline_s channel_backlog_s free_s open_created_s final_per_s shed_s",
     "new_tasks open_tasks final_tasks choice",
     "has_shed started",
 )

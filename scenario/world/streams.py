@@ -1,0 +1,14 @@
+"""The random generators of one seed."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    """Each has its own generator, so that changing one key, or the duration, leaves the other draws as they were."""
+
+    BURSTS, ARRIVALS, BITS, CYCLES, DEADLINES, LINKS, MOVEMENT, INSTANTS, RESULTS = range(9)
+
+    def of(self, seed: int, task_class: int = 0) -> np.random.Generator:
+        return np.random.default_rng((seed, self.value, task_class) if task_class else (seed, self.value))
