@@ -13,7 +13,10 @@ from tests.scenario.playing import play
 
 DOCS = Path(__file__).parents[2] / "docs"
 IN_A_DATA_FILE = re.compile(r"\.(trace|sites|movement)\.")
-DESCRIBED_ONCE = re.compile(r"workload\.(size|cycles|deadline)\.|.*\.(function|rule)\.(file|name)$")
+DESCRIBED_ONCE = re.compile(
+    r"workload\.(classes\.\*\.)?(size|cycles|deadline|result_size)\.|workload\.classes\.\*\.burst\."
+    r"|.*\.(function|rule)\.(file|name)$"
+)
 
 
 def test_the_tables_hold_exactly_the_keys_of_the_schema():
@@ -28,9 +31,11 @@ def test_the_tables_hold_exactly_the_keys_of_the_schema():
     assert all(key.rpartition(".")[2] in text for key in leaves - in_files)
 
 
-def test_the_example_loads(tmp_path):
-    (tmp_path / "mine.yaml").write_text(re.search(r"```yaml\n(.*?)```", (DOCS / "scenarios.md").read_text(), re.S)[1])
-    assert len(load_scenario(tmp_path / "mine.yaml").servers) == 5
+@pytest.mark.parametrize(("example", "servers"), [(0, 5), (1, 4)])
+def test_the_examples_load(example, servers, tmp_path):
+    text = re.findall(r"```yaml\n(.*?)```", (DOCS / "scenarios.md").read_text(), re.S)[example]
+    (tmp_path / "mine.yaml").write_text(text)
+    assert len(load_scenario(tmp_path / "mine.yaml").servers) == servers
 
 
 def test_the_data_page_describes_every_key_of_a_data_file():

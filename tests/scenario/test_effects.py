@@ -33,11 +33,19 @@ def changes(*overrides, given=(), bases=BOTH):
 
 def distributions(key, low, high, given=()):
     normal = f"{key}={{normal: {{mean: {low}, std: {low}}}}}"
+    lognormal, pareto = f"{key}.lognormal={{median: {low}, sigma: 0.3}}", f"{key}.pareto={{min: {low}, shape: 3}}"
     kinds = (f"{key}.constant={high}", f"{key}.uniform=[{low}, {high}]", f"{key}.choice=[{high}]")
     return [
         *changes(*kinds, f"{key}.exponential={low}", given=given),
         *changes(*(f"{key}.normal.{part}={high}" for part in ("mean", "std")), given=[*given, normal]),
         *changes(*(f"{key}.normal.{part}={low}" for part in ("min", "max")), given=[*given, normal]),
+        *changes(
+            *(f"{key}.lognormal.{part}" for part in (f"median={high}", "sigma=0.5", f"max={low}")),
+            given=[*given, lognormal],
+        ),
+        *changes(
+            *(f"{key}.pareto.{part}" for part in (f"min={high}", "shape=4", f"max={low}")), given=[*given, pareto]
+        ),
     ]
 
 
@@ -47,6 +55,9 @@ MOVEMENT = SITES.replace("a.csv", "a.csv, device: id, time: {column: t, unit: s}
 PLACED = ["servers.*.position=[0 m, 0 m]", "servers.0.position=[900 m, 0 m]"]
 CELL_SITES = [*PLACED, f"cells.sites={SITES}"]
 PAIR = "links.pairs=[{between: [edge-3, edge-4], rate: 10 Mbit/s}]"
+CLASSES = "workload.classes=[{name: a, rate: 4/s}, {name: b, rate: 3/s, burst: {rate: 9/s, start: 0.3, end: 0.3}}]"
+CROWDED = ["servers.*.cores=1", "servers.*.speed=3 GHz", "workload.deadline={uniform: [1 s, 9 s]}"]
+PRICED = ["servers.*.power={idle: 10 W, busy: 50 W}", "servers.*.price_per_gcycle=0.1"]
 
 CHANGES = [
     *changes("duration=9 s", "slot=500 ms", "warmup=2 s", "drain=0 s", "work_scale=0.001", "time_scale=2"),
@@ -57,6 +68,21 @@ CHANGES = [
     *changes("servers.0.stake=1000", given=["ledger.consensus=pos"], bases=[CELLS]),
     *changes("servers.3.tier=cloud", given=["ledger.validators=3"]),
     *changes("cells.count=3", "cells.server_choice=batch", "cells.buffer=1"),
+    *changes("decision_time=100 ms", "cells.speed=5 GHz", "cells.energy_coefficient=1e-26", "servers.0.range=100 m"),
+    *changes("cells.energy_coefficient=1e-26", given=["cells.speed=5 GHz"], bases=[CELLS]),
+    *changes("servers.*.discipline=edf", given=CROWDED),
+    *changes("servers.*.power.busy=90 W", "servers.*.power.idle=20 W", "servers.*.price_per_gcycle=1", given=PRICED),
+    *changes("reward.energy_cost=0.1", "reward.price_cost=0.1", given=PRICED),
+    *changes("reward.price_cost=0.1", "devices.tasks=workload", "workload.arrivals=continuous"),
+    *changes(
+        *(f"workload.classes.1.{key}" for key in ("rate=1/s", "burst.rate=1/s", "burst.start=0.9", "burst.end=0.9")),
+        *(f"workload.classes.1.{key}" for key in ("size=1 kB", "cycles=1 Mcycle", "cycles_per_bit=9 cycle/bit")),
+        *(f"workload.classes.1.{key}" for key in ("deadline=2 s", "result_size=1 Mbit", "priority=1", "weight=3")),
+        "workload.rate=1/s",
+        given=[CLASSES],
+    ),
+    *changes("workload.classes.1.priority=1", given=[CLASSES, *CROWDED, "servers.*.discipline=priority"]),
+    *distributions("workload.result_size", "1 Mbit", "2 Mbit"),
     *changes("workload.rate=3/s", "workload.cycles_per_bit=9 cycle/bit"),
     *changes("workload.deadline_per=slot", given=["workload.deadline={uniform: [1 s, 9 s]}"]),
     *changes("workload.burst.rate=30/s", "workload.burst.start=0.9", "workload.burst.end=0.9", bases=[CELLS]),
@@ -133,7 +159,8 @@ CHANGES = [
 
 TESTED_ELSEWHERE = re.compile(
     r"""
-    extends | format | name | servers\.name                 # They name things, and test_load.py reads them.
+    extends | format | name | (servers|.*classes)\.name     # They name things, and test_load.py reads them.
+    | workload\.classes\.(size|cycles|deadline|result_size)\..*  # The same types as the workload's own.
     | learner                                               # The learners' tests.
     | .*(trace|sites|movement)\..*                          # test_data.py, value by value.
     | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
