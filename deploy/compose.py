@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from edgeledger.deploy.engines.handle import PATIENCE_S
 from edgeledger.deploy.keys import FILES
-from edgeledger.deploy.topology import Node, Topology
+from edgeledger.deploy.settings import PATIENCE_S
+from edgeledger.deploy.topology import NodeSpec, Topology
 from edgeledger.runtime.identity import OPERATOR
 
 Document = dict[str, Any]
@@ -33,7 +33,7 @@ LEDGER_LABEL = "edgeledger.ledger"
 
 
 @dataclass(frozen=True)
-class Plan:
+class ContainerPlan:
     name: str
     topology: Topology
     images: Mapping[str, str]
@@ -51,7 +51,7 @@ class Plan:
         return {"labels": {TESTBED_LABEL: self.name, **self.labels, **(more or {})}}
 
 
-def compose(plan: Plan, *, check_nodes: bool) -> Document:
+def compose(plan: ContainerPlan, *, check_nodes: bool) -> Document:
     """For one host. A `keys` service fills a volume for each member before any node starts.
 
     Whoever asks the nodes over gRPC leaves out Docker's own checks, each of which starts a process in a container.
@@ -78,7 +78,7 @@ def compose(plan: Plan, *, check_nodes: bool) -> Document:
     return {"name": plan.name, **document}
 
 
-def stack(plan: Plan, manager: str) -> Document:
+def stack(plan: ContainerPlan, manager: str) -> Document:
     """For a swarm. Keys are secrets, and no port is published, because a swarm publishes on every interface."""
     document = _common(plan)
     services, document["secrets"] = document["services"], {}
@@ -105,7 +105,7 @@ def stack(plan: Plan, manager: str) -> Document:
     return {"version": "3.9", **document}
 
 
-def gateway(plan: Plan) -> Document:
+def gateway(plan: ContainerPlan) -> Document:
     """The operator's way into a swarm: a plain container on the stack's network, with ports on loopback."""
     service: Document = container(plan, "gateway", "node") | {
         "command": ["python", "-m", "edgeledger.deploy.gateway"],
@@ -117,7 +117,7 @@ def gateway(plan: Plan) -> Document:
     return {"name": plan.name, "services": {"gateway": service}, "networks": {"default": network}}
 
 
-def container(plan: Plan, name: str, image: str) -> Document:
+def container(plan: ContainerPlan, name: str, image: str) -> Document:
     """What all services have in common: no privileges, a read-only root and bounded logs."""
     service = {
         "image": plan.images[image],
@@ -163,7 +163,7 @@ def as_yaml(document: Document) -> str:
     return yaml.safe_dump(plain, sort_keys=False, default_flow_style=None, width=120)
 
 
-def _common(plan: Plan) -> Document:
+def _common(plan: ContainerPlan) -> Document:
     services = {node.name: _node(plan, node) for node in plan.topology.nodes}
     services |= {name: {"prometheus": _prometheus, "grafana": _grafana}[name](plan) for name in plan.monitors}
     configs: Document = {}
@@ -181,7 +181,7 @@ def _common(plan: Plan) -> Document:
     }
 
 
-def _node(plan: Plan, node: Node) -> Document:
+def _node(plan: ContainerPlan, node: NodeSpec) -> Document:
     arguments = node.arguments("/keys", "/data", f"0.0.0.0:{GRPC_PORT}", f"0.0.0.0:{METRICS_PORT}")
     plugins = {f"plugins/{name}": f"/plugins/{name}" for name in plan.topology.plugins}
     service = container(plan, node.name, "controller" if node.role == "controller" else "node")
@@ -196,7 +196,7 @@ def _node(plan: Plan, node: Node) -> Document:
     return service | _checked(METRICS_PORT, "/metrics", plugins.items())
 
 
-def _prometheus(plan: Plan) -> Document:
+def _prometheus(plan: ContainerPlan) -> Document:
     mounts = [(f"prometheus/{name}", f"/etc/prometheus/{name}") for name in ("prometheus.yaml", "alerts.yaml")]
     service = container(plan, "prometheus", "prometheus")
     service["command"] = ["--config.file=/etc/prometheus/prometheus.yaml", "--storage.tsdb.path=/prometheus"]
@@ -204,7 +204,7 @@ def _prometheus(plan: Plan) -> Document:
     return service | _checked(MONITOR_PORTS["prometheus"], "/-/ready", mounts)
 
 
-def _grafana(plan: Plan) -> Document:
+def _grafana(plan: ContainerPlan) -> Document:
     dashboards = sorted(file.name for file in HERE.glob("grafana/dashboards/*.json"))
     mounts = [
         ("grafana/datasource.yaml", "/etc/grafana/provisioning/datasources/edgeledger.yaml"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from edgeledger.deploy import compose
-from edgeledger.deploy.compose import GRPC_PORT, HERE, METRICS_PORT, MONITOR_PORTS, Document, Plan
+from edgeledger.deploy.compose import GRPC_PORT, HERE, METRICS_PORT, MONITOR_PORTS, ContainerPlan, Document
 from edgeledger.deploy.engines.images import Kind, build_arguments
 from edgeledger.deploy.monitoring.dashboards import dashboards
 from edgeledger.deploy.settings import deferred
@@ -44,7 +44,7 @@ def _standalone(topology: Topology) -> Document:
         for node, outside in zip(topology.nodes, count(first))
     }
     ports |= {(monitor, port): deferred(f"{monitor.upper()}_PORT") for monitor, port in MONITOR_PORTS.items()}
-    plan = Plan("${COMPOSE_PROJECT_NAME}", topology, images, ports)
+    plan = ContainerPlan("${COMPOSE_PROJECT_NAME}", topology, images, ports)
     document: Document = compose.compose(plan, check_nodes=True) | {"name": deferred("TESTBED")}
     services = document["services"]
     services["cli"] = _cli(plan)
@@ -60,7 +60,7 @@ def _standalone(topology: Topology) -> Document:
     return document
 
 
-def _cli(plan: Plan) -> Document:
+def _cli(plan: ContainerPlan) -> Document:
     service: Document = compose.container(plan, "cli", "controller") | {
         "profiles": ["cli"],
         "entrypoint": ["python", "-m", "edgeledger.deploy.as_owner"],

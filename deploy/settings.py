@@ -6,6 +6,9 @@ from pathlib import Path
 
 from edgeledger.scenario.errors import BadInput
 
+PATIENCE_S = 180.0
+"""How long nodes that are alive may take to start. One that has ended is reported at once."""
+
 _ANY = (r"\S*", "text without spaces")
 _SWITCH = ("on|off", "on or off")
 _PORT = (r"[1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}", "a port from 1 to 64999")

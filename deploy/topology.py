@@ -3,16 +3,14 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import zip_longest
 
-from edgeledger.deploy.engines.handle import Testbed
 from edgeledger.runtime.identity import Role
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.schema.scenario import Scenario
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeSpec:
     name: str
     role: Role
     host: str | None = None
@@ -26,29 +24,17 @@ class Node:
 
 @dataclass(frozen=True)
 class Topology:
-    nodes: tuple[Node, ...]
+    nodes: tuple[NodeSpec, ...]
     plugins: Mapping[str, bytes] = field(default_factory=dict)
     """The text of each plugin, by file name."""
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Topology":
-        servers = [Node(server.node, server.tier, server.host) for server in scenario.servers]
-        cells = [Node(name, "cell") for name in scenario.cell_nodes]
+        servers = [NodeSpec(server.node, server.tier, server.host) for server in scenario.servers]
+        cells = [NodeSpec(name, "cell") for name in scenario.cell_nodes]
         plugins = {file.name: file.read_bytes() for file in scenario.plugin_files}
-        return cls((*servers, *cells, Node(CONTROLLER, "controller")), plugins)
+        return cls((*servers, *cells, NodeSpec(CONTROLLER, "controller")), plugins)
 
     @property
     def digests(self) -> dict[str, str]:
         return {name: hashlib.sha256(text).hexdigest() for name, text in self.plugins.items()}
-
-    def misfit(self, testbed: Testbed) -> str | None:
-        """Why that testbed cannot run a scenario of this topology, if it cannot."""
-        ours = [f"{node.name} ({node.role})" for node in self.nodes]
-        theirs = [f"{member.name} ({member.role})" for member in testbed.identity.members.values()]
-        for needed, present in zip_longest(ours, theirs, fillvalue="nothing"):
-            if needed != present:
-                return f"its topology is not the testbed's, which has {present} where it has {needed}"
-        for name, digest in self.digests.items():
-            if testbed.plugins.get(name) != digest:
-                return f"the testbed was started without {name}, or with another version of it"
-        return None

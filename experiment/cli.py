@@ -8,7 +8,7 @@ import typer
 
 from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.commands import compare, deploy, ledger, run, scenario
-from edgeledger.experiment.commands.common import Status, show_notes
+from edgeledger.experiment.commands.common import ExitStatus, show_notes
 from edgeledger.experiment.running.signals import treat_endings_as_interrupts
 from edgeledger.experiment.running.streams import output_may_close
 from edgeledger.scenario.errors import BadInput
@@ -50,7 +50,7 @@ def main() -> None:
         with output_may_close():
             print(f"error: {error}", file=sys.stderr)
             show_notes(error)
-        sys.exit(Status.BAD_INPUT if isinstance(error, BadInput) else Status.FAILED)
+        sys.exit(ExitStatus.BAD_INPUT if isinstance(error, BadInput) else ExitStatus.FAILED)
 
 
 if __name__ == "__main__":

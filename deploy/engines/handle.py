@@ -5,21 +5,20 @@ import signal
 import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from edgeledger.deploy.engines import leftovers
 from edgeledger.deploy.errors import failed_to_start
+from edgeledger.deploy.settings import PATIENCE_S
+from edgeledger.deploy.topology import Topology
 from edgeledger.runtime.background import background_loop
 from edgeledger.runtime.identity import Identity
 from edgeledger.runtime.transport import is_serving
 
-Engine = Literal["local", "docker", "swarm"]
 Endpoints = Mapping[str, tuple[str, str]]
 """Each node's gRPC and metrics addresses, as the operator reaches them."""
-
-PATIENCE_S = 180.0
-"""How long nodes that are alive may take to start. One that has ended is reported at once."""
 
 
 class Ending(NamedTuple):
@@ -36,7 +35,7 @@ def is_own_fault(exit_status: int) -> bool:
 
 @dataclass(frozen=True)
 class Testbed:
-    engine: Engine
+    engine: str
     identity: Identity
     """The operator's."""
     endpoints: Endpoints
@@ -52,6 +51,18 @@ class Testbed:
     """Where the nodes store their ledgers, in words for the user."""
     own_folder: Path | None = None
     """Only a testbed that is removed with its command, ledgers and all, has one."""
+
+    def misfit(self, topology: Topology) -> str | None:
+        """Why this testbed cannot run a scenario of that topology, if it cannot."""
+        ours = [f"{node.name} ({node.role})" for node in topology.nodes]
+        theirs = [f"{member.name} ({member.role})" for member in self.identity.members.values()]
+        for needed, present in zip_longest(ours, theirs, fillvalue="nothing"):
+            if needed != present:
+                return f"its topology is not the testbed's, which has {present} where it has {needed}"
+        for name, digest in topology.digests.items():
+            if self.plugins.get(name) != digest:
+                return f"the testbed was started without {name}, or with another version of it"
+        return None
 
     def ledgers_of(self, run: str) -> str:
         return f"{self.storage}, as {run}.sqlite"

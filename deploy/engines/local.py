@@ -20,6 +20,7 @@ from edgeledger.deploy.engines.handle import Ending, Testbed
 from edgeledger.deploy.engines.ports import LOOPBACK, Ports
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.keys import write_keys
+from edgeledger.deploy.settings import folder_of, ledgers_of
 from edgeledger.deploy.topology import Topology
 from edgeledger.runtime.identity import OPERATOR, Identity
 
@@ -29,44 +30,48 @@ _GRACE_S = 3.0
 _FULL_BYTES = 64 << 10
 
 
-@contextmanager
-def transient(topology: Topology) -> Iterator[Testbed]:
-    """A testbed that ends with this process, however that ends: its nodes watch a pipe that only we hold open."""
-    with ExitStack() as stack:
-        folder = Path(mkdtemp(prefix=leftovers.temporary_prefix()))
-        stack.callback(leftovers.clear, folder)
-        stack.enter_context(leftovers.owned(folder, leftovers.__name__, str(folder)))
-        lifeline, held = os.pipe()
-        stack.callback(os.close, lifeline)
-        stack.callback(os.close, held)
-        children: list[subprocess.Popen[bytes]] = []
-        stack.callback(_stop, children)
-        try:
-            children.extend(_spawn(topology, folder, folder / "ledgers", lifeline))
-        except OSError as error:
-            raise DeployError(f"The nodes cannot be started in {folder}: {error}") from error
-        testbed = replace(_testbed(folder, folder / "ledgers"), own_folder=folder)
-        testbed.wait_until_healthy()
-        yield testbed
+class LocalEngine:
+    name = "local"
 
+    def check(self, topology: Topology) -> None:
+        """It needs nothing that the package does not bring."""
 
-def launch(topology: Topology, folder: Path, ledgers: Path) -> Testbed:
-    """A testbed that stays until `stop`."""
-    list(_spawn(topology, folder, ledgers, lifeline=None))
-    testbed = _testbed(folder, ledgers)
-    testbed.wait_until_healthy()
-    return testbed
+    @contextmanager
+    def transient(self, topology: Topology) -> Iterator[Testbed]:
+        """The nodes watch a pipe that only this process holds open, and end when it closes."""
+        with ExitStack() as stack:
+            folder = Path(mkdtemp(prefix=leftovers.temporary_prefix()))
+            stack.callback(leftovers.clear, folder)
+            stack.enter_context(leftovers.owned(folder, leftovers.__name__, str(folder)))
+            lifeline, held = os.pipe()
+            stack.callback(os.close, lifeline)
+            stack.callback(os.close, held)
+            children: list[subprocess.Popen[bytes]] = []
+            stack.callback(_stop, children)
+            try:
+                children.extend(_spawn(topology, folder, folder / "ledgers", lifeline))
+            except OSError as error:
+                raise DeployError(f"The nodes cannot be started in {folder}: {error}") from error
+            testbed = replace(_testbed(folder, folder / "ledgers"), own_folder=folder)
+            testbed.wait_until_healthy()
+            yield testbed
 
+    def launch(self, testbed: str, topology: Topology) -> Testbed:
+        folder, ledgers = folder_of(testbed), ledgers_of(testbed)
+        list(_spawn(topology, folder, ledgers, lifeline=None))
+        launched = _testbed(folder, ledgers)
+        launched.wait_until_healthy()
+        return launched
 
-def find(folder: Path, ledgers: Path) -> Testbed | None:
-    return _testbed(folder, ledgers) if _supervisors(folder) else None
+    def find(self, testbed: str) -> Testbed | None:
+        return _testbed(folder_of(testbed), ledgers_of(testbed)) if _supervisors(folder_of(testbed)) else None
 
-
-def stop(folder: Path) -> int:
-    """Returns how many nodes were running."""
-    supervisors = _supervisors(folder).values()
-    _stop(supervisors)
-    return len(supervisors)
+    def remove(self, testbed: str, keep_ledgers: bool) -> bool:
+        supervisors, ledgers = _supervisors(folder_of(testbed)).values(), ledgers_of(testbed)
+        _stop(supervisors)
+        if purged := not keep_ledgers and ledgers.exists():
+            shutil.rmtree(ledgers)
+        return bool(supervisors) or purged
 
 
 def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None) -> Iterator[subprocess.Popen[bytes]]:
@@ -109,7 +114,7 @@ def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None
 def _testbed(folder: Path, ledgers: Path) -> Testbed:
     manifest = _manifest(folder)
     return Testbed(
-        engine="local",
+        engine=LocalEngine.name,
         identity=Identity.load(folder / "keys" / OPERATOR),
         endpoints=manifest["endpoints"],
         plugins=manifest["plugins"],

@@ -8,13 +8,13 @@ from typing import Any
 import docker
 
 from edgeledger.deploy import compose
-from edgeledger.deploy.compose import GRPC_PORT, SERVICE_LABEL, Plan
+from edgeledger.deploy.compose import GRPC_PORT, SERVICE_LABEL, ContainerPlan
 from edgeledger.deploy.engines import containers, labelled
 from edgeledger.deploy.engines.daemon import command, session
-from edgeledger.deploy.engines.handle import PATIENCE_S, Ending, Testbed, is_own_fault
+from edgeledger.deploy.engines.handle import Ending, Testbed, is_own_fault
 from edgeledger.deploy.errors import DeployError, failed_to_start
 from edgeledger.deploy.keys import write_keys
-from edgeledger.deploy.settings import folder_of, setting
+from edgeledger.deploy.settings import PATIENCE_S, folder_of, setting
 from edgeledger.deploy.topology import Topology
 from edgeledger.runtime.identity import OPERATOR, Identity
 from edgeledger.scenario.errors import BadInput
@@ -22,7 +22,39 @@ from edgeledger.scenario.errors import BadInput
 _MANIFEST = "swarm.json"
 
 
-def check(client: docker.DockerClient, topology: Topology) -> None:
+class SwarmEngine(containers.ContainerEngine):
+    name = "swarm"
+
+    def check(self, topology: Topology) -> None:
+        with session() as client:
+            _check_swarm(client, topology)
+        super().check(topology)
+
+    def _start(self, client: docker.DockerClient, plan: ContainerPlan) -> Testbed:
+        folder = folder_of(plan.name)
+        stack = compose.stack(replace(plan, images=_references(client, plan)), client.info()["Swarm"]["NodeID"])
+        compose.write_project(folder, plan.topology, {"stack.yaml": stack, "gateway.yaml": compose.gateway(plan)})
+        write_keys(
+            folder / "keys", [(node.name, node.role, f"{node.name}:{GRPC_PORT}") for node in plan.topology.nodes]
+        )
+        endpoints, urls = containers.endpoints_and_urls(plan.ports)
+        manifest = {"format": 1, "endpoints": endpoints, "urls": urls, "plugins": plan.topology.digests}
+        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1))
+        options = ["--resolve-image=never", "--with-registry-auth", f"--compose-file={folder / 'stack.yaml'}"]
+        command(["stack", "deploy", *options, plan.name], "The stack could not be deployed.")
+        containers.compose_up(plan.name, "gateway.yaml")
+        _wait_for_tasks(client, plan.name)
+        return _testbed(plan.name)
+
+    def _find(self, client: docker.DockerClient, name: str) -> Testbed | None:
+        if not labelled.is_manager(client) or not _services(client, name):
+            return None
+        if not (folder_of(name) / _MANIFEST).exists():
+            raise DeployError(f"A stack is up, but its keys are not in {folder_of(name)}. Run `edgeledger down`.")
+        return _testbed(name)
+
+
+def _check_swarm(client: docker.DockerClient, topology: Topology) -> None:
     if setting("GPU") == "on":
         raise BadInput("EDGELEDGER_GPU: a stack cannot reserve a GPU; unset it, or use `--on docker`")
     if not labelled.is_manager(client):
@@ -34,30 +66,7 @@ def check(client: docker.DockerClient, topology: Topology) -> None:
             raise BadInput(f"servers: {node.name} has host {node.host!r}; give one of the swarm's: {', '.join(hosts)}")
 
 
-def launch(client: docker.DockerClient, plan: Plan) -> Testbed:
-    folder = folder_of(plan.name)
-    stack = compose.stack(replace(plan, images=_references(client, plan)), client.info()["Swarm"]["NodeID"])
-    compose.write_project(folder, plan.topology, {"stack.yaml": stack, "gateway.yaml": compose.gateway(plan)})
-    write_keys(folder / "keys", [(node.name, node.role, f"{node.name}:{GRPC_PORT}") for node in plan.topology.nodes])
-    endpoints, urls = containers.endpoints_and_urls(plan.ports)
-    manifest = {"format": 1, "endpoints": endpoints, "urls": urls, "plugins": plan.topology.digests}
-    (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1))
-    options = ["--resolve-image=never", "--with-registry-auth", f"--compose-file={folder / 'stack.yaml'}"]
-    command(["stack", "deploy", *options, plan.name], "The stack could not be deployed.")
-    containers.compose_up(plan.name, "gateway.yaml")
-    _wait_for_tasks(client, plan.name)
-    return _testbed(plan.name)
-
-
-def find(client: docker.DockerClient, name: str) -> Testbed | None:
-    if not labelled.is_manager(client) or not _services(client, name):
-        return None
-    if not (folder_of(name) / _MANIFEST).exists():
-        raise DeployError(f"A stack is up, but its keys are not in {folder_of(name)}. Run `edgeledger down`.")
-    return _testbed(name)
-
-
-def _references(client: docker.DockerClient, plan: Plan) -> dict[str, str]:
+def _references(client: docker.DockerClient, plan: ContainerPlan) -> dict[str, str]:
     """Images by id, which a host never looks for in a registry. Only the node image is needed on other hosts."""
     references = {kind: str(client.images.get(image).id) for kind, image in plan.images.items()}
     if registry := setting("REGISTRY"):
@@ -97,7 +106,7 @@ def _ending(task: dict[str, Any]) -> Ending:
 def _testbed(name: str) -> Testbed:
     manifest = json.loads((folder_of(name) / _MANIFEST).read_bytes())
     return Testbed(
-        engine="swarm",
+        engine=SwarmEngine.name,
         identity=Identity.load(folder_of(name) / "keys" / OPERATOR),
         endpoints=manifest["endpoints"],
         plugins=manifest["plugins"],

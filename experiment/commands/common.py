@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 
-class Status(IntEnum):
+class ExitStatus(IntEnum):
     DONE = 0
     FAILED = 1
     BAD_INPUT = 2

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from edgeledger.experiment.commands.common import AsJson, Device, Overrides, Report, Source, Status, prints_aside
+from edgeledger.experiment.commands.common import AsJson, Device, ExitStatus, Overrides, Report, Source, prints_aside
 from edgeledger.scenario.errors import BadInput
 
 app = typer.Typer()
@@ -72,7 +72,7 @@ def compare(
         print(to_json(result.summary))
     terminal.show_results(result.tables, result.findings, result.folder, stderr=as_json)
     if not result.summary["faithful"]:
-        raise typer.Exit(Status.NOT_FAITHFUL)
+        raise typer.Exit(ExitStatus.NOT_FAITHFUL)
 
 
 @app.command()
@@ -100,7 +100,7 @@ def reproduce(
     folder, tables, findings = reproduction.reproduce(figures or (), budget, out, device, jobs)
     terminal.show_results(tables, findings, folder, stderr=False)
     if findings:
-        raise typer.Exit(Status.NOT_FAITHFUL)
+        raise typer.Exit(ExitStatus.NOT_FAITHFUL)
 
 
 def _split_sweep(text: str) -> tuple[str, list[str]]:

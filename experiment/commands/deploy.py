@@ -2,11 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgeledger.experiment.commands.common import AsJson, Overrides, Source, Status, show_leftovers
+from edgeledger.experiment.commands.common import AsJson, ExitStatus, Overrides, Source, show_leftovers
 
 if TYPE_CHECKING:
     from edgeledger.deploy.testbed import Testbed
@@ -17,7 +17,7 @@ app = typer.Typer()
 @app.command()
 def up(
     scenario: Source = "factory",
-    on: Annotated[Literal["local", "docker", "swarm"], typer.Option(help="What runs the nodes.")] = "local",
+    on: Annotated[str, typer.Option(metavar="ENGINE", help="local, docker or swarm.")] = "local",
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
@@ -88,4 +88,4 @@ def _report(testbed: "Testbed", as_json: bool) -> None:
             if url:
                 print(f"{name.title()}: {ailing.get(name, url)}")
     if ailing:
-        raise typer.Exit(Status.FAILED)
+        raise typer.Exit(ExitStatus.FAILED)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgeledger.experiment.commands.common import Status
+from edgeledger.experiment.commands.common import ExitStatus
 from edgeledger.scenario.errors import BadInput
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def verify(
             print(_printable(f"{source}{'' if height is None else f', height {height}'}: {reason}"))
         if len(audit.problems) > PROBLEMS_SHOWN:
             print(f"and {len(audit.problems) - PROBLEMS_SHOWN:,} more, which --json lists")
-    raise typer.Exit(Status.DONE if audit.ok else Status.FAILED)
+    raise typer.Exit(ExitStatus.DONE if audit.ok else ExitStatus.FAILED)
 
 
 @app.command()
@@ -169,7 +169,7 @@ def _explaining() -> Iterator[None]:
         raise BadInput(_printable(str(error))) from None
     except (Rejected, StoreError) as error:
         typer.echo(f"FAILED: {error}", err=True)
-        raise typer.Exit(Status.FAILED) from None
+        raise typer.Exit(ExitStatus.FAILED) from None
 
 
 def _load_rule(reference: str | None) -> "Rule | None":

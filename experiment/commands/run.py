@@ -10,10 +10,10 @@ import typer
 from edgeledger.experiment.commands.common import (
     AsJson,
     Device,
+    ExitStatus,
     Overrides,
     Report,
     Source,
-    Status,
     prints_aside,
     show_leftovers,
     show_notes,
@@ -49,7 +49,7 @@ def run(
     device: Device = "auto",
 ) -> None:
     """Run one policy on one scenario, and write a run folder."""
-    from edgeledger.experiment.results import formatting as wording
+    from edgeledger.experiment.results import formatting
     from edgeledger.experiment.results.folder import to_json
     from edgeledger.experiment.running import runner, terminal
     from edgeledger.scenario.loading.load import load_scenario
@@ -73,13 +73,13 @@ def run(
     summary = result.summary
     if as_json:
         print(to_json(summary))
-    terminal.show_results(wording.run_tables(summary), wording.findings(summary), result.folder, stderr=as_json)
+    terminal.show_results(formatting.run_tables(summary), formatting.findings(summary), result.folder, stderr=as_json)
     if summary["interrupted"]:
-        raise typer.Exit(Status.INTERRUPTED)
+        raise typer.Exit(ExitStatus.INTERRUPTED)
     if summary["ledger"]["agree"] is False:
-        raise typer.Exit(Status.FAILED)
+        raise typer.Exit(ExitStatus.FAILED)
     if not summary["faithful"]:
-        raise typer.Exit(Status.NOT_FAITHFUL)
+        raise typer.Exit(ExitStatus.NOT_FAITHFUL)
 
 
 @app.command()

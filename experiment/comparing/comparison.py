@@ -7,21 +7,21 @@ from hashlib import sha256
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import polars as pl
 
 from edgeledger.controller import fingerprint
-from edgeledger.deploy.testbed import Engine, check
 from edgeledger.experiment.comparing.latex import write_latex
-from edgeledger.experiment.comparing.statistics import Entry, Standings
 from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, Trial, locked
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, slug, write_json
-from edgeledger.experiment.results.formatting import Finding, Table
+from edgeledger.experiment.results.formatting import Finding, TextTable
 from edgeledger.experiment.results.run import versions
+from edgeledger.experiment.results.statistics import PolicyEpisodes, Statistics
 from edgeledger.experiment.results.tables import write_csv
-from edgeledger.experiment.running.options import MODELS, Source, check_device, scenario_of, unused_by
-from edgeledger.experiment.running.policies import Learner, Ready, choose_policy
+from edgeledger.experiment.running.engines import choose_engine
+from edgeledger.experiment.running.options import Source, check_device, scenario_of, unused_by
+from edgeledger.experiment.running.policies import Ready, Untrained, choose_policy
 from edgeledger.experiment.running.terminal import note, progress_bar
 from edgeledger.model.overview import offered_load
 from edgeledger.scenario.errors import BadInput
@@ -42,7 +42,7 @@ class Comparison:
     means: pl.DataFrame = field(repr=False)
     differences: pl.DataFrame = field(repr=False)
     summary: dict[str, Any] = field(repr=False)
-    tables: list[Table] = field(repr=False)
+    tables: list[TextTable] = field(repr=False)
     findings: list[Finding] = field(repr=False)
 
 
@@ -60,7 +60,7 @@ def compare(
     progress: bool = False,
 ) -> Comparison:
     """Do what `edgeledger compare` does. `policies` may be a mapping from names of your choice."""
-    base, sweep = scenario_of(scenario), sweep or {}
+    base, sweep, engine = scenario_of(scenario), sweep or {}, choose_engine(on)
     check_device(device)
     _check_count("--seeds", seeds, MAX_SEEDS)
     _check_count("--training-seeds", training_seeds, MAX_TRAINING_SEEDS)
@@ -74,31 +74,30 @@ def compare(
     request["code"] = fingerprint.CODE
     digest = sha256(json.dumps(request).encode()).hexdigest()[:8]
     folder = Path(out) if out else RUNS / f"compare-{slug(base.name)}-{on}-{digest}"
-    study = Study(folder, on, seeds, training_seeds, device, report)
+    study = Study(folder, engine, seeds, training_seeds, device, report)
     findings = [*_unused(plan, on), *_unswept_bursts(plan)]
-    if on not in MODELS:
-        for *_, trial in plan:
-            check(trial.scenario, cast(Engine, on))
+    for *_, trial in plan:
+        engine.check(trial.scenario)
     resumed = _admit(folder, request)
     with locked(folder):
         write_json({"format": FORMAT, **request}, folder / "request.json")
         save_scenario(base, folder)
         if progress:
             note("\n".join([f"{'Resuming' if resumed else 'Working'} in {folder}", *(each.text for each in findings)]))
-        standings = _work(study, plan, progress)
-        result = _write(study, base, standings, findings)
+        statistics = _work(study, plan, progress)
+        result = _write(study, base, statistics, findings)
         if report:
             from edgeledger.experiment.report.comparison import write_comparison_report
 
-            write_comparison_report(folder, result.summary, standings, result.findings)
+            write_comparison_report(folder, result.summary, statistics, result.findings)
         return result
 
 
-def _work(study: Study, plan: list[Case], progress: bool) -> Standings:
+def _work(study: Study, plan: list[Case], progress: bool) -> Statistics:
     """Learners come last, so that a fault in a user's policy shows before any time goes into training."""
-    order = sorted(range(len(plan)), key=lambda place: isinstance(plan[place][2].policy, Learner))
-    entries: dict[int, Entry] = {}
-    with progress_bar(f"Comparing on {study.engine}", progress) as advance:
+    order = sorted(range(len(plan)), key=lambda place: isinstance(plan[place][2].policy, Untrained))
+    entries: dict[int, PolicyEpisodes] = {}
+    with progress_bar(f"Comparing on {study.engine.name}", progress) as advance:
 
         def report(share: float) -> None:
             point, name, _ = plan[order[len(entries)]]
@@ -106,10 +105,10 @@ def _work(study: Study, plan: list[Case], progress: bool) -> Standings:
 
         for place in order:
             point, name, trial = plan[place]
-            entries[place] = Entry(
+            entries[place] = PolicyEpisodes(
                 point, name, study.rows(trial, report), study.curves(trial), offered_load(trial.scenario)
             )
-    return Standings([entries[place] for place in range(len(plan))])
+    return Statistics([entries[place] for place in range(len(plan))])
 
 
 def _check_count(option: str, count: int, most: int) -> None:
@@ -127,7 +126,7 @@ def _points(sweep: Mapping[str, Sequence[Any]]) -> list[dict[str, str]]:
     return [dict(zip(texts, values, strict=True)) for values in product(*texts.values())]
 
 
-def _named_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scenario) -> dict[str, Ready | Learner]:
+def _named_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scenario) -> dict[str, Ready | Untrained]:
     if isinstance(policies, Mapping):
         named = {name: choose_policy(policy, scenario) for name, policy in policies.items()}
     elif isinstance(policies, str):
@@ -141,7 +140,7 @@ def _named_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scena
 
 def _unused(plan: list[Case], engine: str) -> list[Finding]:
     """A key is unused if no policy's run at some point of the sweep uses it."""
-    trains = any(isinstance(trial.policy, Learner) for *_, trial in plan)
+    trains = any(isinstance(trial.policy, Untrained) for *_, trial in plan)
     keys = dict.fromkeys(key for *_, trial in plan for key in unused_by(trial.scenario, engine, trains))
     return [Finding(f"Not used by this comparison: {', '.join(keys)}.")] if keys else []
 
@@ -180,11 +179,11 @@ def _admit(folder: Path, request: dict[str, Any]) -> bool:
     return not other_code
 
 
-def _write(study: Study, scenario: Scenario, standings: Standings, findings: list[Finding]) -> Comparison:
-    frames = {"episodes": standings.episodes(), "means": standings.means(), "differences": standings.differences()}
+def _write(study: Study, scenario: Scenario, statistics: Statistics, findings: list[Finding]) -> Comparison:
+    frames = {"episodes": statistics.episodes(), "means": statistics.means(), "differences": statistics.differences()}
     for name, frame in frames.items():
         write_csv(frame, study.folder / f"{name}.csv")
-    tables = standings.tables()
+    tables = statistics.tables()
     write_latex(tables, study.folder / "tables.tex")
     if distorted := (~frames["episodes"]["faithful"]).sum():
         advice = "Their summaries in runs/ say why. The same command repeats just those"
@@ -192,9 +191,9 @@ def _write(study: Study, scenario: Scenario, standings: Standings, findings: lis
     summary = {
         "format": FORMAT,
         "scenario": scenario.name,
-        "engine": study.engine,
+        "engine": study.engine.name,
         "seeds": study.seeds,
-        "training_seeds": study.training_seeds if any(entry.curves for entry in standings.entries) else 0,
+        "training_seeds": study.training_seeds if any(entry.curves for entry in statistics.entries) else 0,
         "versions": versions(),
         "code": fingerprint.CODE,
         "faithful": not distorted,

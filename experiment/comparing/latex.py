@@ -5,7 +5,7 @@ from pathlib import Path
 from textwrap import wrap
 
 from edgeledger.experiment.results.folder import FORMAT
-from edgeledger.experiment.results.formatting import Table
+from edgeledger.experiment.results.formatting import TextTable
 
 _PREFACE = rf"""% edgeledger tables, format {FORMAT}. They need \usepackage{{booktabs}}.
 % With \usepackage{{graphicx}}, one that is too wide shrinks to fit.
@@ -29,7 +29,7 @@ _ESCAPES = str.maketrans(
 )
 
 
-def write_latex(tables: Iterable[Table], file: Path) -> None:
+def write_latex(tables: Iterable[TextTable], file: Path) -> None:
     file.write_text("\n".join([_PREFACE, *map(_table, tables)]), "utf-8")
 
 
@@ -39,7 +39,7 @@ def _stacked(lines: list[str]) -> str:
     return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if len(lines) > 1 else text
 
 
-def _table(table: Table) -> str:
+def _table(table: TextTable) -> str:
     def line(cells: list[str], fold: Callable[[str], list[str]]) -> str:
         labels = [cell.translate(_ESCAPES) for cell in cells[: table.labels]]
         return "    " + " & ".join(labels + [_stacked(fold(cell)) for cell in cells[table.labels :]]) + r" \\"

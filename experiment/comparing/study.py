@@ -10,26 +10,24 @@ from functools import cached_property
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
-from typing import Any, cast
 
 from edgeledger.controller import fingerprint
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.problem import problem_of
 from edgeledger.deploy.errors import DeployError
-from edgeledger.deploy.testbed import Engine, start
 from edgeledger.experiment.results.folder import FORMAT, make_folder, slug, write_json
 from edgeledger.experiment.results.measures import DEVICE_COSTS, Figures, measure
-from edgeledger.experiment.running.options import MODELS, model_of
-from edgeledger.experiment.running.policies import Learner, Ready, Rule, Trained
-from edgeledger.experiment.running.runner import Job
+from edgeledger.experiment.results.statistics import Curve, Row
+from edgeledger.experiment.running.engines import AnyEngine
+from edgeledger.experiment.running.live_engine import LiveEngine
+from edgeledger.experiment.running.policies import BuiltInRule, Ready, TrainedFile, Untrained
+from edgeledger.experiment.running.runner import RunRequest
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import OUTCOMES, TRAINING_SEEDS, draw_world
 
-Row = dict[str, Any]
-Curve = dict[str, list[float]]
 Advance = Callable[[float], None]
 Extra = Callable[[Episode, Scenario], Row]
 """Further figures of a simulated episode."""
@@ -45,17 +43,17 @@ class Trial:
     """One policy on one scenario."""
 
     scenario: Scenario
-    policy: Ready | Learner
+    policy: Ready | Untrained
 
     @cached_property
     def key(self) -> str:
         """Changes with anything that the results depend on. An object in memory is never taken for one seen before."""
         scenario, policy = self.scenario, self.policy
-        described = scenario.model_dump_json(exclude=None if isinstance(policy, Learner) else {"learner"})
+        described = scenario.model_dump_json(exclude=None if isinstance(policy, Untrained) else {"learner"})
         digest = sha256(f"{fingerprint.CODE} {policy.name} {described}".encode())
         for file in scenario.plugin_files:
             digest.update(file.read_bytes())
-        if not isinstance(policy, Rule | Learner):
+        if not isinstance(policy, BuiltInRule | Untrained):
             digest.update(policy.file.read_bytes() if policy.file else uuid.uuid4().bytes)
         return f"{slug(Path(policy.name).name)}-{digest.hexdigest()[:12]}"
 
@@ -67,7 +65,7 @@ Case = tuple[dict[str, str], str, Trial]
 @dataclass(frozen=True)
 class Study:
     folder: Path
-    engine: str
+    engine: AnyEngine
     seeds: int
     training_seeds: int
     device: str = "auto"
@@ -78,7 +76,7 @@ class Study:
     def rows(self, trial: Trial, advance: Advance = lambda share: None) -> list[Row]:
         """A row of figures for each training seed and evaluation seed. `advance` is told the share that is done."""
         trained = self._trained(trial, lambda share: advance(share / 2))
-        policies = trained if isinstance(trial.policy, Learner) else {None: trial.policy}
+        policies = trained if isinstance(trial.policy, Untrained) else {None: trial.policy}
         rows: list[Row] = []
         first = 0.5 if trained else 0.0
         for place, (training_seed, policy) in enumerate(policies.items()):
@@ -100,21 +98,23 @@ class Study:
         return [read_policy(file).curve for file in self._policy_files(trial).values()]
 
     def _policy_files(self, trial: Trial) -> dict[int, Path]:
-        seeds = range(TRAINING_SEEDS, TRAINING_SEEDS + self.training_seeds) if isinstance(trial.policy, Learner) else ()
-        stem = f"{trial.key}-{model_of(self.engine)}"
+        seeds = (
+            range(TRAINING_SEEDS, TRAINING_SEEDS + self.training_seeds) if isinstance(trial.policy, Untrained) else ()
+        )
+        stem = f"{trial.key}-{self.engine.model}"
         return {seed: self.folder / "policies" / f"{stem}-{seed}.safetensors" for seed in seeds}
 
     def _trained(self, trial: Trial, advance: Advance) -> dict[int | None, Ready]:
         files, scenario, algorithm = self._policy_files(trial), trial.scenario, trial.policy.name
         if missing := {seed: file for seed, file in files.items() if not file.exists()}:
-            model = model_of(self.engine)
+            model = self.engine.model
             problem_of(scenario).train(
                 algorithm, scenario, model, missing, self.device, lambda share, _: advance(share)
             )
-        return {seed: Trained(algorithm, file.absolute()) for seed, file in files.items()}
+        return {seed: TrainedFile(algorithm, file.absolute()) for seed, file in files.items()}
 
     def _file(self, trial: Trial, training_seed: int | None) -> Path:
-        return self.folder / "progress" / f"{trial.key}-{self.engine}-{training_seed or 'fixed'}.json"
+        return self.folder / "progress" / f"{trial.key}-{self.engine.name}-{training_seed or 'fixed'}.json"
 
     def _stored(self, trial: Trial, training_seed: int | None) -> dict[int, Row]:
         """A live run that the host distorted does not count as done."""
@@ -126,11 +126,13 @@ class Study:
             raise BadInput(f"{file}: this record is damaged ({error}); delete it, and its work is done again") from None
 
     def _evaluate(self, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
-        if seeds:
-            yield from (self._simulated if self.engine in MODELS else self._live)(trial, policy, seeds)
+        if seeds and isinstance(self.engine, LiveEngine):
+            yield from self._live(self.engine, trial, policy, seeds)
+        elif seeds:
+            yield from self._simulated(trial, policy, seeds)
 
     def _simulated(self, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
-        scenario, model, extra = trial.scenario, model_of(self.engine), self.extra or (lambda *_: {})
+        scenario, model, extra = trial.scenario, self.engine.model, self.extra or (lambda *_: {})
         world = draw_world(scenario, 0)
         size = max(BATCH_TASKS // (len(world.slot) + world.link_bps.size // 50 + 1), 1)
         for first in range(0, len(seeds), size):
@@ -141,13 +143,12 @@ class Study:
                 for seed, episode in zip(batch, episodes, strict=True)
             ]
 
-    def _live(self, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
-        with start(trial.scenario, cast(Engine, self.engine)) as testbed:
+    def _live(self, engine: LiveEngine, trial: Trial, policy: Ready, seeds: Sequence[int]) -> Iterator[list[Row]]:
+        with engine.started(trial.scenario) as started:
             for seed in seeds:
                 places = (self.folder / "runs" / f"{trial.key}-seed-{seed}-{attempt}" for attempt in count(1))
                 folder = next(place for place in places if not place.exists())
-                job = Job(trial.scenario, self.engine, seed, testbed, report=self.report)
-                summary = job.run(policy, folder).summary
+                summary = RunRequest(trial.scenario, started, seed, report=self.report).run(policy, folder).summary
                 if summary["interrupted"]:
                     raise KeyboardInterrupt
                 if summary["ledger"]["agree"] is False:

@@ -21,7 +21,7 @@ from pettingzoo import ParallelEnv
 from edgeledger.controller.cells import spaces as cells
 from edgeledger.controller.devices import spaces as devices
 from edgeledger.controller.problem import problem_of
-from edgeledger.experiment.envs.sessions import Step, open_session
+from edgeledger.experiment.envs.sessions import SessionStep, open_session
 from edgeledger.experiment.running.options import MODELS, Source, check_choice
 from edgeledger.experiment.running.user_io import flatten, unbatch, unflatten
 from edgeledger.scenario.errors import BadInput
@@ -33,7 +33,7 @@ Vector = NDArray[np.float32]
 Info = dict[str, Any]
 
 
-class _Flat:
+class _FlatSession:
     """A session in flat vectors."""
 
     def __init__(self, problem: str, source: Source, on: str, overrides: Sequence[str], episodes: int = 1) -> None:
@@ -41,7 +41,8 @@ class _Flat:
         if self.scenario.problem != problem:
             fix = "use Cells-v0 for cells and DevicesEnv for devices"
             raise BadInput(f"{self.scenario.name}: problem: this environment is for {problem}; {fix}")
-        self._session, self._episodes = open_session(self.scenario, on), episodes
+        agents = self.scenario.devices.count if problem == "devices" else 0
+        self._session, self._episodes = open_session(self.scenario, on, agents), episodes
 
     @property
     def observation(self) -> Any:
@@ -55,7 +56,7 @@ class _Flat:
         self._observations = self._session.reset(drawn.tolist() if seed is None else range(seed, seed + self._episodes))
         return flatten(self._observations, self.scenario)
 
-    def _play(self, actions: Any) -> tuple[Vector, Step]:
+    def _play(self, actions: Any) -> tuple[Vector, SessionStep]:
         if len(actions) != self._episodes:
             raise ValueError(f"expected {self._episodes} actions, got {len(actions)}")
         step = self._session.step(unflatten(actions, self.scenario))
@@ -68,7 +69,7 @@ def _cells_spaces(scenario: Scenario) -> tuple[gymnasium.Space[Any], gymnasium.S
     return Box(0, cells.FLAT_LIMIT, example.shape[1:]), MultiDiscrete(cells.action_sizes(scenario))
 
 
-class CellsEnv(_Flat, gymnasium.Env[Vector, Any]):
+class CellsEnv(_FlatSession, gymnasium.Env[Vector, Any]):
     """Paper B's problem, on any engine.
 
     Action: the server (one, or one for each cell), then the validator set, the interval and the block size, as indices.
@@ -90,7 +91,7 @@ class CellsEnv(_Flat, gymnasium.Env[Vector, Any]):
         return vectors[0], float(step.rewards[0]), over, over, {"figures": step.figures[0]} if over else {}
 
 
-class CellsVectorEnv(_Flat, VectorEnv[Vector, Any, NDArray[Any]]):
+class CellsVectorEnv(_FlatSession, VectorEnv[Vector, Any, NDArray[Any]]):
     """`CellsEnv` as one batch in `paper` or `twin`. All episodes end together, and the next step starts new ones."""
 
     def __init__(
@@ -126,7 +127,7 @@ class CellsVectorEnv(_Flat, VectorEnv[Vector, Any, NDArray[Any]]):
         return vectors, rewards, np.full(self.num_envs, self._over), np.full(self.num_envs, self._over), info
 
 
-class DevicesEnv(_Flat, ParallelEnv):  # type: ignore[misc]
+class DevicesEnv(_FlatSession, ParallelEnv):  # type: ignore[misc]
     """Paper A's problem, on any engine, with an agent for each device.
 
     Action, in [-1, 1]: a data weight for the device and each server, then a power weight for each of them.

@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 from edgeledger.controller.problem import Model, problem_of
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.measures import Figures, measure
-from edgeledger.experiment.running.options import MODELS, check_choice, model_of
+from edgeledger.experiment.running.engines import choose_engine
+from edgeledger.experiment.running.live_engine import LiveEngine
 from edgeledger.model.episode import Episode
-from edgeledger.scenario.loading.unused import ENGINES
 from edgeledger.scenario.schema.scenario import Scenario
 
 
 @dataclass(frozen=True)
-class Step:
+class SessionStep:
     observation: Any
     rewards: NDArray[np.float64]
     """[episodes] for `cells`, and [episodes, devices] for `devices`."""
@@ -34,8 +34,9 @@ class Step:
 class Session:
     """The last step pays for the drain too, so that an episode's rewards add up to those of a run."""
 
-    def __init__(self, scenario: Scenario) -> None:
-        self.scenario, self._playing = scenario, False
+    def __init__(self, scenario: Scenario, agents: int) -> None:
+        """`agents` is the number of devices that are each paid their own reward, or 0 for one reward in all."""
+        self.scenario, self._agents, self._playing = scenario, agents, False
 
     def reset(self, seeds: Sequence[int]) -> Any:
         self._paid: Any = 0.0
@@ -43,7 +44,7 @@ class Session:
         self._playing = True
         return observation
 
-    def step(self, decision: Any) -> Step:
+    def step(self, decision: Any) -> SessionStep:
         if not self._playing:
             raise RuntimeError("no episode is under way: call reset() first")
         step = self._advance(decision)
@@ -53,29 +54,31 @@ class Session:
     def close(self) -> None:
         self._playing = False
 
-    def _last(self, observation: Any, episodes: list[Episode], **conditions: Any) -> Step:
-        if self.scenario.problem == "devices":
-            totals = [episode.tasks["reward"].reshape(-1, self.scenario.devices.count).sum(0) for episode in episodes]
+    def _last(self, observation: Any, episodes: list[Episode], **conditions: Any) -> SessionStep:
+        if self._agents:
+            totals = [np.bincount(each.tasks["device"], each.tasks["reward"], self._agents) for each in episodes]
         else:
             totals = [episode.slots["reward"].sum() for episode in episodes]
         figures = [measure(episode, self.scenario) | conditions for episode in episodes]
-        return Step(observation, np.array(totals) - self._paid, figures)
+        return SessionStep(observation, np.array(totals) - self._paid, figures)
 
     def _begin(self, seeds: Sequence[int]) -> Any:
         raise NotImplementedError
 
-    def _advance(self, decision: Any) -> Step:
+    def _advance(self, decision: Any) -> SessionStep:
         raise NotImplementedError
 
 
-def open_session(scenario: Scenario, engine: str) -> Session:
-    check_choice("on", engine, ENGINES)
-    return _Modelled(scenario, model_of(engine)) if engine in MODELS else _Live(scenario, engine)
+def open_session(scenario: Scenario, on: str, agents: int) -> Session:
+    engine = choose_engine(on, "on")
+    if isinstance(engine, LiveEngine):
+        return _LiveSession(scenario, agents, engine)
+    return _ModelSession(scenario, agents, engine.model)
 
 
-class _Modelled(Session):
-    def __init__(self, scenario: Scenario, model: Model) -> None:
-        super().__init__(scenario)
+class _ModelSession(Session):
+    def __init__(self, scenario: Scenario, agents: int, model: Model) -> None:
+        super().__init__(scenario, agents)
         self._model = model
 
     def _begin(self, seeds: Sequence[int]) -> Any:
@@ -83,13 +86,13 @@ class _Modelled(Session):
         self._slots_left = self.scenario.slots
         return self._environment.observe()
 
-    def _advance(self, decision: Any) -> Step:
+    def _advance(self, decision: Any) -> SessionStep:
         environment = self._environment
         rewards = environment.step(decision)
         self._slots_left -= 1
         if not self._slots_left:
             return self._last(environment.observe(), environment.finish())
-        return Step(environment.observe(), environment.rewards if self.scenario.problem == "devices" else rewards)
+        return SessionStep(environment.observe(), environment.rewards if self._agents else rewards)
 
 
 class _Abandoned(Exception):
@@ -99,10 +102,10 @@ class _Abandoned(Exception):
 class _Relay:
     """The policy of a live run on another thread: it hands each observation over and waits for the answer."""
 
-    def __init__(self, per_device: int) -> None:
+    def __init__(self, agents: int) -> None:
         self.events: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self.answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._earned = np.zeros((1, per_device) if per_device else 1)
+        self._earned = np.zeros((1, agents) if agents else 1)
         self._told = self._earned
 
     def watch(self, snapshot: Snapshot) -> None:
@@ -110,7 +113,7 @@ class _Relay:
 
     def decide(self, observation: Any) -> Any:
         earned = self._earned
-        self.events.put(Step(observation, earned - self._told))
+        self.events.put(SessionStep(observation, earned - self._told))
         self._told = earned
         if (answer := self.answers.get()) is None:
             self.answers.put(None)
@@ -118,27 +121,25 @@ class _Relay:
         return answer
 
 
-class _Live(Session):
+class _LiveSession(Session):
     """The testbed starts at the first reset and stays up until `close`. The run's clock never waits for a step."""
 
-    def __init__(self, scenario: Scenario, engine: str) -> None:
-        super().__init__(scenario)
+    def __init__(self, scenario: Scenario, agents: int, engine: LiveEngine) -> None:
+        super().__init__(scenario, agents)
         self._engine, self._testbed = engine, cast(Any, None)
         self._standing, self._running = ExitStack(), ExitStack()
 
     def _begin(self, seeds: Sequence[int]) -> Any:
-        from edgeledger.deploy.testbed import Engine, start
-
         self._running.close()
-        self._testbed = self._testbed or self._standing.enter_context(start(self.scenario, cast(Engine, self._engine)))
-        self._relay = _Relay(self.scenario.devices.count if self.scenario.problem == "devices" else 0)
+        self._testbed = self._testbed or self._standing.enter_context(self._engine.started(self.scenario)).testbed
+        self._relay = _Relay(self._agents)
         thread = threading.Thread(target=self._play, args=(self._relay, *seeds), daemon=True)
         thread.start()
         self._running.callback(thread.join)
         self._running.callback(self._relay.answers.put, None)
         return self._next().observation
 
-    def _advance(self, decision: Any) -> Step:
+    def _advance(self, decision: Any) -> SessionStep:
         self._relay.answers.put(decision)
         return self._next()
 
@@ -157,12 +158,12 @@ class _Live(Session):
         except Exception as error:
             relay.events.put(error)
 
-    def _next(self) -> Step:
+    def _next(self) -> SessionStep:
         event = self._relay.events.get()
         if isinstance(event, Exception):
             self._playing = False
             raise event
-        if isinstance(event, Step):
+        if isinstance(event, SessionStep):
             self._seen = event.observation
             return event
         if not event.faithful:

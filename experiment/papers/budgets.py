@@ -1,4 +1,4 @@
-"""The budgets of a reproduction, and the bench on which its trials run."""
+"""The budgets of a reproduction, and the running of its trials."""
 
 import multiprocessing
 import os
@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeledger.experiment.comparing.statistics import Entry
 from edgeledger.experiment.comparing.study import Case, Extra, Study
 from edgeledger.experiment.report.canvas import Chart
-from edgeledger.experiment.results.formatting import Finding, Table, seeds_used
+from edgeledger.experiment.results.formatting import Finding, TextTable, seeds_used
+from edgeledger.experiment.results.statistics import PolicyEpisodes
+from edgeledger.experiment.running.engines import choose_engine
 from edgeledger.experiment.running.terminal import progress_bar
 from edgeledger.model.overview import offered_load
 
@@ -58,25 +59,25 @@ BUDGETS = {
 
 
 @dataclass
-class Outcome:
+class ReportPart:
     """What one experiment adds to the report. Charts are drawn later, and only those that were asked for."""
 
     charts: Mapping[str, Callable[[], Chart]]
-    tables: list[Table]
+    tables: list[TextTable]
     findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Bench:
+class TrialRunner:
     folder: Path
     device: str
     jobs: int
 
     def run(
         self, title: str, cases: Sequence[Case], effort: Effort, engine: str = "paper", extra: Extra | None = None
-    ) -> list[Entry]:
+    ) -> list[PolicyEpisodes]:
         """Small networks gain little from threads, so each core takes whole trials. Live runs go one by one."""
-        study = Study(self.folder, engine, effort.seeds, effort.training_seeds, self.device, extra=extra)
+        study = Study(self.folder, choose_engine(engine), effort.seeds, effort.training_seeds, self.device, extra=extra)
         waiting = [trial for trial in {trial.key: trial for *_, trial in cases}.values() if not study.is_done(trial)]
         jobs = min(self.jobs if engine == "paper" else 1, len(waiting))
         with progress_bar(title, shown=bool(waiting)) as advance:
@@ -86,7 +87,9 @@ class Bench:
                         advance(done / len(waiting), "")
             entries = []
             for point, name, trial in cases:
-                entries.append(Entry(point, name, study.rows(trial), study.curves(trial), offered_load(trial.scenario)))
+                entries.append(
+                    PolicyEpisodes(point, name, study.rows(trial), study.curves(trial), offered_load(trial.scenario))
+                )
                 if jobs == 1:
                     advance(len(entries) / len(cases), "")
         return entries

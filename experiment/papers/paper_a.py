@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from edgeledger.experiment.comparing.bootstrap import Estimate, Scores, estimate
-from edgeledger.experiment.comparing.statistics import Entry
 from edgeledger.experiment.comparing.study import Case, Trial
-from edgeledger.experiment.papers.budgets import Bench, Budget, Effort, Outcome
+from edgeledger.experiment.papers.budgets import Budget, Effort, ReportPart, TrialRunner
 from edgeledger.experiment.report.canvas import Chart, canvas, plot_curves, plot_estimates
 from edgeledger.experiment.report.comparison import plot_measure
-from edgeledger.experiment.results.formatting import Table, interval, number
+from edgeledger.experiment.results.bootstrap import Estimate, Scores, estimate
+from edgeledger.experiment.results.formatting import TextTable, interval, number
+from edgeledger.experiment.results.statistics import PolicyEpisodes
 from edgeledger.experiment.running.policies import choose_policy
 from edgeledger.scenario.loading.load import load_scenario
 
@@ -21,9 +21,9 @@ ABLATIONS = {"no noise": ("learner.noise=0", 0.3836), "no global pool": ("learne
 COSTS = {"latency_mean_s": "Delay (s)", "energy_j": "Energy (J)", "tokens": "Tokens", "privacy": "Privacy"}
 
 
-def algorithms(bench: Bench, budget: Budget) -> Outcome:
+def algorithms(trials: TrialRunner, budget: Budget) -> ReportPart:
     effort = budget.ten_devices
-    entries = bench.run("Paper A, algorithms", [_case(name, effort) for name in (OURS, *RIVALS, *RULES)], effort)
+    entries = trials.run("Paper A, algorithms", [_case(name, effort) for name in (OURS, *RIVALS, *RULES)], effort)
     ours, jodrl, *q_learners, nearest, _ = entries
     claims = _reward_claims(ours, jodrl, 0.10)
     for measure, name, claimed, sign in (
@@ -39,13 +39,13 @@ def algorithms(bench: Bench, budget: Budget) -> Outcome:
     claims.append(_claim("More reward than the rule nearest, held out (not in the paper)", *rewards, 0.0))
     charts = {"a5": _curves, "a6": _rewards, "a7": _costs}
     tables = _tables("other algorithms", entries, claims, effort)
-    return Outcome({name: partial(draw, name, entries, effort) for name, draw in charts.items()}, tables)
+    return ReportPart({name: partial(draw, name, entries, effort) for name, draw in charts.items()}, tables)
 
 
-def scales(bench: Bench, budget: Budget) -> Outcome:
+def scales(trials: TrialRunner, budget: Budget) -> ReportPart:
     effort, names = budget.scales, (OURS, *RIVALS, RULES[0])
     cases = [_case(name, effort, point={"devices.count": str(n)}) for n in budget.device_counts for name in names]
-    entries = bench.run("Paper A, numbers of devices", cases, effort)
+    entries = trials.run("Paper A, numbers of devices", cases, effort)
     claims = []
     for start in range(0, len(entries), len(names)):
         ours, *rivals, _ = entries[start : start + len(names)]
@@ -53,16 +53,16 @@ def scales(bench: Bench, budget: Budget) -> Outcome:
         claim = f"More reward than the best other ({best.policy}) with {ours.point['devices.count']} devices, held out"
         claims.append(_claim(claim, ours.scores("reward_per_slot"), best.scores("reward_per_slot"), 0.0))
     charts = {"a8": partial(_rewards_by_scale, "a8", entries, effort), "a9": partial(_costs, "a9", entries, effort)}
-    return Outcome(charts, _tables("the others at each scale", entries, claims, effort))
+    return ReportPart(charts, _tables("the others at each scale", entries, claims, effort))
 
 
-def ablations(bench: Bench, budget: Budget) -> Outcome:
+def ablations(trials: TrialRunner, budget: Budget) -> ReportPart:
     effort = budget.ten_devices
     cases = [_case(OURS, effort), *(_case(OURS, effort, name, [setting]) for name, (setting, _) in ABLATIONS.items())]
-    ours, *others = entries = bench.run("Paper A, ablations", cases, effort)
+    ours, *others = entries = trials.run("Paper A, ablations", cases, effort)
     claims = [claim for other in others for claim in _reward_claims(ours, other, ABLATIONS[other.policy][1])]
     charts = {"a10": partial(_curves, "a10", entries, effort), "a11": partial(_rewards, "a11", entries, effort)}
-    return Outcome(charts, _tables("its ablations", entries, claims, effort))
+    return ReportPart(charts, _tables("its ablations", entries, claims, effort))
 
 
 def _case(
@@ -73,7 +73,7 @@ def _case(
     return point or {}, name or policy, Trial(scenario, choose_policy(policy, scenario))
 
 
-def _tables(others: str, entries: list[Entry], claims: list[list[str]], effort: Effort) -> list[Table]:
+def _tables(others: str, entries: list[PolicyEpisodes], claims: list[list[str]], effort: Effort) -> list[TextTable]:
     means = [
         [
             *entry.point.values(),
@@ -88,17 +88,17 @@ def _tables(others: str, entries: list[Entry], claims: list[list[str]], effort: 
     measured = [*labels, "Reward over training", "Reward held out", *COSTS.values()]
     judged = ["Claim", "Verdict", "Paper", "Measured", "Difference"]
     return [
-        Table(f"Paper A: means of maac and {others} ({effort})", measured, means, len(labels)),
-        Table(f"Paper A: maac against {others} ({effort})", judged, claims, labels=2),
+        TextTable(f"Paper A: means of maac and {others} ({effort})", measured, means, len(labels)),
+        TextTable(f"Paper A: maac against {others} ({effort})", judged, claims, labels=2),
     ]
 
 
-def _over_training(entry: Entry) -> Scores:
+def _over_training(entry: PolicyEpisodes) -> Scores:
     """The paper's measure: the mean reward over all of training, for each training seed."""
     return np.array([[np.mean(curve["reward"]) for curve in entry.curves]])
 
 
-def _reward_claims(ours: Entry, other: Entry, claimed: float) -> list[list[str]]:
+def _reward_claims(ours: PolicyEpisodes, other: PolicyEpisodes, claimed: float) -> list[list[str]]:
     held_out = ours.scores("reward_per_slot"), other.scores("reward_per_slot")
     return [
         _claim(f"More reward than {other.policy}, over training", _over_training(ours), _over_training(other), claimed),
@@ -120,13 +120,13 @@ def verdict(difference: Estimate, gain: float, claimed: float) -> str:
     return "reversed" if gain <= 0 else "holds" if gain >= claimed else "holds, but smaller"
 
 
-def _curves(name: str, entries: list[Entry], effort: Effort) -> Chart:
+def _curves(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
     figure, [axes] = canvas(footnote=str(effort))
     plot_curves(axes, {entry.policy: entry.curves for entry in entries if entry.curves})
     return Chart(name, f"Paper A, Figure {name[1:]}", "Reward during training, exploration included.", figure)
 
 
-def _rewards(name: str, entries: list[Entry], effort: Effort) -> Chart:
+def _rewards(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
     figure, [training, held_out] = canvas(columns=2, left_in=1.1, footnote=str(effort))
     means = {entry.policy: estimate(_over_training(entry)) for entry in entries if entry.curves}
     plot_estimates(training, "Mean reward over training", means)
@@ -134,13 +134,13 @@ def _rewards(name: str, entries: list[Entry], effort: Effort) -> Chart:
     return Chart(name, f"Paper A, Figure {name[1:]}", "The paper's measure, and then the trained policies.", figure)
 
 
-def _rewards_by_scale(name: str, entries: list[Entry], effort: Effort) -> Chart:
+def _rewards_by_scale(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
     figure, [axes] = canvas(footnote=str(effort))
     plot_measure(axes, entries, "reward_per_slot", "Reward on held-out seeds")
     return Chart(name, f"Paper A, Figure {name[1:]}", "Reward of a device, as their number grows.", figure)
 
 
-def _costs(name: str, entries: list[Entry], effort: Effort) -> Chart:
+def _costs(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
     figure, panels = canvas(2, 2, left_in=0.7 if entries[0].point else 1.1, footnote=str(effort))
     for axes, (measure, label) in zip(panels, COSTS.items(), strict=True):
         plot_measure(axes, entries, measure, label)

@@ -5,19 +5,19 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgeledger.experiment.comparing.statistics import Entry
 from edgeledger.experiment.comparing.study import Case, Trial
-from edgeledger.experiment.papers.budgets import Bench, Budget, Effort, Outcome
+from edgeledger.experiment.papers.budgets import Budget, Effort, ReportPart, TrialRunner
 from edgeledger.experiment.papers.work_time import WORK_SHARE, work_times
 from edgeledger.experiment.report.canvas import Chart, canvas
 from edgeledger.experiment.report.comparison import plot_measure
-from edgeledger.experiment.results.formatting import Finding, Table, number
+from edgeledger.experiment.results.formatting import Finding, TextTable, number
+from edgeledger.experiment.results.statistics import PolicyEpisodes
 from edgeledger.experiment.running.policies import choose_policy
 from edgeledger.experiment.running.user_policy import Own
 from edgeledger.scenario.loading.load import load_scenario
 
 
-class _Measure(NamedTuple):
+class _Claim(NamedTuple):
     key: str
     label: str
     claim: str
@@ -28,11 +28,11 @@ class _Measure(NamedTuple):
 ABLATIONS = ("fixed-size", "fixed-interval", "fixed-validators", "random-server")
 SCHEMES = ("dqn", *ABLATIONS, "greedy")
 FIGURES = {
-    "b3": [_Measure("reward_per_slot", "Reward per slot", "More reward", 1)],
-    "b4": [_Measure("throughput_per_s", "Effective throughput (tasks/s)", "More throughput", 1)],
+    "b3": [_Claim("reward_per_slot", "Reward per slot", "More reward", 1)],
+    "b4": [_Claim("throughput_per_s", "Effective throughput (tasks/s)", "More throughput", 1)],
     "b5": [
-        _Measure("recorded_time_s", f"Time to record {WORK_SHARE:.0%} of the cycles (s)", "Less time to record", -1),
-        _Measure("executed_time_s", "Time to execute them (s)", "Less time to execute", -1),
+        _Claim("recorded_time_s", f"Time to record {WORK_SHARE:.0%} of the cycles (s)", "Less time to record", -1),
+        _Claim("executed_time_s", "Time to execute them (s)", "Less time to execute", -1),
     ],
 }
 _SWEPT = ("reward.omega", "ledger.record_size")
@@ -42,12 +42,12 @@ _ONLY_THE_LEDGER = ("radio.bandwidth=100 MHz", "work_scale=0.001")
 """So that neither the radio nor the host holds a task up."""
 
 
-def schemes(bench: Bench, budget: Budget) -> Outcome:
+def schemes(trials: TrialRunner, budget: Budget) -> ReportPart:
     effort = budget.cells
     points = [{"reward.omega": str(omega)} for omega in budget.omegas]
     points += [{"ledger.record_size": f"{size} kB"} for size in budget.record_sizes_kb]
     cases = [_case(point, scheme, effort) for point in points for scheme in SCHEMES]
-    entries = bench.run("Paper B, schemes", cases, effort, extra=work_times)
+    entries = trials.run("Paper B, schemes", cases, effort, extra=work_times)
     # The two sweeps cross at the scenario's own values, which must count once.
     distinct = list({trial.key: entry for (*_, trial), entry in zip(cases, entries, strict=True)}.values())
     by_scheme = {scheme: [entry for entry in distinct if entry.policy == scheme] for scheme in SCHEMES}
@@ -57,13 +57,13 @@ def schemes(bench: Bench, budget: Budget) -> Outcome:
     title = f"Paper B: means over {len(by_scheme['dqn'])} points ({effort})"
     headings = ["Claim", "Verdict", "Points ahead", "Unclear", "Behind", "Mean change"]
     tables = [
-        Table(title, ["Scheme", *(measure.label for measure in measures)], means),
-        Table(f"Paper B: dqn against its ablations ({effort})", headings, claims, labels=2),
+        TextTable(title, ["Scheme", *(measure.label for measure in measures)], means),
+        TextTable(f"Paper B: dqn against its ablations ({effort})", headings, claims, labels=2),
     ]
-    return Outcome({name: partial(_sweeps, name, entries, effort) for name in FIGURES}, tables)
+    return ReportPart({name: partial(_sweeps, name, entries, effort) for name in FIGURES}, tables)
 
 
-def finality(bench: Bench, budget: Budget) -> Outcome:
+def finality(trials: TrialRunner, budget: Budget) -> ReportPart:
     """The formula ignores the load, so it is set beside a light one, at which no record waits for room, and iiot's."""
     columns = {
         "Formula": ("paper", "1/s", 200),
@@ -87,20 +87,20 @@ def finality(bench: Bench, budget: Budget) -> Outcome:
             )
             for size in budget.block_sizes_mbit
         ]
-        results.append(bench.run(f"Finality: {name}", cases, Effort(0, 0, 1 if engine == "local" else 5), engine))
+        results.append(trials.run(f"Finality: {name}", cases, Effort(0, 0, 1 if engine == "local" else 5), engine))
 
-    def cell(entry: Entry) -> str:
+    def cell(entry: PolicyEpisodes) -> str:
         lost = entry.estimate("lost_share").mean or 0.0
         return number(entry.estimate("finality_s").mean) + (f" ({lost:.0%} never)" if lost >= 0.005 else "")
 
     rows = [[*row[0].point.values(), *map(cell, row)] for row in zip(*results, strict=True)]
     runs = f"live: one run of {budget.live_s} s for each size; models: 5 seeds of 200 s"
     title = f"Paper B: seconds from result to final, at an interval of {_INTERVAL} ({runs})"
-    table = Table(title, ["Block, Mbit", *columns], rows)
+    table = TextTable(title, ["Block, Mbit", *columns], rows)
     entries = [entry for column in results for entry in column]
     distorted = not all(row["faithful"] for entry in entries for row in entry.rows)
     warning = Finding("Not faithful: the host distorted a live run of finality. The same command repeats it.", True)
-    return Outcome({"finality": partial(_finality_chart, entries, runs)}, [table], [warning] * distorted)
+    return ReportPart({"finality": partial(_finality_chart, entries, runs)}, [table], [warning] * distorted)
 
 
 def _to_the_cloud(observation: Any) -> int:
@@ -114,11 +114,11 @@ def _case(point: dict[str, str], scheme: str, effort: Effort) -> Case:
     return point, scheme, Trial(scenario, choose_policy("dqn" if ablation else scheme, scenario))
 
 
-def _mean(entries: list[Entry], measure: _Measure) -> float:
+def _mean(entries: list[PolicyEpisodes], measure: _Claim) -> float:
     return sum(entry.estimate(measure.key).mean or 0.0 for entry in entries) / len(entries)
 
 
-def _claim(ours: list[Entry], theirs: list[Entry], measure: _Measure) -> list[str]:
+def _claim(ours: list[PolicyEpisodes], theirs: list[PolicyEpisodes], measure: _Claim) -> list[str]:
     """A point counts as ahead or behind if its paired interval excludes zero."""
     differences = [one.minus(other, measure.key) for one, other in zip(ours, theirs, strict=True)]
     bounds = [[measure.sign * (bound or 0.0) for bound in found[1:]] for found in differences]
@@ -129,14 +129,14 @@ def _claim(ours: list[Entry], theirs: list[Entry], measure: _Measure) -> list[st
     return [f"{measure.claim} than {theirs[0].policy}", verdict, *map(str, counts), f"{change:+z.1%}"]
 
 
-def _sweeps(name: str, entries: list[Entry], effort: Effort) -> Chart:
+def _sweeps(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
     figure, panels = canvas(len(FIGURES[name]), 2, footnote=str(effort))
     for axes, (measure, key) in zip(panels, product(FIGURES[name], _SWEPT), strict=True):
         plot_measure(axes, [entry for entry in entries if key in entry.point], measure.key, measure.label)
     return Chart(name, f"Paper B, Figure {name[1:]}", "Held-out seeds. The rule greedy is not in the paper.", figure)
 
 
-def _finality_chart(entries: list[Entry], runs: str) -> Chart:
+def _finality_chart(entries: list[PolicyEpisodes], runs: str) -> Chart:
     figure, [axes] = canvas(footnote=runs.capitalize())
     plot_measure(axes, [entry for entry in entries if entry.policy != _FULL_LOAD], "finality_s", "Result to final (s)")
     axes.set_ylim(0)

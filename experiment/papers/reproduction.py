@@ -12,10 +12,10 @@ from edgeledger.controller import fingerprint
 from edgeledger.experiment.comparing.latex import write_latex
 from edgeledger.experiment.comparing.study import OTHER_CODE, locked
 from edgeledger.experiment.papers import paper_a, paper_b
-from edgeledger.experiment.papers.budgets import BUDGETS, Bench
+from edgeledger.experiment.papers.budgets import BUDGETS, TrialRunner
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, write_json
-from edgeledger.experiment.results.formatting import Finding, Table, number
+from edgeledger.experiment.results.formatting import Finding, TextTable, number
 from edgeledger.experiment.results.run import versions
 from edgeledger.experiment.running.options import check_choice, check_device
 from edgeledger.experiment.running.terminal import note
@@ -32,7 +32,7 @@ EXPERIMENTS = {
 
 def reproduce(
     figures: Sequence[str], budget: str, out: Path | None, device: str, jobs: int
-) -> tuple[Path, list[Table], list[Finding]]:
+) -> tuple[Path, list[TextTable], list[Finding]]:
     """Figures that the folder holds already stay in its report."""
     asked = [figure.lower() for figure in figures] or list(EXPERIMENTS)
     for figure in asked:
@@ -43,14 +43,14 @@ def reproduce(
     with locked(folder):
         note(f"Working in {folder}")
         shown = [name for name in EXPERIMENTS if name in asked or (folder / "figures" / f"{name}.pdf").exists()]
-        bench = Bench(folder, device, jobs)
+        trials = TrialRunner(folder, device, jobs)
         outcomes, times = [], []
         for experiment, names in groupby(shown, EXPERIMENTS.__getitem__):
             before = _clocks_s()
-            outcomes.append(experiment(bench, BUDGETS[budget]))
+            outcomes.append(experiment(trials, BUDGETS[budget]))
             times.append([", ".join(names), *map(number, _clocks_s() - before)])
         tables = [table for outcome in outcomes for table in outcome.tables]
-        tables.append(Table("Time spent by this command, in seconds", ["Figures", "Wall", "CPU"], times))
+        tables.append(TextTable("Time spent by this command, in seconds", ["Figures", "Wall", "CPU"], times))
         findings = [finding for outcome in outcomes for finding in outcome.findings]
         write_latex(tables, folder / "tables.tex")
         summary = {"format": FORMAT, "budget": budget, "versions": versions(), "tables": [t._asdict() for t in tables]}

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from edgeledger.experiment.comparing.bootstrap import Estimate
+from edgeledger.experiment.results.bootstrap import Estimate
 from edgeledger.scenario.world import STAGES
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#999933", "#555555")

@@ -6,26 +6,26 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from edgeledger.experiment.comparing.bootstrap import Estimate
-from edgeledger.experiment.comparing.statistics import LABELS, Entry, Standings, in_unit
 from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot_estimates, plot_sweep, stage_chart
 from edgeledger.experiment.report.page import write_page
+from edgeledger.experiment.results.bootstrap import Estimate
 from edgeledger.experiment.results.formatting import Finding, number, seeds_used
+from edgeledger.experiment.results.statistics import LABELS, PolicyEpisodes, Statistics, in_unit
 from edgeledger.scenario.world import STAGES
 
 _MOST_ROWS = 10
 
 
 def write_comparison_report(
-    folder: Path, summary: dict[str, Any], standings: Standings, findings: list[Finding]
+    folder: Path, summary: dict[str, Any], statistics: Statistics, findings: list[Finding]
 ) -> None:
     subtitle = f"Engine {summary['engine']}, {seeds_used(summary['seeds'], summary['training_seeds'])}"
     write_page(
-        folder, f"Policies on {summary['scenario']}", subtitle, {}, findings, standings.tables(), _charts(standings)
+        folder, f"Policies on {summary['scenario']}", subtitle, {}, findings, statistics.tables(), _charts(statistics)
     )
 
 
-def plot_measure(axes: Any, entries: list[Entry], measure: str, label: str) -> None:
+def plot_measure(axes: Any, entries: list[PolicyEpisodes], measure: str, label: str) -> None:
     """Lines across a sweep, or without one a row for each policy."""
     series: dict[str, list[Estimate]] = {}
     for entry in entries:
@@ -37,7 +37,7 @@ def plot_measure(axes: Any, entries: list[Entry], measure: str, label: str) -> N
         plot_estimates(axes, label, {policy: estimates[0] for policy, estimates in series.items()})
 
 
-def _mark_loads(axes: Axes, entries: list[Entry]) -> None:
+def _mark_loads(axes: Axes, entries: list[PolicyEpisodes]) -> None:
     """Put the offered load below each labelled point of a sweep."""
     loads = list({tuple(entry.point.values()): entry.load for entry in entries}.values())
     ticks = {int(place): text.get_text() for place, text in zip(axes.get_xticks(), axes.get_xticklabels(), strict=True)}
@@ -46,12 +46,12 @@ def _mark_loads(axes: Axes, entries: list[Entry]) -> None:
     axes.set_xlabel(f"{axes.get_xlabel()} (offered tasks/s)")
 
 
-def _charts(standings: Standings) -> Iterator[Chart]:
-    entries = standings.entries
-    for measure in standings.shown:
-        figure, [axes] = canvas(bottom_in=0.65) if standings.keys else canvas(left_in=1.35)
+def _charts(statistics: Statistics) -> Iterator[Chart]:
+    entries = statistics.entries
+    for measure in statistics.shown:
+        figure, [axes] = canvas(bottom_in=0.65) if statistics.keys else canvas(left_in=1.35)
         plot_measure(axes, entries, measure, LABELS[measure])
-        if standings.keys:
+        if statistics.keys:
             _mark_loads(axes, entries)
         yield Chart(measure.replace("_", "-"), LABELS[measure], "Means, with 95% bootstrap intervals.", figure)
 

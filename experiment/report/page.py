@@ -10,7 +10,7 @@ import matplotlib
 
 from edgeledger.experiment.report.canvas import STYLE, Chart
 from edgeledger.experiment.results.folder import FORMAT
-from edgeledger.experiment.results.formatting import Finding, Table
+from edgeledger.experiment.results.formatting import Finding, TextTable
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -27,7 +27,7 @@ def write_page(
     subtitle: str,
     headlines: Mapping[str, str],
     findings: Iterable[Finding],
-    tables: Sequence[Table],
+    tables: Sequence[TextTable],
     charts: Iterable[Chart],
 ) -> None:
     """`charts` must be lazy, so that they are drawn in our style."""

@@ -24,7 +24,7 @@ from edgeledger.experiment.report.canvas import (
     thin,
 )
 from edgeledger.experiment.report.page import write_page
-from edgeledger.experiment.results.formatting import Table, findings, number, percent, run_tables
+from edgeledger.experiment.results.formatting import TextTable, findings, number, percent, run_tables
 from edgeledger.experiment.results.measures import Figures, after_warmup, is_final
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
@@ -67,13 +67,13 @@ def write_run_report(
     write_page(folder, title, subtitle, headlines, findings(summary), tables, charts)
 
 
-def _gap_table(summary: dict[str, Any]) -> Table:
+def _gap_table(summary: dict[str, Any]) -> TextTable:
     rows = []
     for label, pick in _PREDICTED.items():
         live, twin = pick(summary), pick(summary["twin"])
         gap = f"{(twin - live) / abs(live):+.1%}" if live and twin is not None else "-"
         rows.append([label, number(live), number(twin), gap])
-    return Table("Twin against live", ["", "Live", "Twin", "Gap"], rows)
+    return TextTable("Twin against live", ["", "Live", "Twin", "Gap"], rows)
 
 
 class _Charts:

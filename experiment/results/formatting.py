@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from edgeledger.experiment.comparing.bootstrap import Estimate
+from edgeledger.experiment.results.bootstrap import Estimate
 from edgeledger.experiment.results.measures import Figures
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     headings: list[str]
     rows: list[list[str]]
@@ -47,19 +47,19 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def run_tables(summary: dict[str, Any]) -> list[Table]:
+def run_tables(summary: dict[str, Any]) -> list[TextTable]:
     """The run beside the twin's prediction of it and the baselines; and then its faults."""
     rows = [_result_row(summary["policy"], summary["engine"], summary)]
     if summary["twin"]:
         rows.append(_result_row(summary["policy"], "twin", summary["twin"]))
     rows += (_result_row(name, figures["engine"], figures) for name, figures in summary["baselines"].items())
     headings = ["Policy", "Engine", "Reward", "On time", "Late", "Rejected", "Failed", "Tasks/s", "Mean", "p95"]
-    tables = [Table(f"Results on seed {summary['seed']}, with latency in seconds", headings, rows, labels=2)]
+    tables = [TextTable(f"Results on seed {summary['seed']}, with latency in seconds", headings, rows, labels=2)]
     if faults := summary.get("faults"):
         times = ("at_s", "for_s", "recovery_s", "longest_block_gap_s", "convicted_after_s")
         headings = ["Fault", "At s", "For s", "Recovery s", "Longest block gap s", "Convicted after s"]
         rows = [[" ".join([f["kind"], *f["nodes"]]), *(number(f.get(time)) for time in times)] for f in faults]
-        tables.append(Table("Faults", headings, rows))
+        tables.append(TextTable("Faults", headings, rows))
     return tables
 
 

@@ -25,7 +25,7 @@ Summarize = Callable[[Episode, dict[str, Any]], dict[str, Any]]
 
 class RunWriter:
     def __init__(self, folder: Path, scenario: Scenario, summarize: Summarize) -> None:
-        self.folder, self._scenario, self._summarize = folder, scenario, summarize
+        self.folder, self.scenario, self._summarize = folder, scenario, summarize
         self.stop = threading.Event()
         """Set to end the run early."""
         self.is_playing = False
@@ -43,7 +43,7 @@ class RunWriter:
 
     def append(self, rows: Episode) -> None:
         """Add rows to the tables. A write that fails leaves no half row."""
-        for name, table in tables_of(rows, self._scenario).items():
+        for name, table in tables_of(rows, self.scenario).items():
             content = io.BytesIO()
             write_csv(table, content)
             with naming(self.folder / f"{name}.csv") as file:
@@ -56,7 +56,7 @@ class RunWriter:
                     raise
 
     def replace_tables(self, episode: Episode) -> dict[str, pl.DataFrame]:
-        tables = tables_of(episode, self._scenario)
+        tables = tables_of(episode, self.scenario)
         for name, table in tables.items():
             with replacing(self.folder / f"{name}.csv") as partial:
                 write_csv(table, partial)
@@ -73,7 +73,7 @@ class RunWriter:
             raise
         self._write_summary(summary)
         (self.folder / UNFINISHED_FILE).unlink(missing_ok=True)
-        self.run = Run(self.folder, self._scenario, summary, **tables)
+        self.run = Run(self.folder, self.scenario, summary, **tables)
 
     @contextmanager
     def saying_what_is_kept(self) -> Iterator[None]:

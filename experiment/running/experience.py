@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from edgeledger.controller.cells.spaces import flatten_action
+from edgeledger.controller.cells.spaces import Decision, Observation, Stage, flatten_action
 from edgeledger.controller.problem import Policy
 from edgeledger.experiment.results.folder import replacing
-from edgeledger.experiment.running.user_io import flatten, join
-from edgeledger.model.episode import Episode
+from edgeledger.experiment.running.user_io import flatten
+from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world import draw_world
 
 FORMAT = 1
 
@@ -18,34 +19,54 @@ FORMAT = 1
 class Recorder:
     """Stands in for the policy of one episode."""
 
-    def __init__(self, policy: Policy, scenario: Scenario) -> None:
-        self.policy, self._scenario = policy, scenario
-        self._steps: list[tuple[Any, Any]] = []
+    def __init__(self, policy: Policy, scenario: Scenario, seed: int) -> None:
+        self._policy, self._scenario, self._seed = policy, scenario, seed
+        self._steps: list[Columns] = []
 
     def decide(self, observation: Any) -> Any:
-        decision = self.policy.decide(observation)
-        self._steps.append((observation, decision))
+        decision = self._policy.decide(observation)
+        step = {
+            **_fields("observation", observation),
+            **_fields("action", decision),
+            "observations": flatten(observation, self._scenario),
+        }
+        if isinstance(decision, Decision):
+            step |= {"actions": flatten_action(decision, self._scenario), **_placements(observation, decision)}
+        else:
+            step["actions"] = np.concatenate([decision.shares, decision.powers_w], axis=-1)
+        self._steps.append(step)
         return decision
 
     def save(self, episode: Episode, file: Path) -> None:
-        """Arrays with a row for each slot that the policy was asked about."""
-        scenario, rewards = self._scenario, episode.slots["reward"]
-        steps = [step for step in self._steps if step[0].slot[0] < len(rewards)]
+        """Arrays with a row for each slot that the policy was asked about, or for each task that it placed singly."""
+        scenario, tasks, rewards = self._scenario, episode.tasks, episode.slots["reward"]
+        steps = [step for step in self._steps if step["observation_slot"][0] < len(rewards)]
         if not steps:
             return
-        observations, decisions = [seen for seen, _ in steps], join([decision for _, decision in steps])
-        named = [name for name in vars(observations[0]) if not name.startswith("task_")]
-        arrays = {
-            f"observation_{name}": np.concatenate([getattr(seen, name) for seen in observations]) for name in named
-        }
-        arrays |= {f"action_{name}": part for name, part in vars(decisions).items()}
+        arrays = {name: np.concatenate([step[name] for step in steps]) for name in steps[0]}
         slots = arrays["observation_slot"]
-        arrays["observations"] = np.concatenate([flatten(seen, scenario) for seen in observations])
         arrays["rewards"] = rewards[slots]
-        if scenario.problem == "devices":
-            arrays["actions"] = np.concatenate([decisions.shares, decisions.powers_w], axis=-1)
-            arrays["device_rewards"] = episode.tasks["reward"].reshape(-1, scenario.devices.count)[slots]
-        else:
-            arrays["actions"] = flatten_action(decisions, scenario)
+        if "device" in tasks:
+            earned = np.zeros((len(rewards), scenario.devices.count))
+            np.add.at(
+                earned, (draw_world(scenario, self._seed).slot[tasks["task_id"]], tasks["device"]), tasks["reward"]
+            )
+            arrays["device_rewards"] = earned[slots]
         with replacing(file) as partial, partial.open("wb") as stream:
             np.savez_compressed(stream, allow_pickle=False, format=FORMAT, **arrays)
+
+
+def _fields(prefix: str, batch: Any) -> Columns:
+    """Copies of all but the `task_` fields, whose width varies from slot to slot."""
+    return {f"{prefix}_{name}": np.array(value) for name, value in vars(batch).items() if not name.startswith("task_")}
+
+
+def _placements(observation: Observation, decision: Decision) -> Columns:
+    """A row for each new task that the decision names a server for."""
+    new_ids = observation.task_id[0][observation.task_stage[0] == Stage.NEW]
+    count = min(len(new_ids), decision.task_server.shape[1])
+    return {
+        "action_task_slot": np.full(count, observation.slot[0], np.int64),
+        "action_task_id": new_ids[:count].astype(np.int64),
+        "action_task_server": decision.task_server[0, :count].astype(np.int64),
+    }

@@ -32,11 +32,6 @@ def check_device(device: str) -> None:
     check_choice("--device", device, ("auto", "cpu", "cuda"))
 
 
-def model_of(engine: str) -> Model:
-    """The model in which policies for this engine plan and train."""
-    return "paper" if engine == "paper" else "twin"
-
-
 def scenario_of(source: Source) -> Scenario:
     return source if isinstance(source, Scenario) else load_scenario(source)
 

@@ -14,7 +14,7 @@ from edgeledger.scenario.schema.scenario import Scenario
 
 
 @dataclass(frozen=True)
-class Rule:
+class BuiltInRule:
     name: str
 
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
@@ -22,7 +22,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedFile:
     name: str
     file: Path
 
@@ -31,26 +31,28 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Learner:
+class Untrained:
     """An algorithm that has yet to be trained."""
 
     name: str
 
 
-Ready = Rule | Trained | Own
+Ready = BuiltInRule | TrainedFile | Own
+Player = str | Path | Policy
+"""A rule's name or a file for a live controller to run, or a policy that runs in this process."""
 
 
-def choose_policy(given: Any, scenario: Scenario) -> Ready | Learner:
+def choose_policy(given: Any, scenario: Scenario) -> Ready | Untrained:
     """Understand a name, a path or a Python object, and refuse a policy that cannot run on this scenario."""
     problem = problem_of(scenario)
     if not isinstance(given, str | Path):
         return Own(getattr(given, "__name__", type(given).__name__), given)
     name = str(given)
     if name in problem.RULES:
-        return Rule(name)
+        return BuiltInRule(name)
     if name in problem.LEARNERS:
         problem.check_learner(name, scenario)
-        return Learner(name)
+        return Untrained(name)
     file = Path(name)
     if ".py:" in name:
         return Own(name, load_object(name), Path(name.rpartition(":")[0]))
@@ -61,4 +63,4 @@ def choose_policy(given: Any, scenario: Scenario) -> Ready | Learner:
             raise BadInput(f"--policy: there is no file {name}; check the path, or make one with `edgeledger train`")
         check_choice("--policy", name, [*problem.RULES, *problem.LEARNERS], ", a trained file or file.py:Class")
     problem.load(file, scenario)
-    return Trained(name, file.absolute())
+    return TrainedFile(name, file.absolute())

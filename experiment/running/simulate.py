@@ -1,7 +1,9 @@
 """Play a policy in the `paper` or `twin` model."""
 
 import copy
+import time
 from collections.abc import Callable, Sequence
+from statistics import fmean
 from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
@@ -26,14 +28,22 @@ def simulate(
 
 
 class Replayable:
-    """Stands in for the policy of one episode, and can give that episode as it stands after any slot."""
+    """Stands in for the policy of one episode, times it, and can give that episode as it stands after any slot."""
 
     def __init__(self, scenario: Scenario, model: Model, policy: Policy, seed: int) -> None:
         self._scenario, self._model, self._policy, self._seed = scenario, model, policy, seed
         self._decisions: list[Any] = []
+        self._walls_s: list[float] = []
+
+    @property
+    def decision_wall_s(self) -> float | None:
+        """The mean. The first decision may load or compile code, so it counts only if there is no other."""
+        return fmean(self._walls_s[1:] or self._walls_s) if self._walls_s else None
 
     def decide(self, observation: Any) -> Any:
+        began = time.perf_counter()
         decision = self._policy.decide(observation)
+        self._walls_s.append(time.perf_counter() - began)
         self._decisions.append(copy.deepcopy(decision))
         return decision
 

@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from edgeledger.experiment.results.formatting import Finding, Table
+from edgeledger.experiment.results.formatting import Finding, TextTable
 
 _LINE_EVERY_S = 0.2
 _FOLDED_LABEL = 18
@@ -53,7 +53,7 @@ def progress_bar(title: str, shown: bool) -> Iterator[Advance]:
         yield lambda share, detail: bar.update(task, completed=share, detail=detail)
 
 
-def show_results(tables: Iterable[Table], findings: Iterable[Finding], folder: Path, stderr: bool) -> None:
+def show_results(tables: Iterable[TextTable], findings: Iterable[Finding], folder: Path, stderr: bool) -> None:
     screen = console(stderr)
     if not screen.is_terminal:
         screen.width = 1000  # A pipe gets each row on one line.
@@ -68,7 +68,7 @@ def show_results(tables: Iterable[Table], findings: Iterable[Finding], folder: P
     screen.print(f"Results are in {folder}", soft_wrap=True)
 
 
-def _fitted(table: Table, width: int) -> Iterator[list[int]]:
+def _fitted(table: TextTable, width: int) -> Iterator[list[int]]:
     """The columns of a wide table, in groups that fit the screen. Each group repeats the labels."""
     widths = [max(map(len, column)) + 1 + (width >= 100) for column in zip(table.headings, *table.rows, strict=True)]
     widths[: table.labels] = (min(each, _FOLDED_LABEL) for each in widths[: table.labels])
@@ -81,7 +81,7 @@ def _fitted(table: Table, width: int) -> Iterator[list[int]]:
     yield columns
 
 
-def _grid(table: Table, columns: list[int], roomy: bool) -> rich.table.Table:
+def _grid(table: TextTable, columns: list[int], roomy: bool) -> rich.table.Table:
     style: dict[str, Any] = {"padding": (0, roomy, 0, 0), "pad_edge": False, "show_edge": False, "header_style": ""}
     grid = rich.table.Table(box=box.SIMPLE_HEAD, **style)
     for place in columns:

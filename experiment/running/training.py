@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
-from edgeledger.controller.problem import Progress, default_learner, problem_of
+from edgeledger.controller.problem import Model, Progress, default_learner, problem_of
 from edgeledger.experiment.results.folder import make_folder
-from edgeledger.experiment.running.options import MODELS, Source, check_choice, check_seed, model_of, scenario_of
+from edgeledger.experiment.running.options import MODELS, Source, check_choice, check_seed, scenario_of
 from edgeledger.experiment.running.terminal import note, progress_bar
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.unused import unused_keys
@@ -36,7 +37,7 @@ def train(
     if progress and unused:
         note(f"Not used on {on}: {', '.join(unused)}")
     with training_bar(f"Training {algo} on {on}", progress) as report:
-        problem.train(algo, scenario, model_of(on), {seed: out}, device, report)
+        problem.train(algo, scenario, cast(Model, on), {seed: out}, device, report)
     return out
 
 

@@ -15,9 +15,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from edgeledger.controller.cells.spaces import Decision
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.formatting import number
 from edgeledger.experiment.running.terminal import console, note
+from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
 
 Watch = Callable[[Snapshot], None]
@@ -90,7 +92,9 @@ def _servers(now: Snapshot, scenario: Scenario) -> Table:
         )
         role.align("left", len("validator"))
         bar = Bar(max(server.buffer, queue), 0, queue, width=24, color="red" if queue >= server.buffer else "yellow")
-        table.add_row(Text(server.name[:16]), role, f"{queue:5}", bar, _chosen_by(now, scenario, index))
+        table.add_row(Text(server.name[:16]), role, f"{queue:5}", bar, _chosen_by(now, index))
+    if kept := _chosen_by(now, LOCAL):
+        table.add_row("own CPU", "", "", "", kept)
     return table
 
 
@@ -100,13 +104,18 @@ def _busiest(now: Snapshot) -> list[int]:
     return sorted(np.argsort(-urgency, kind="stable")[:_SERVER_ROWS].tolist())
 
 
-def _chosen_by(now: Snapshot, scenario: Scenario, server: int) -> str:
-    if now.decision is None:
+def _chosen_by(now: Snapshot, server: int) -> str:
+    """The latest decision's cells or devices for a server, or its count of tasks if it placed them singly."""
+    decision = now.decision
+    if decision is None:
         return ""
-    if scenario.problem == "devices":
-        noun, senders = "device", np.flatnonzero(now.decision.shares[0, :, 1 + server])
+    if not isinstance(decision, Decision):
+        noun, senders = "device", np.flatnonzero(decision.shares[0, :, 1 + server])
+    elif decision.task_server.size:
+        tasks = np.count_nonzero(decision.task_server == server)
+        return f"{tasks:,} task{'s' if tasks > 1 else ''}" if tasks else ""
     else:
-        noun, senders = "cell", 1 + np.flatnonzero(now.decision.server[0] == server)
+        noun, senders = "cell", 1 + np.flatnonzero(decision.server[0] == server)
     if len(senders) > 4:
         return f"{len(senders)} {noun}s"
     return f"{noun} {' '.join(map(str, senders))}" if len(senders) else ""
@@ -119,8 +128,7 @@ def _clock(now: Snapshot, scenario: Scenario) -> str:
 def _chain(now: Snapshot, scenario: Scenario) -> str:
     if scenario.ledger.consensus == "none":
         return "off"
-    settings = f", a block of {now.block_bits / 1e6:g} Mbit every {now.interval_s:g} s"
-    return f"height {now.height}" + (settings if scenario.problem == "cells" else "")
+    return f"height {now.height}, a block of {now.block_bits / 1e6:g} Mbit every {now.interval_s:g} s"
 
 
 def _outcomes(now: Snapshot) -> str:

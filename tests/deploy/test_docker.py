@@ -10,7 +10,7 @@ import pytest
 from edgeledger.deploy import testbed
 from edgeledger.deploy.compose import COMPILED_VOLUME, SERVICE_LABEL
 from edgeledger.deploy.errors import DeployError
-from edgeledger.deploy.topology import Node
+from edgeledger.deploy.topology import NodeSpec
 from edgeledger.experiment import run
 from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import (
@@ -63,9 +63,9 @@ def test_a_missing_grafana_image_is_named_with_the_way_to_do_without(monkeypatch
 
 
 def test_a_failed_container_gives_its_last_log_lines_and_nothing_is_left(monkeypatch, name):
-    arguments = Node.arguments
+    arguments = NodeSpec.arguments
     monkeypatch.setattr(
-        Node, "arguments", lambda node, *rest: arguments(node, *rest) + ["--bad"] * (node.role == "cell")
+        NodeSpec, "arguments", lambda node, *rest: arguments(node, *rest) + ["--bad"] * (node.role == "cell")
     )
 
     with (

@@ -13,20 +13,20 @@ from packaging.requirements import Requirement
 from prometheus_client import start_http_server
 
 from edgeledger.deploy import compose
-from edgeledger.deploy.compose import HERE, Plan
-from edgeledger.deploy.engines.containers import crowding
+from edgeledger.deploy.compose import HERE, ContainerPlan
+from edgeledger.deploy.engines.docker import crowding
 from edgeledger.deploy.engines.images import FOLDERS, GPU_EXTRA, built
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.first_start import ensure_keys
 from edgeledger.deploy.generate import committed_files
-from edgeledger.deploy.topology import Node, Topology
+from edgeledger.deploy.topology import NodeSpec, Topology
 from edgeledger.runtime.identity import Identity
 from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import ROOT, free_port, needs, needs_docker, pinned_versions, shell
 
 DASHBOARDS = sorted(HERE.glob("grafana/dashboards/*.json"))
-NODES = (Node("edge-1", "edge", host="rack-$2"), Node("cell-1", "cell"), Node("controller", "controller"))
-PLAN = Plan(
+NODES = (NodeSpec("edge-1", "edge", host="rack-$2"), NodeSpec("cell-1", "cell"), NodeSpec("controller", "controller"))
+PLAN = ContainerPlan(
     name="trial",
     topology=Topology(NODES, {"my $work: 1.py": b"pass"}),
     images={"node": "n", "controller": "c", "prometheus": "p", "grafana": "g"},

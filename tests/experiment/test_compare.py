@@ -11,8 +11,8 @@ from edgeledger.controller import fingerprint
 from edgeledger.controller.cells import problem
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.experiment import compare, load_scenario
-from edgeledger.experiment.comparing.bootstrap import estimate
 from edgeledger.experiment.comparing.study import locked
+from edgeledger.experiment.results.bootstrap import estimate
 from edgeledger.scenario.world import TRAINING_SEEDS
 from tests.experiment.commands import SHORT, TINY_TRAINING
 

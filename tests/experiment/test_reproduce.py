@@ -5,12 +5,12 @@ import pytest
 
 from edgeledger.controller import fingerprint
 from edgeledger.experiment import load_scenario
-from edgeledger.experiment.comparing.bootstrap import Estimate
 from edgeledger.experiment.papers import reproduction
-from edgeledger.experiment.papers.budgets import BUDGETS, Budget, Effort, Outcome
+from edgeledger.experiment.papers.budgets import BUDGETS, Budget, Effort, ReportPart
 from edgeledger.experiment.papers.paper_a import verdict
 from edgeledger.experiment.papers.work_time import work_times
-from edgeledger.experiment.running.policies import Rule
+from edgeledger.experiment.results.bootstrap import Estimate
+from edgeledger.experiment.running.policies import BuiltInRule
 from edgeledger.experiment.running.simulate import simulate
 
 
@@ -31,7 +31,7 @@ def test_a_claim_holds_only_if_it_is_clear_and_as_large_as_claimed(difference, g
 def test_the_time_to_record_work_follows_the_room_in_blocks_and_the_time_to_execute_it_does_not(block, records_per_s):
     ledger = [f"ledger.block_sizes=[{block}]", "ledger.intervals=[0.5 s]", "links.rates=[1 Gbit/s]"]
     scenario = load_scenario("iiot", [*ledger, "reward.omega=0.1", "servers.*.speed=1 THz"])
-    [episode] = simulate(scenario, "paper", Rule("random").build(scenario, "paper", [0]), [0])
+    [episode] = simulate(scenario, "paper", BuiltInRule("random").build(scenario, "paper", [0]), [0])
     assert episode.slots["throughput_per_s"].max() == 0  # Every slot breaks Eq 13, and its work still counts.
     expected = {"recorded_time_s": 100 * 50 / records_per_s, "executed_time_s": 100}
     assert work_times(episode, scenario) == pytest.approx(expected, rel=0.04)
@@ -49,7 +49,7 @@ def test_bad_input_is_refused(edgeledger, words, named):
 def test_a_folder_from_other_code_is_neither_resumed_nor_overwritten(edgeledger, monkeypatch):
     folders = []
     monkeypatch.setitem(
-        reproduction.EXPERIMENTS, "b3", lambda bench, _: folders.append(bench.folder.name) or Outcome({}, [])
+        reproduction.EXPERIMENTS, "b3", lambda bench, _: folders.append(bench.folder.name) or ReportPart({}, [])
     )
     for code in ("old", "old", "new", "new"):
         monkeypatch.setattr(fingerprint, "CODE", code)

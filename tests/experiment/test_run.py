@@ -44,6 +44,7 @@ def test_the_summary_is_what_the_tables_say(edgeledger, engine):
 def test_a_saved_scenario_runs_again_to_the_same_results(edgeledger, engine):
     first = edgeledger("run", "--on", engine, *QUICK, "--seed", 4, "--out", "a").summary
     again = edgeledger("run", "a/scenario.yaml", "--on", engine, *QUICK[2:], "--seed", 4, "--out", "b").summary
+    assert min(first.pop("decision_wall_s"), again.pop("decision_wall_s")) > 0
     assert first == again
     assert Path("a/tasks.csv").read_bytes() == Path("b/tasks.csv").read_bytes()
 

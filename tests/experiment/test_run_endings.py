@@ -16,8 +16,8 @@ import psutil
 import pytest
 
 from edgeledger.experiment import BadInput
-from edgeledger.experiment.running.policies import Rule
-from edgeledger.experiment.running.runner import Job
+from edgeledger.experiment.running.policies import BuiltInRule
+from edgeledger.experiment.running.runner import RunRequest
 from edgeledger.experiment.running.simulate import Replayable
 from edgeledger.ledger.audit import audit_run
 from edgeledger.ledger.errors import NoLedger
@@ -329,7 +329,7 @@ def test_a_policy_that_breaks_keeps_the_slots_before_it(play):
 
 def test_a_policy_trained_for_a_run_that_never_played_is_kept_and_does_not_block_the_folder(play, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Job, "_baselines", lambda *_: 1 / 0)
+        patch.setattr(RunRequest, "_baselines", lambda *_: 1 / 0)
         play("iiot", "learner.steps=64", on="paper", policy="dqn", baselines=True, out="a")
     trained = Path("a/policy.safetensors").read_bytes()
     play("iiot", on="paper", policy="random", out="a")
@@ -347,8 +347,8 @@ def test_the_summary_has_the_notes_of_the_policy_that_played(play, monkeypatch, 
             self.notes = [f"It got to slot {observation.slot[0]}."]
             return self.policy.decide(observation)
 
-    build = Rule.build
-    monkeypatch.setattr(Rule, "build", lambda *arguments: Noting(build(*arguments)))
+    build = BuiltInRule.build
+    monkeypatch.setattr(BuiltInRule, "build", lambda *arguments: Noting(build(*arguments)))
     assert "It got to slot 5." in play(policy="random", export=export).summary["notes"]
 
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from edgeledger.experiment.comparing.bootstrap import Estimate, Scores, estimate
-from edgeledger.experiment.comparing.study import Curve, Row
-from edgeledger.experiment.results.formatting import Table, interval, number, percent
+from edgeledger.experiment.results.bootstrap import Estimate, Scores, estimate
+from edgeledger.experiment.results.formatting import TextTable, interval, number, percent
 from edgeledger.model.overview import OfferedLoad
+
+Row = dict[str, Any]
+"""The figures of one episode, by their names in `episodes.csv`."""
+Curve = dict[str, list[float]]
 
 LABELS = {
     "reward_per_slot": "Reward",
@@ -30,7 +33,7 @@ _LOAD_COLUMNS = ("offered_per_s", "offered_load")
 
 
 @dataclass(frozen=True)
-class Entry:
+class PolicyEpisodes:
     """One policy's episodes at one point of a sweep, in order of training seed and then seed."""
 
     point: dict[str, str]
@@ -58,12 +61,12 @@ class Entry:
             self._estimates[measure] = estimate(self.scores(measure))
         return self._estimates[measure]
 
-    def minus(self, other: "Entry", measure: str) -> Estimate:
+    def minus(self, other: "PolicyEpisodes", measure: str) -> Estimate:
         return estimate(self.scores(measure), other.scores(measure))
 
 
-class Standings(NamedTuple):
-    entries: list[Entry]
+class Statistics(NamedTuple):
+    entries: list[PolicyEpisodes]
 
     @property
     def keys(self) -> list[str]:
@@ -73,7 +76,7 @@ class Standings(NamedTuple):
     def shown(self) -> list[str]:
         return [measure for measure in LABELS if measure in self.entries[0].measures]
 
-    def pairs(self) -> Iterator[tuple[Entry, Entry, str]]:
+    def pairs(self) -> Iterator[tuple[PolicyEpisodes, PolicyEpisodes, str]]:
         """Each policy with the first one at the same point; a lone policy with itself at the first point."""
         first = reference = self.entries[0]
         lone = all(entry.policy == first.policy for entry in self.entries)
@@ -106,19 +109,19 @@ class Standings(NamedTuple):
         ]
         return self._frame(rows, "policy", "versus", "measure")
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TextTable]:
         names = [*self.keys, "Offered load", "Policy"] if self.keys else ["Policy"]
         headings, labels = [*names, *map(LABELS.__getitem__, self.shown)], len(names)
         means = [
             [*entry.labels, *(interval(in_unit(m, entry.estimate(m))) for m in self.shown)] for entry in self.entries
         ]
-        tables = [Table("Means, with 95% bootstrap intervals", headings, means, labels)]
+        tables = [TextTable("Means, with 95% bootstrap intervals", headings, means, labels)]
         if pairs := list(self.pairs()):
             differences = [
                 [*entry.labels, *(interval(in_unit(m, entry.minus(other, m))) for m in self.shown)]
                 for entry, other, _ in pairs
             ]
-            tables.append(Table(f"Paired differences from {pairs[0][2]}", headings, differences, labels))
+            tables.append(TextTable(f"Paired differences from {pairs[0][2]}", headings, differences, labels))
         return tables
 
     def _frame(self, rows: Sequence[tuple[object, ...]], *labels: str) -> pl.DataFrame:
