@@ -9,11 +9,12 @@ from functools import partial
 from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.statements import check_mismatch, conviction_transaction
 from edgeledger.ledger.transactions import Transaction
+from edgeledger.model.system import LOCAL
 from edgeledger.node.courier import Courier
 from edgeledger.node.disputes import Disputes
 from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement
-from edgeledger.node.task import LOCAL, Part
+from edgeledger.node.task import Part
 from edgeledger.node.work import payload_of
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import mesh_pb2 as wire
@@ -91,7 +92,7 @@ class Auditor:
         if tries == len(_PATIENCE_S) or self._cell.halted:
             del self._cases[key]
             return
-        sent_s, others = self._cell.clock.now(), self._others(case.server)
+        sent_s, others = self._cell.clock.now(), self._others(case)
         if others and not case.answered:
             checkers = [other for other in others if other not in case.asked] or others
             sent_s = self._ask(case, checkers[case.draw % len(checkers)])
@@ -107,17 +108,19 @@ class Auditor:
             results=signed.results.SerializeToString(),
             index=list(zip(order.task_ids, order.parts, strict=True)).index(key),
             payload=payload_of(self._cell.run.plan.seed, part.task.id, part.first_index, round(part.bits)),
+            due_s=part.task.created_s + part.task.deadline_s,
+            priority=self._cell.scenario.workload.priorities[part.task.task_class],
         )
 
-    def _others(self, server: int) -> list[int]:
-        return [other for other in self._courier.usable() if other != server]
+    def _others(self, case: _Case) -> list[int]:
+        return [other for other in self._courier.usable(case.part) if other != case.server]
 
     def _ask(self, case: _Case, checker: int) -> float:
         """Returns when the upload ends."""
         cell = self._cell
         case.asked.add(checker)
         cell.run.counts["checks"] += 1
-        route = self._placement.reroute(case.part, [checker])
+        route = self._placement.reroute(case.part, [checker], cell.clock.now())
         start_s, end_s = self._courier.transmit(route, case.part.bits, cell.clock.now())
         body = case.check.SerializeToString()
         cell.clock.call_at(start_s, partial(cell.links.send, cell.servers[checker], Envelope.CHECK, body, end_s))
@@ -152,7 +155,7 @@ class Auditor:
         # Asking everyone costs the radio a payload for each, so one accuser gets to do it once in a while.
         elif self._cell.clock.now() >= self._muted_until_s[accuser, case.server]:
             self._muted_until_s[accuser, case.server] = self._cell.clock.now() + _MUTED_S
-            for checker in self._others(case.server):
+            for checker in self._others(case):
                 if checker not in case.asked:
                     self._ask(case, checker)
         self._disputes.accuse(case.part, self._cell.servers.index(peer), mismatch.recomputed_digest, first)

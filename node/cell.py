@@ -1,6 +1,6 @@
 """A cell: it creates tasks, sends them where the controller says, and follows each to its one outcome."""
 
-from collections import deque
+from collections import Counter, deque
 from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
@@ -12,6 +12,7 @@ from edgeledger.ledger.state import Committed
 from edgeledger.ledger.statements import Record, task_transaction
 from edgeledger.ledger.transactions import Transaction
 from edgeledger.model import admission
+from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import decision_wait_s
 from edgeledger.node import metrics
 from edgeledger.node.auditor import Auditor
@@ -19,7 +20,7 @@ from edgeledger.node.courier import Courier
 from edgeledger.node.disputes import Disputes
 from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
-from edgeledger.node.task import LOCAL, REPLACEMENT, Parcel, Part, Task
+from edgeledger.node.task import REPLACEMENT, Parcel, Part, Task
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
@@ -34,11 +35,16 @@ class Cell(Member):
         scenario = self.scenario
         index, world = scenario.cell_nodes.index(self.name), draw_world(scenario, run.plan.seed)
         ids = np.flatnonzero(world.cell == index)
-        self._columns = [ids, world.bits[ids], world.cycles[ids], world.created_s[ids], world.deadline_s[ids]]
+        drawn = world.bits, world.cycles, world.created_s, world.deadline_s, world.source, world.task_class
+        self._columns = [ids, *(column[ids] for column in (*drawn, world.result_bits))]
         self._first_rows = np.searchsorted(world.slot[ids], np.arange(scenario.slots + 1))
-        splits = scenario.problem == "devices"
-        self._placement: Placement = SplitTasks(scenario, index, world) if splits else WholeTasks(scenario, index)
-        self._limits = None if splits else admission.cell_limits(scenario)[index]
+        self._placement: Placement = (
+            SplitTasks(scenario, self.system, index, world)
+            if self.system.splits
+            else WholeTasks(scenario, self.system, index)
+        )
+        self._limits, self._open_limit = admission.cell_limits(scenario)[index], 0
+        self._sent_at_once: Counter[int] = Counter()
         self._load, self._newly_final = np.zeros(1, admission.LOAD)[0], 0
         self._courier = Courier(self, self._placement, figures, self._executed, self._abandon)
         self._metrics = figures
@@ -58,11 +64,19 @@ class Cell(Member):
 
     # From creation to dispatch
 
+    def start(self, origin: float) -> None:
+        super().start(origin)
+        if self.scenario.leaves_at_once and 0 <= self.slot < self.scenario.slots:
+            # It has restarted within a slot, and tasks that need no decision need not wait for the next.
+            self._create_tasks(since_s=self.clock.now())
+
     def begin_slot(self) -> None:
         self._dispatch(self._undecided)
         if self.slot < self.scenario.slots:
             self._create_tasks()
-            report = self._placement.report(self._undecided, self._open.values(), self.clock.now())
+            report = self._placement.report(self.slot, self._undecided, self._open.values(), self.clock.now())
+            report.sent_at_once.update(self._sent_at_once)
+            self._sent_at_once.clear()
             self.links.send(CONTROLLER, Envelope.REPORT, wire.Report(slot=self.slot, cell=report).SerializeToString())
             wait_s = decision_wait_s(self.slot_s, self.links.delays_s[CONTROLLER])
             wait_s *= self.links.mesh.connected(CONTROLLER)
@@ -77,22 +91,33 @@ class Cell(Member):
         for server, rate_bps in zip(self.servers, rates_bps, strict=True):
             self._metrics.link_rate.labels(server).set(rate_bps * self.links.slowdown(server, self.clock.now()) / 8)
 
-    def _create_tasks(self) -> None:
-        rows = slice(*self._first_rows[self.slot : self.slot + 2])
+    def _create_tasks(self, since_s: float = 0.0) -> None:
+        rows, now_s = slice(*self._first_rows[self.slot : self.slot + 2]), self.slot * self.slot_s
         tasks = list(map(Task, *(column[rows].tolist() for column in self._columns)))
-        room = len(tasks)
-        if self._limits is not None:
-            now_s = self.slot * self.slot_s
-            waited_s = sum(now_s - task.created_s for task in self._open.values())
-            limit = admission.open_limit(self._limits, self._load, now_s, len(self._open), waited_s, self._newly_final)
-            if (room := max(limit - len(self._open), 0)) < len(tasks):
-                admission.note_rejection(self._load, now_s)
-            self._newly_final = 0
+        waited_s = sum(now_s - task.created_s for task in self._open.values())
+        final, self._newly_final = self._newly_final, 0
+        self._open_limit = admission.open_limit(self._limits, self._load, now_s, len(self._open), waited_s, final)
+        if not self.scenario.leaves_at_once:
+            self._undecided = self._admit(tasks, now_s)
+            return
+        for task in tasks:
+            if task.created_s >= since_s:
+                self.clock.call_at(task.created_s, partial(self._leave_at_once, task))
+
+    def _admit(self, tasks: list[Task], now_s: float) -> list[Task]:
+        """Those that the cell has room for. The rest are rejected."""
+        if (room := max(self._open_limit - len(self._open), 0)) < len(tasks):
+            admission.note_rejection(self._load, now_s)
         self._metrics.offered.inc(len(tasks))
         self._open.update((task.id, task) for task in tasks)
-        self._undecided = tasks[:room]
         for task in tasks[room:]:
-            self._settle(task, REJECTED, [self.slot * self.slot_s] * 2)
+            self._settle(task, REJECTED, [now_s] * 2)
+        return tasks[:room]
+
+    def _leave_at_once(self, task: Task) -> None:
+        if not self.halted:
+            self._send(self._admit([task], task.created_s))
+            self._sent_at_once.update(part.route.server for part in task.parts)
 
     def _decided(self, peer: str, body: bytes) -> None:
         if peer != CONTROLLER:
@@ -108,6 +133,9 @@ class Cell(Member):
             return
         self._undecided = []
         self.run.counts["late_decisions"] += not on_time
+        self._send(tasks)
+
+    def _send(self, tasks: list[Task]) -> None:
         self._placement.split(tasks)
         now_s = self.clock.due_s()
         for task in tasks:
@@ -169,7 +197,7 @@ class Cell(Member):
         for part in task.parts if task else ():
             if part.index == record.assignment.part:
                 if record.server != self.name and (server := self.servers.index(record.server)) != part.route.server:
-                    part.route = self._placement.reroute(part, [server])
+                    part.route = self._placement.reroute(part, [server], self.clock.now())
                 part.late_s += self.clock.late_s(self.clock.now())
                 part.result = record.result_digest
                 self._finalize(part, block.height)
@@ -236,6 +264,7 @@ class Cell(Member):
             task_id=task.id,
             outcome=outcome,
             server=max(remote, key=lambda part: part.bits).route.server if remote else -1,
+            local=bool(task.parts) and not remote,
             block=last.block if last else -1,
             stages_s=stages_s,
             cpu_s=sum(part.cpu_s for part in task.parts),
@@ -246,7 +275,6 @@ class Cell(Member):
             final = {part.first_index: part for part in task.parts if part.final}
             row.replacements = sum(part.index >= REPLACEMENT for part in task.parts)
             row.shares.extend(task.shares)
-            row.powers_w.extend(task.powers_w)
             row.part_servers.extend(final[at].route.server if at in final else -1 for at in range(len(task.shares)))
             row.part_blocks.extend(final[at].block if at in final else -1 for at in range(len(task.shares)))
         self._metrics.outcomes[outcome].inc()

@@ -5,22 +5,33 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from edgeledger.ledger.statements import Assignment, Order, check_results, sign_order, sign_results
+from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_interval_s
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.member import Member
 from edgeledger.node.placement import Placement
-from edgeledger.node.task import LOCAL, PARCEL_S, Parcel, Part, Route, most_parcel_parts
+from edgeledger.node.task import PARCEL_S, Duplex, Parcel, Part, Route, most_parcel_parts
 from edgeledger.node.work import digest, payload_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.runtime.links import Channel, Invalid
+from edgeledger.runtime.links import Invalid
 
 
 def _upload_j(parcel: Parcel) -> float:
     start_s, end_s = parcel.on_air_s
     return parcel.route.power_w * (end_s - start_s)
+
+
+def _download_s(parcel: Parcel, digests: list[bytes]) -> float:
+    """Each part that was executed returns its share of its task's result, at the rate that the upload had."""
+    parts = [part for part, result in zip(parcel.parts, digests, strict=True) if result and part.task.result_bits]
+    if not parts:
+        return 0.0
+    start_s, end_s = parcel.on_air_s
+    result_bits = sum(part.task.result_bits * part.bits / part.task.bits for part in parts)
+    return (end_s - start_s) * result_bits / sum(part.bits for part in parcel.parts)
 
 
 class Courier:
@@ -34,11 +45,13 @@ class Courier:
     ) -> None:
         self._cell, self._placement, self._metrics = cell, placement, figures
         self._on_results, self._on_failure = on_results, on_failure
-        scenario = cell.scenario
-        self._speeds_hz = [*(server.speed for server in scenario.servers), scenario.devices.speed]
-        self._parcel_parts = most_parcel_parts(scenario)
-        self._devices: dict[Channel, Cpu] = defaultdict(lambda: Cpu(cell.clock, scenario.devices.speed))
-        threads = -(-scenario.devices.count // scenario.cells.count)
+        scenario, system = cell.scenario, cell.system
+        local_hz = 0.0 if system.local is None else float(system.local["speed_hz"])
+        self._speeds_hz = [*(server.speed for server in scenario.servers), local_hz]
+        self._parcel_parts = most_parcel_parts(scenario, system)
+        self._priorities = scenario.workload.priorities
+        self._own_cpus: dict[Duplex, Cpu] = defaultdict(lambda: Cpu(cell.clock, local_hz))
+        threads = -(-scenario.sources // scenario.cells.count)
         self._executor = Executor(cell.run, cell.meter, threads, figures.work_cpu)
         self._away: list[dict[bytes, Parcel]] = [{} for _ in cell.servers]
         self._unanswered: Counter[int] = Counter()
@@ -48,8 +61,10 @@ class Courier:
         cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
         cell.links.on_change = self._link_changed
 
-    def usable(self) -> list[int]:
-        return [server for server in range(len(self._away)) if self._can_use(server)]
+    def usable(self, part: Part) -> list[int]:
+        """The servers that this part can be sent to now."""
+        servers = [server for server in range(len(self._away)) if self._can_use(server)]
+        return self._placement.in_range(part, servers, self._cell.clock.due_s())
 
     def _can_use(self, server: int) -> bool:
         return server == LOCAL or (
@@ -60,17 +75,21 @@ class Courier:
 
     def send(self, parts: Iterable[Part]) -> None:
         parcels: list[Parcel] = []
-        parcel_s = 0.0
+        filling: dict[Route, Parcel] = {}
+        filled_s = 0.0
         for part in parts:
             route = part.route
-            part_s = part.bits / route.rate_bps + part.cycles / self._speeds_hz[route.server]
-            parcel_s += part_s
-            last = parcels[-1] if parcels else None
-            if last and last.route is route and parcel_s <= PARCEL_S and len(last.parts) < self._parcel_parts:
-                last.parts.append(part)
+            bits = part.bits + part.task.result_bits
+            part_s = bits / route.rate_bps + part.cycles / self._speeds_hz[route.server]
+            filled_s += part_s
+            if filled_s > PARCEL_S:
+                filling, filled_s = {}, part_s
+            parcel = filling.get(route)
+            if parcel and len(parcel.parts) < self._parcel_parts[route.server]:
+                parcel.parts.append(part)
             else:
-                parcels.append(Parcel(route, [part]))
-                parcel_s = part_s
+                parcels.append(parcel := Parcel(route, [part]))
+                filling[route] = parcel
         now_s = self._cell.clock.due_s()
         for parcel in parcels:
             if self._can_use(parcel.route.server):
@@ -105,9 +124,9 @@ class Courier:
         self._executor.close()
 
     def _reserve(self, route: Route, bits: float, now_s: float) -> tuple[float, float]:
-        peer = self._cell.servers[route.server]
-        seconds = bits / (route.rate_bps * self._cell.links.slowdown(peer, route.channel.next_start_s(now_s)))
-        return route.channel.reserve(now_s, seconds)
+        start_s = route.channels.up.next_start_s(now_s)
+        slowdown = self._cell.links.slowdown(self._cell.servers[route.server], start_s)
+        return route.channels.up.reserve(now_s, route.upload_s(bits / slowdown, start_s))
 
     def _to_send_again(self, parts: Iterable[Part]) -> list[Part]:
         """An earlier attempt may have become final meanwhile. A trial is handed back, as not every server may do it."""
@@ -120,15 +139,18 @@ class Courier:
         return again
 
     def _divert(self, parts: list[Part]) -> None:
-        parts = self._to_send_again(parts)
-        if servers := self.usable():
-            for part in parts:
+        clock, routed, stranded = self._cell.clock, [], []
+        for part in self._to_send_again(parts):
+            if servers := self.usable(part):
                 # The link that has just lost a part is the likeliest to lose it again.
                 others = [server for server in servers if server != part.route.server]
-                part.route = self._placement.reroute(part, others or servers)
-            self.send(parts)
-        elif parts:
-            self._cell.clock.call_at(self._cell.clock.now() + 2 * self._probe_s, partial(self.retry, parts))
+                part.route = self._placement.reroute(part, others or servers, clock.due_s())
+                routed.append(part)
+            else:
+                stranded.append(part)
+        self.send(routed)
+        if stranded:
+            clock.call_at(clock.now() + 2 * self._probe_s, partial(self.retry, stranded))
 
     def _schedule(self, parcel: Parcel, now_s: float) -> None:
         route, cell = parcel.route, self._cell
@@ -136,10 +158,10 @@ class Courier:
             part.parcel = parcel
         if route.server == LOCAL:
             parcel.arrives_s = now_s
-            route.channel.reserve(now_s, sum(part.cycles for part in parcel.parts) / self._speeds_hz[LOCAL])
+            route.channels.up.reserve(now_s, sum(part.cycles for part in parcel.parts) / self._speeds_hz[LOCAL])
             order, payloads = self._sign(parcel, cell.name)
             done = partial(self._done_here, parcel, order)
-            self._executor.submit(self._devices[route.channel], cell.function, order.assignments, payloads, done)
+            self._executor.submit(self._own_cpus[route.channels], cell.function, order.assignments, payloads, done)
         else:
             parcel.on_air_s = start_s, end_s = self._reserve(route, sum(part.bits for part in parcel.parts), now_s)
             parcel.arrives_s = end_s + cell.links.delays_s[cell.servers[route.server]]
@@ -165,12 +187,15 @@ class Courier:
             return
         order, payloads = self._sign(parcel, self._cell.servers[server])
         self._away[server][order.digest] = parcel
-        work = wire.Work(order=order.data, payloads=payloads)
+        task = parcel.parts[0].task  # Where the discipline reads these, a parcel has one part.
+        due_s, priority = task.created_s + task.deadline_s, self._priorities[task.task_class]
+        work = wire.Work(order=order.data, payloads=payloads, due_s=due_s, priority=priority)
         self._cell.links.send(order.server, Envelope.WORK, work.SerializeToString(), end_s)
         self._keep_probing()
-        if self._cell.meter.running and (bits := sum(part.bits for part in parcel.parts)):
-            amounts = [(part.task.id, _upload_j(parcel) * part.bits / bits) for part in parcel.parts]
-            self._cell.meter.begin(parcel, "radio_j", amounts, partial(self._share_sent, parcel))
+        if bits := sum(part.bits for part in parcel.parts):
+            task_ids, joules_per_bit = [part.task.id for part in parcel.parts], _upload_j(parcel) / bits
+            amounts = [joules_per_bit * part.bits for part in parcel.parts]
+            self._cell.meter.begin(parcel, "radio_j", task_ids, amounts, partial(self._share_sent, parcel))
 
     def _share_sent(self, parcel: Parcel) -> float:
         start_s, end_s = parcel.on_air_s
@@ -209,7 +234,12 @@ class Courier:
             digests = check_results(self._cell.signer, parcel.order, done.results)
             self._stop_waiting(away, done.order_digest)
             parcel.done = done
-            self._on_results(parcel, digests)
+            if download_s := _download_s(parcel, digests):
+                clock = self._cell.clock
+                _, end_s = parcel.route.channels.down.reserve(clock.due_s(), download_s)
+                clock.call_at(end_s, partial(self._on_results, parcel, digests), clock.slip_s)
+            else:
+                self._on_results(parcel, digests)
 
     # A long queue and a lost order look alike from here, so the server is asked.
 

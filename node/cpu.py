@@ -1,5 +1,7 @@
 """An emulated CPU. It only keeps time: a job takes its cycles over the speed, however fast the host is."""
 
+import heapq
+import itertools
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,25 +17,33 @@ class Job:
     on_start: Callable[[float], None] | None = None
     is_task: bool = True
     """Verifying a block is not a task, and goes ahead of those that wait."""
+    rank: float = 0.0
+    """As `model.system.queue_rank` gives it."""
 
 
 class Cpu:
-    """One job at a time in order of arrival or, given `cores`, all jobs at once, sharing them equally."""
+    """A job keeps its core until it ends. If `shared`, all jobs run at once and share the cores equally."""
 
-    def __init__(self, clock: Clock, speed_hz: float, cores: int | None = None) -> None:
+    def __init__(self, clock: Clock, speed_hz: float, cores: int = 1, shared: bool = False) -> None:
         self.speed_hz = speed_hz
         self._clock = clock
-        self._cores = cores
+        self._cores, self._shared = cores, shared
         self._running: list[Job] = []
         self._urgent: deque[Job] = deque()
-        self._waiting: deque[Job] = deque()
+        self._waiting: list[tuple[float, int, Job]] = []
+        """A heap, by rank and then by order of arrival."""
+        self._arrivals = itertools.count()
+        self._busy_s = 0.0
         self._at_s = 0.0
         self._timer: Timer | None = None
         self._calls: deque[tuple[Callable[[float], None], float]] = deque()
 
     def submit(self, job: Job) -> None:
         self._advance()
-        (self._waiting if job.is_task else self._urgent).append(job)
+        if job.is_task:
+            heapq.heappush(self._waiting, (job.rank, next(self._arrivals), job))
+        else:
+            self._urgent.append(job)
         self._admit()
         self._settle()
 
@@ -42,11 +52,17 @@ class Cpu:
         self.speed_hz = speed_hz
         self._settle()
 
+    def take_busy_s(self) -> float:
+        """The seconds for which the cores have worked since the last call, added up over the cores."""
+        self._wake()
+        busy_s, self._busy_s = self._busy_s, 0.0
+        return busy_s
+
     def cycles_left(self) -> tuple[float, float]:
         """Of all the tasks here, and of the one that has run longest."""
         done = (self._present_s() - self._at_s) * self._job_hz()
         running = [max(job.cycles_left - done, 0.0) for job in self._running if job.is_task]
-        return sum(running) + sum(job.cycles_left for job in self._waiting), running[0] if running else 0.0
+        return sum(running) + sum(job.cycles_left for *_, job in self._waiting), running[0] if running else 0.0
 
     def cycles_left_of(self, job: Job) -> float:
         done = (self._present_s() - self._at_s) * self._job_hz() if job in self._running else 0.0
@@ -57,15 +73,15 @@ class Cpu:
         return max(self._at_s, self._clock.due_s())
 
     def _job_hz(self) -> float:
-        return self.speed_hz * min(1.0, (self._cores or 1) / max(len(self._running), 1))
+        return self.speed_hz * min(1.0, self._cores / max(len(self._running), 1))
 
     def _next_end(self) -> tuple[float, Job]:
         job = min(self._running, key=lambda job: job.cycles_left)
         return self._at_s + max(job.cycles_left, 0.0) / self._job_hz(), job
 
     def _admit(self) -> None:
-        while (self._cores or not self._running) and (queue := self._urgent or self._waiting):
-            self._running.append(job := queue.popleft())
+        while (self._urgent or self._waiting) and (self._shared or len(self._running) < self._cores):
+            self._running.append(job := self._urgent.popleft() if self._urgent else heapq.heappop(self._waiting)[2])
             if job.on_start:
                 self._calls.append((job.on_start, self._at_s))
 
@@ -73,7 +89,9 @@ class Cpu:
         now_s = self._present_s()
         while self._running:
             end_s, first = self._next_end()
-            done = (min(end_s, now_s) - self._at_s) * self._job_hz()
+            ran_s = min(end_s, now_s) - self._at_s
+            self._busy_s += ran_s * min(len(self._running), self._cores)
+            done = ran_s * self._job_hz()
             for job in self._running:
                 job.cycles_left -= done
             if end_s > now_s:

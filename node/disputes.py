@@ -76,12 +76,12 @@ class Disputes:
             self._close(dispute)
             return
         dispute.attempts += 1
-        servers = set(self._courier.usable()) - dispute.answered - {part.route.server}
+        servers = set(self._courier.usable(part)) - dispute.answered - {part.route.server}
         if not servers:
             self._try_later(dispute)
             return
         # An accuser would be confirming its own word, so it is asked only when no one else is left.
-        route = self._placement.reroute(part, servers - dispute.accusers or servers)
+        route = self._placement.reroute(part, servers - dispute.accusers or servers, self._cell.clock.now())
         trial = Part(
             part.task, part.index + REPLACEMENT, part.bits, part.cycles, route, dispute.attempts, on_trial=True
         )

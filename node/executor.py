@@ -48,6 +48,7 @@ class Executor:
         assignments: Sequence[Assignment],
         payloads: Sequence[bytes],
         on_done: Callable[[Execution], None],
+        rank: float = 0.0,
         is_check: bool = False,
     ) -> None:
         execution = Execution(on_done, self._run.clock.slip_s)
@@ -70,11 +71,12 @@ class Executor:
             if execution.results is not None:
                 self._finish(execution, at_s)
 
-        cycles = sum(each.cycles for each in assignments)
-        job = Job(cycles, end, start)
-        if self._meter.running and cycles and not is_check:
-            amounts = [(each.task_id, each.cycles) for each in assignments]
-            self._meter.begin(job, "cycles", amounts, lambda: 1 - cpu.cycles_left_of(job) / cycles)
+        amounts = [each.cycles for each in assignments]
+        cycles = sum(amounts)
+        job = Job(cycles, end, start, rank=rank)
+        if cycles and not is_check:
+            task_ids = [each.task_id for each in assignments]
+            self._meter.begin(job, "cycles", task_ids, amounts, lambda: 1 - cpu.cycles_left_of(job) / cycles)
         cpu.submit(job)
 
     def close(self) -> None:

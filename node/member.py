@@ -12,6 +12,7 @@ from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.rules import make_rule
 from edgeledger.ledger.state import BlockFacts, Committed
 from edgeledger.ledger.store import SqliteStore
+from edgeledger.model.system import System
 from edgeledger.node import metrics
 from edgeledger.node.meter import Meter
 from edgeledger.node.work import task_function
@@ -31,6 +32,7 @@ class Member(Role):
     def __init__(self, run: Run, figures: metrics.Replica) -> None:
         self.scenario = scenario = Scenario.model_validate_json(run.plan.scenario_json)
         super().__init__(run, scenario.slot)
+        self.system = System.of(scenario)
         self.name = run.identity.name
         self.clock, self.links = run.clock, run.links
         self.servers = [server.node for server in scenario.servers]
@@ -45,7 +47,7 @@ class Member(Role):
         self._figures = figures
         self._totals: dict[Counter, int] = {}
         self.replica: Replica | None = None
-        if scenario.ledger.consensus != "none":
+        if self.system.chain.has_ledger:
             self.replica = Replica(
                 self.signer,
                 SqliteStore(ledger_file(run.data, run.plan.run), genesis),

@@ -6,10 +6,13 @@ from typing import Literal, NamedTuple
 from edgeledger.runtime.run import Run
 from edgeledger.scenario.schema.scenario import Scenario
 
+Unit = Literal["cycles", "radio_j"]
+
 
 class _Activity(NamedTuple):
-    unit: Literal["cycles", "radio_j"]
-    amounts: Sequence[tuple[int, float]]
+    unit: Unit
+    task_ids: Sequence[int]
+    amounts: Sequence[float]
     share_done: Callable[[], float]
 
 
@@ -19,30 +22,29 @@ class Meter:
     def __init__(self, run: Run, scenario: Scenario) -> None:
         self._run = run
         self._under_way: dict[Hashable, _Activity] = {}
-        self.running = scenario.problem == "devices"
-        """Only `devices` has energy accounts."""
-        if self.running:
-            run.before_kill.append(self.stop)
-            run.clock.call_at((scenario.slots + scenario.drain_slots) * scenario.slot, self.stop)
+        self._stopped = False
+        run.before_kill.append(self.stop)
+        run.clock.call_at((scenario.slots + scenario.drain_slots) * scenario.slot, self.stop)
 
     def begin(
         self,
         key: Hashable,
-        unit: Literal["cycles", "radio_j"],
-        amounts: Sequence[tuple[int, float]],
+        unit: Unit,
+        task_ids: Sequence[int],
+        amounts: Sequence[float],
         share_done: Callable[[], float],
     ) -> None:
-        """`amounts` are task ids, each with what it costs if the activity runs to its end."""
-        if self.running:
-            self._under_way[key] = _Activity(unit, amounts, share_done)
+        """`amounts` are what each task costs if the activity runs to its end."""
+        if not self._stopped:
+            self._under_way[key] = _Activity(unit, task_ids, amounts, share_done)
 
     def end(self, key: Hashable) -> None:
         if activity := self._under_way.pop(key, None):
-            share = activity.share_done()
-            for task_id, amount in activity.amounts:
-                setattr(self._run.tick.spent.add(task_id=task_id), activity.unit, share * amount)
+            share, spent = activity.share_done(), getattr(self._run.tick, activity.unit)
+            spent.task_ids.extend(activity.task_ids)
+            spent.amounts.extend([share * amount for amount in activity.amounts])
 
     def stop(self) -> None:
-        self.running = False
+        self._stopped = True
         for key in list(self._under_way):
             self.end(key)

@@ -1,15 +1,18 @@
-"""How a decision turns a cell's tasks into parts and routes, for each problem."""
+"""How a decision turns a cell's tasks into parts and routes: whole, or split between CPUs."""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 
+from edgeledger.model import device_radio
 from edgeledger.model.device_model import DeviceModel
-from edgeledger.node.task import LOCAL, Part, Route, Task
+from edgeledger.model.system import LOCAL, System
+from edgeledger.node.task import Duplex, Part, Route, Task
 from edgeledger.proto import mesh_pb2 as wire
-from edgeledger.runtime.links import Channel, Invalid
+from edgeledger.runtime.links import Invalid
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World, uplink_bps
 
@@ -20,61 +23,72 @@ class Placement(Protocol):
     def accept(self, decision: wire.Decision) -> None: ...
 
     def split(self, tasks: Sequence[Task]) -> None:
-        """Give each of a slot's tasks its parts. A task that gets none cannot be sent."""
+        """Give each task its parts. A task that gets none cannot be sent."""
 
-    def reroute(self, part: Part, servers: Collection[int]) -> Route:
+    def in_range(self, part: Part, servers: list[int], now_s: float) -> list[int]:
+        """Those of these servers that the part's source can reach."""
+
+    def reroute(self, part: Part, servers: Collection[int], now_s: float) -> Route:
         """The best way to any of these servers."""
 
     def rates_bps(self, slot: int) -> Iterable[float]:
         """To each server."""
 
-    def report(self, new: Sequence[Task], open_tasks: Iterable[Task], now_s: float) -> wire.CellReport: ...
-
-
-def _columns(tasks: Sequence[Task]) -> wire.CellReport:
-    return wire.CellReport(
-        task_ids=[task.id for task in tasks],
-        bits=[task.bits for task in tasks],
-        cycles=[task.cycles for task in tasks],
-        created_s=[task.created_s for task in tasks],
-        deadlines_s=[task.deadline_s for task in tasks],
-    )
+    def report(self, slot: int, new: Sequence[Task], open_tasks: Iterable[Task], now_s: float) -> wire.CellReport: ...
 
 
 class WholeTasks:
-    """`cells`: every task goes whole to one server, over the cell's one radio channel."""
+    """Every task goes whole to one server, over the cell's one radio channel, or else to the cell's own CPU."""
 
-    def __init__(self, scenario: Scenario, cell: int) -> None:
-        self._channel = Channel()
-        rates_bps = uplink_bps(scenario)[cell].tolist()
-        self._routes = [Route(index, self._channel, rate, scenario.radio.power) for index, rate in enumerate(rates_bps)]
-        self._chosen = self._best(range(len(rates_bps)))
+    def __init__(self, scenario: Scenario, system: System, cell: int) -> None:
+        self._radio, self._own_cpu = Duplex(), Duplex()
+        self._rates_bps: list[float] = uplink_bps(scenario)[cell].tolist()
+        self._routes = {
+            server: Route(server, self._radio, rate, scenario.radio.power)
+            for server, rate in enumerate(self._rates_bps)
+        }
+        self._chosen = self._best(self._routes)
+        self._chosen_for: dict[int, Route] = {}
+        """By id, the routes of the tasks that the decision places singly."""
+        if system.local is not None:
+            self._routes[LOCAL] = Route(LOCAL, self._own_cpu, math.inf, 0.0)
 
     def accept(self, decision: wire.Decision) -> None:
-        if decision.server >= len(self._routes):
+        servers = dict(decision.task_servers)
+        if not self._routes.keys() >= {decision.server, *servers.values()}:
             raise Invalid
         self._chosen = self._routes[decision.server]
+        self._chosen_for = {task_id: self._routes[server] for task_id, server in servers.items()}
 
     def split(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
-            task.parts = [Part(task, 0, task.bits, task.cycles, self._chosen)]
+            task.parts = [Part(task, 0, task.bits, task.cycles, self._chosen_for.get(task.id, self._chosen))]
 
-    def reroute(self, part: Part, servers: Collection[int]) -> Route:
+    def in_range(self, part: Part, servers: list[int], now_s: float) -> list[int]:
+        return servers
+
+    def reroute(self, part: Part, servers: Collection[int], now_s: float) -> Route:
         return self._best(servers)
 
     def _best(self, servers: Iterable[int]) -> Route:
         return max((self._routes[server] for server in sorted(servers)), key=lambda route: route.rate_bps)
 
     def rates_bps(self, slot: int) -> Iterable[float]:
-        return [route.rate_bps for route in self._routes]
+        return self._rates_bps
 
-    def report(self, new: Sequence[Task], open_tasks: Iterable[Task], now_s: float) -> wire.CellReport:
+    def report(self, slot: int, new: Sequence[Task], open_tasks: Iterable[Task], now_s: float) -> wire.CellReport:
         tasks = list(open_tasks)
-        report = _columns(tasks)
-        report.backlogs_s.append(self._channel.backlog_s(now_s))
-        report.stages.extend(_stage(task, now_s) for task in tasks)
-        report.servers.extend(task.parts[0].route.server if task.parts else -1 for task in tasks)
-        return report
+        return wire.CellReport(
+            task_ids=[task.id for task in tasks],
+            classes=[task.task_class for task in tasks],
+            bits=[task.bits for task in tasks],
+            cycles=[task.cycles for task in tasks],
+            created_s=[task.created_s for task in tasks],
+            deadlines_s=[task.deadline_s for task in tasks],
+            stages=[_stage(task, now_s) for task in tasks],
+            servers=[task.parts[0].route.server if task.parts else -1 for task in tasks],
+            backlogs_s=[self._own_cpu.up.backlog_s(now_s), self._radio.up.backlog_s(now_s)],
+        )
 
 
 def _stage(task: Task, now_s: float) -> wire.Stage.ValueType:
@@ -87,20 +101,18 @@ def _stage(task: Task, now_s: float) -> wire.Stage.ValueType:
 
 
 class SplitTasks:
-    """`devices`: each task is shared between its device and the servers, and each link is a channel of its own."""
+    """Each task is shared between its device and the servers, and each link is a channel of its own."""
 
-    def __init__(self, scenario: Scenario, cell: int, world: World) -> None:
-        assert world.positions_m is not None
-        self._model = DeviceModel.of(scenario)
-        self._count = scenario.devices.count
-        self._devices = np.flatnonzero(world.cell[: self._count] == cell).tolist()
-        self._positions_m = world.positions_m
-        servers = len(scenario.servers)
-        # A device's first channel stands for its CPU's backlog; nothing is transmitted on it.
-        self._channels = {device: [Channel() for _ in range(servers + 1)] for device in self._devices}
-        nearest = np.eye(servers)[self._model.distances_m(self._positions_m[0, self._devices]).argmin(axis=-1)]
-        self._shares = np.column_stack([np.ones(len(nearest)), nearest]) / 2
-        self._powers_w = nearest * self._model.device_w
+    def __init__(self, scenario: Scenario, system: System, cell: int, world: World) -> None:
+        assert world.tracks_m is not None
+        self._model, self._radio = DeviceModel.of(scenario), device_radio.device_radio(scenario)
+        devices = np.flatnonzero(system.source_cells == cell).tolist()
+        self._rows = {device: row for row, device in enumerate(devices)}
+        """Each of this cell's devices, and its row in a decision, a report and the arrays below."""
+        self._tracks_m = world.tracks_m[:, devices]
+        self._channels = [[Duplex() for _ in range(len(scenario.servers) + 1)] for _ in devices]
+        """For each device: its own CPU, and then its link to each server."""
+        self._shares, self._powers_w = self._model.first_decision(self._tracks_m[0])
 
     def accept(self, decision: wire.Decision) -> None:
         if (len(decision.shares), len(decision.powers_w)) != (self._shares.size, self._powers_w.size):
@@ -108,42 +120,57 @@ class SplitTasks:
         self._shares = np.reshape(decision.shares, self._shares.shape)
         self._powers_w = np.reshape(decision.powers_w, self._powers_w.shape)
 
-    def _position_m(self, task: Task) -> np.ndarray:
-        return np.asarray(self._positions_m[divmod(task.id, self._count)])
+    def _position_m(self, task: Task, at_s: float) -> tuple[float, float]:
+        return device_radio.position_m(self._radio, self._tracks_m[:, self._rows[task.source]], at_s)
+
+    def _route(self, task: Task, server: int, place_m: tuple[float, float], powers_w: Sequence[float] | None) -> Route:
+        """Without `powers_w`, the link has full power and the device's other links count as silent."""
+        row, radio, alone = self._rows[task.source], self._radio, powers_w is None
+        if server == LOCAL:
+            return Route(LOCAL, self._channels[row][0], math.inf, 0.0)
+        return Route(
+            server,
+            self._channels[row][server + 1],
+            device_radio.rate_bps(radio, place_m, powers_w, server, alone),
+            radio.full_power_w if powers_w is None else powers_w[server],
+            partial(device_radio.upload_s, radio, self._tracks_m[:, row], powers_w, server, alone),
+        )
 
     def split(self, tasks: Sequence[Task]) -> None:
-        """There is one task for each device, in the devices' order."""
-        parts = self._model.split(
-            self._shares,
-            self._powers_w,
-            np.array([self._position_m(task) for task in tasks]),
-            np.array([task.bits for task in tasks]),
-            np.array([task.cycles for task in tasks]),
-        )
-        for row, task in enumerate(tasks):
-            task.shares, task.powers_w = self._shares[row].tolist(), self._powers_w[row].tolist()
-            channels = self._channels[task.id % self._count]
-            for index in np.flatnonzero(parts.used[row]).tolist():
-                if index:
-                    route = Route(index - 1, channels[index], parts.rate_bps[row, index], task.powers_w[index - 1])
-                else:
-                    route = Route(LOCAL, channels[0], math.inf, 0.0)
-                task.parts.append(Part(task, index, parts.bits[row, index], parts.cycles[row, index], route))
+        for task in tasks:
+            row, place_m = self._rows[task.source], self._position_m(task, task.created_s)
+            task.shares, powers_w = self._shares[row].tolist(), self._powers_w[row].tolist()
+            used = {server: share for server, share in enumerate(task.shares, LOCAL) if share > 0}
+            if all(
+                server == LOCAL or device_radio.can_upload(self._radio, place_m, powers_w, server, share * task.bits)
+                for server, share in used.items()
+            ):
+                for server, share in used.items():
+                    route = self._route(task, server, place_m, powers_w)
+                    task.parts.append(Part(task, server + 1, share * task.bits, share * task.cycles, route))
 
-    def reroute(self, part: Part, servers: Collection[int]) -> Route:
-        rates_bps = self._model.lone_rates_bps(self._position_m(part.task))
-        server = max(sorted(servers), key=lambda server: rates_bps[server])
-        channel = self._channels[part.task.id % self._count][server + 1]
-        return Route(server, channel, rates_bps[server], self._model.device_w)
+    def in_range(self, part: Part, servers: list[int], now_s: float) -> list[int]:
+        place_m = self._position_m(part.task, now_s)
+        return [server for server in servers if device_radio.in_range(self._radio, place_m, server)]
+
+    def reroute(self, part: Part, servers: Collection[int], now_s: float) -> Route:
+        place_m = self._position_m(part.task, now_s)
+        routes = (self._route(part.task, server, place_m, None) for server in sorted(servers))
+        return max(routes, key=lambda route: route.rate_bps)
 
     def rates_bps(self, slot: int) -> Iterable[float]:
         """The mean over the devices, each at full power."""
-        rates_bps = self._model.lone_rates_bps(self._positions_m[slot, self._devices])
-        return list(rates_bps.sum(axis=0) / max(len(self._devices), 1))
+        return list(self._model.lone_rates_bps(self._tracks_m[slot]).sum(axis=0) / max(len(self._rows), 1))
 
-    def report(self, new: Sequence[Task], open_tasks: Iterable[Task], now_s: float) -> wire.CellReport:
-        report = _columns(new)
+    def report(self, slot: int, new: Sequence[Task], open_tasks: Iterable[Task], now_s: float) -> wire.CellReport:
+        of_device: list[list[Task]] = [[] for _ in self._rows]
         for task in new:
-            report.positions_m.extend(self._position_m(task))
-            report.backlogs_s.extend(channel.backlog_s(now_s) for channel in self._channels[task.id % self._count])
-        return report
+            of_device[self._rows[task.source]].append(task)
+        return wire.CellReport(
+            new_tasks=[len(tasks) for tasks in of_device],
+            bits=[sum(task.bits for task in tasks) for tasks in of_device],
+            cycles=[sum(task.cycles for task in tasks) for tasks in of_device],
+            deadlines_s=[min((task.deadline_s for task in tasks), default=0.0) for tasks in of_device],
+            positions_m=self._tracks_m[slot].ravel().tolist(),
+            backlogs_s=[each.up.backlog_s(now_s) for channels in self._channels for each in channels],
+        )

@@ -7,7 +7,7 @@ from functools import partial
 
 from edgeledger.ledger.state import BlockFacts
 from edgeledger.ledger.statements import Order, Record, check_order, check_results, sign_mismatch, sign_results
-from edgeledger.model.verification import verification_cycles
+from edgeledger.model.system import SHARED, UNBOUNDED, queue_rank, verification_cycles
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, Job
 from edgeledger.node.executor import Execution, Executor
@@ -20,8 +20,8 @@ from edgeledger.runtime.run import Run
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.world import draw_links
 
-# A `devices` server has no buffer in the model, but what peers can fill needs a bound.
-_MAX_SHARED_JOBS = 10_000
+# For a server that has no buffer in the model, since whatever peers can fill needs a bound.
+_MAX_TASKS = 10_000
 
 
 def _guess(payload: bytes, rounds: int) -> bytes:
@@ -36,10 +36,12 @@ class Server(Member):
         index = self.servers.index(self.name)
         self._server = server = scenario.servers[index]
         self._metrics = figures
-        self._shares_cores = scenario.problem == "devices"
-        self._buffer = _MAX_SHARED_JOBS if self._shares_cores else server.buffer
-        self._cpu = Cpu(self.clock, server.speed, server.cores if self._shares_cores else None)
-        self._executor = Executor(run, self.meter, server.cores if self._shares_cores else 1, figures.work_cpu)
+        terms = self.system.servers[index]
+        self._discipline = int(terms["discipline"])
+        self._buffer = _MAX_TASKS if terms["buffer"] == UNBOUNDED else int(terms["buffer"])
+        self._cpu = Cpu(self.clock, server.speed, server.cores, self._discipline == SHARED)
+        self._unreported_busy_s = 0.0
+        self._executor = Executor(run, self.meter, server.cores, figures.work_cpu)
         self._link_bps = draw_links(scenario, run.plan.seed)[:, index].copy()
         self._wires = {peer: Channel() for peer in self.servers}
         self._tasks = 0
@@ -47,6 +49,7 @@ class Server(Member):
         self.links.handlers |= {Envelope.WORK: self._take, Envelope.PROBE: self._probed, Envelope.CHECK: self._check}
         run.on_fault_edges("slow", self._set_speed)
         run.on_fault_edges("byzantine", self._set_behaviour)
+        run.before_kill.append(lambda: self._report_busy(self.slot))
 
     # Tasks
 
@@ -56,9 +59,14 @@ class Server(Member):
             raise Invalid
         return order
 
+    def _rank(self, request: wire.Work | wire.Check) -> float:
+        if not (math.isfinite(request.priority) and math.isfinite(request.due_s)):
+            raise Invalid
+        return queue_rank(self._discipline, request.priority, request.due_s)
+
     def _take(self, cell: str, body: bytes) -> None:
         work = wire.Work.FromString(body)
-        order, payloads = self._read_order(cell, work.order), work.payloads[:]
+        order, payloads, rank = self._read_order(cell, work.order), work.payloads[:], self._rank(work)
         if order.server != self.name or order.digest in self._held:
             raise Invalid
         if list(map(digest, payloads)) != [each.payload_digest for each in order.assignments]:
@@ -70,7 +78,7 @@ class Server(Member):
         answer = partial(self._answer, order, arrived_s)
         if admitted:
             function = self._forge if self.run.suffering("cheat") else self.function
-            self._executor.submit(self._cpu, function, order.assignments[:admitted], payloads[:admitted], answer)
+            self._executor.submit(self._cpu, function, order.assignments[:admitted], payloads[:admitted], answer, rank)
         else:
             answer(Execution(answer))
 
@@ -99,7 +107,7 @@ class Server(Member):
     def _check(self, cell: str, body: bytes) -> None:
         """Recompute what another server signed for. It takes this server's CPU like any task."""
         check = wire.Check.FromString(body)
-        order = self._read_order(cell, check.order)
+        order, rank = self._read_order(cell, check.order), self._rank(check)
         claims = check_results(self.signer, order, check.results)
         if not self.audits or check.index >= len(claims) or not claims[check.index]:
             raise Invalid
@@ -118,7 +126,7 @@ class Server(Member):
         if self._tasks < self._buffer:
             self._tasks += 1
             function = _guess if self.run.suffering("accuse") else self.function
-            self._executor.submit(self._cpu, function, [record.assignment], [check.payload], judge, is_check=True)
+            self._executor.submit(self._cpu, function, [record.assignment], [check.payload], judge, rank, is_check=True)
 
     # The ledger
 
@@ -136,13 +144,7 @@ class Server(Member):
     def verify(self, facts: BlockFacts, as_proposer: bool, done: Callable[[], None]) -> None:
         if as_proposer and self.halted:
             return
-        ledger = self.scenario.ledger
-        if self._shares_cores:
-            cycles = 0.0 if as_proposer else facts.charged_bits * self.scenario.devices.verify_cycles_per_bit
-        else:
-            cycles = verification_cycles(
-                facts.records, ledger.validators, ledger.signature_cycles, ledger.mac_cycles, as_proposer
-            )
+        cycles = verification_cycles(self.system.chain, facts.records, facts.charged_bits, as_proposer)
         if as_proposer:  # A block's slip starts here. The operator works out what the blocks before it cost.
             self.clock.slip_s = 0.0
         if cycles:
@@ -164,7 +166,15 @@ class Server(Member):
         if self.replica:
             self.replica.misbehave(next((fault.behaviour for fault in self.run.suffering("byzantine")), None))
 
+    def _report_busy(self, slot: int) -> None:
+        """After a pause, the work of several slots is counted at once. What one slot cannot hold goes to the next."""
+        self._unreported_busy_s += self._cpu.take_busy_s()
+        if slot >= 0:
+            self.run.tick.busy_s[slot] = busy_s = min(self._unreported_busy_s, self._server.cores * self.slot_s)
+            self._unreported_busy_s -= busy_s
+
     def begin_slot(self) -> None:
+        self._report_busy(self.slot - 1)
         now_s = self.clock.now()
         queue_cycles, head_cycles = self._cpu.cycles_left()
         report = wire.ServerReport(

@@ -1,9 +1,10 @@
 """A cell's view of its open tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from edgeledger.ledger.statements import Order
+from edgeledger.model.system import FIFO, System
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.runtime.links import Channel
 from edgeledger.scenario.schema.scenario import Scenario
@@ -11,8 +12,6 @@ from edgeledger.scenario.schema.scenario import Scenario
 PARCEL_S = 0.002
 """Parts share a parcel only while all of them together take this long to send and execute, which bounds the error."""
 _MAX_PARCEL_PARTS = 500
-LOCAL = -1
-"""In place of a server's index: the device does this part itself."""
 REPLACEMENT = 1 << 16
 """Added to a part's index when a dispute has it done again, since the chain takes only one record for each index."""
 
@@ -24,19 +23,36 @@ class Task:
     cycles: float
     created_s: float
     deadline_s: float
+    source: int
+    task_class: int
+    result_bits: float
     dispatched_s: float | None = None
     parts: list["Part"] = field(default_factory=list)
     shares: Sequence[float] = ()
-    powers_w: Sequence[float] = ()
     settled: bool = False
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Duplex:
+    """The two directions of one link, or of a cell's one radio."""
+
+    up: Channel = field(default_factory=Channel)
+    down: Channel = field(default_factory=Channel)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Route:
     server: int
-    channel: Channel
+    channels: Duplex
+    """For a source's own CPU nothing is transmitted, and `up` keeps that CPU's backlog."""
     rate_bps: float
+    """As the route was chosen."""
     power_w: float
+    moving_upload_s: Callable[[float, float], float] | None = None
+    """For a source that moves: how long that many bits take, from that start."""
+
+    def upload_s(self, bits: float, start_s: float) -> float:
+        return self.moving_upload_s(bits, start_s) if self.moving_upload_s else bits / self.rate_bps
 
 
 @dataclass(slots=True, eq=False)
@@ -81,8 +97,13 @@ class Parcel:
     done: wire.Done | None = None
 
 
-def most_parcel_parts(scenario: Scenario) -> int:
-    """A parcel must fit the smallest block, and its cell's share of the smallest buffer."""
+def most_parcel_parts(scenario: Scenario, system: System) -> list[int]:
+    """For each server, and last for a source's own CPU.
+
+    A parcel is one job, which is right only where its tasks would run one after another: on one core, first come first
+    served. It must also fit the smallest block, and its cell's share of the smallest buffer.
+    """
     smallest_block = scenario.ledger.capacity(min(scenario.ledger.block_sizes))
-    buffer_share = min(server.buffer for server in scenario.servers) // scenario.cells.count
-    return min(_MAX_PARCEL_PARTS, smallest_block, buffer_share)
+    buffer_share = int(system.servers["buffer"].min()) // scenario.cells.count
+    most = max(min(_MAX_PARCEL_PARTS, smallest_block, buffer_share), 1)
+    return [*(most if cpu["cores"] == 1 and cpu["discipline"] == FIFO else 1 for cpu in system.servers), most]

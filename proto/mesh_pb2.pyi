@@ -131,7 +131,14 @@ class Work(_message.Message):
 
     ORDER_FIELD_NUMBER: _builtins.int
     PAYLOADS_FIELD_NUMBER: _builtins.int
+    DUE_S_FIELD_NUMBER: _builtins.int
+    PRIORITY_FIELD_NUMBER: _builtins.int
     order: _builtins.bytes
+    due_s: _builtins.float
+    """For the server's discipline. They are not signed, and so not on the chain.
+    The time of the task's deadline.
+    """
+    priority: _builtins.float
     @_builtins.property
     def payloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     def __init__(
@@ -139,10 +146,12 @@ class Work(_message.Message):
         *,
         order: _builtins.bytes = ...,
         payloads: _abc.Iterable[_builtins.bytes] | None = ...,
+        due_s: _builtins.float = ...,
+        priority: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["order", b"order", "payloads", b"payloads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_s", b"due_s", "order", b"order", "payloads", b"payloads", "priority", b"priority"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -240,9 +249,29 @@ Global___Report: _TypeAlias = Report  # noqa: Y015
 
 @_typing.final
 class CellReport(_message.Message):
-    """Columns with a row for each open task; for `devices`, for each new task."""
+    """Columns with a row for each open task. Where tasks are split, with a row for each of the cell's devices instead."""
 
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SentAtOnceEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     TASK_IDS_FIELD_NUMBER: _builtins.int
     BITS_FIELD_NUMBER: _builtins.int
@@ -253,16 +282,23 @@ class CellReport(_message.Message):
     SERVERS_FIELD_NUMBER: _builtins.int
     POSITIONS_M_FIELD_NUMBER: _builtins.int
     BACKLOGS_S_FIELD_NUMBER: _builtins.int
+    CLASSES_FIELD_NUMBER: _builtins.int
+    NEW_TASKS_FIELD_NUMBER: _builtins.int
+    SENT_AT_ONCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
-    def bits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def bits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For a device, the total of its new tasks, like the cycles."""
+
     @_builtins.property
     def cycles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def created_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
-    def deadlines_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    def deadlines_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For a device, the tightest of its new tasks."""
+
     @_builtins.property
     def stages(self) -> _containers.RepeatedScalarFieldContainer[Global___Stage.ValueType]: ...
     @_builtins.property
@@ -271,7 +307,15 @@ class CellReport(_message.Message):
     def positions_m(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def backlogs_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """The cell's channel, or each device's CPU and links."""
+        """Of the cell's or each device's own CPU, and then of its channels."""
+
+    @_builtins.property
+    def classes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def new_tasks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def sent_at_once(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
+        """By server, the parts that left as their tasks arose since the last report. -1 is the source's own CPU."""
 
     def __init__(
         self,
@@ -285,10 +329,13 @@ class CellReport(_message.Message):
         servers: _abc.Iterable[_builtins.int] | None = ...,
         positions_m: _abc.Iterable[_builtins.float] | None = ...,
         backlogs_s: _abc.Iterable[_builtins.float] | None = ...,
+        classes: _abc.Iterable[_builtins.int] | None = ...,
+        new_tasks: _abc.Iterable[_builtins.int] | None = ...,
+        sent_at_once: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "positions_m", b"positions_m", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -364,16 +411,42 @@ class Decision(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class TaskServersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SLOT_FIELD_NUMBER: _builtins.int
     SERVER_FIELD_NUMBER: _builtins.int
     SHARES_FIELD_NUMBER: _builtins.int
     POWERS_W_FIELD_NUMBER: _builtins.int
+    TASK_SERVERS_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     server: _builtins.int
+    """-1 is the cell's own CPU."""
     @_builtins.property
     def shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def powers_w(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def task_servers(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
+        """By task id, for the new tasks that do not go to `server`."""
+
     def __init__(
         self,
         *,
@@ -381,10 +454,11 @@ class Decision(_message.Message):
         server: _builtins.int = ...,
         shares: _abc.Iterable[_builtins.float] | None = ...,
         powers_w: _abc.Iterable[_builtins.float] | None = ...,
+        task_servers: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["powers_w", b"powers_w", "server", b"server", "shares", b"shares", "slot", b"slot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["powers_w", b"powers_w", "server", b"server", "shares", b"shares", "slot", b"slot", "task_servers", b"task_servers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -400,10 +474,15 @@ class Check(_message.Message):
     RESULTS_FIELD_NUMBER: _builtins.int
     INDEX_FIELD_NUMBER: _builtins.int
     PAYLOAD_FIELD_NUMBER: _builtins.int
+    DUE_S_FIELD_NUMBER: _builtins.int
+    PRIORITY_FIELD_NUMBER: _builtins.int
     order: _builtins.bytes
     results: _builtins.bytes
     index: _builtins.int
     payload: _builtins.bytes
+    due_s: _builtins.float
+    """These two are the task's, as in `Work`."""
+    priority: _builtins.float
     def __init__(
         self,
         *,
@@ -411,10 +490,12 @@ class Check(_message.Message):
         results: _builtins.bytes = ...,
         index: _builtins.int = ...,
         payload: _builtins.bytes = ...,
+        due_s: _builtins.float = ...,
+        priority: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index", "order", b"order", "payload", b"payload", "results", b"results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_s", b"due_s", "index", b"index", "order", b"order", "payload", b"payload", "priority", b"priority", "results", b"results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -527,14 +527,36 @@ class Tick(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class BusySEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SLOT_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
     BLOCKS_FIELD_NUMBER: _builtins.int
     QUEUE_TASKS_FIELD_NUMBER: _builtins.int
     COUNTS_FIELD_NUMBER: _builtins.int
-    SPENT_FIELD_NUMBER: _builtins.int
+    RADIO_J_FIELD_NUMBER: _builtins.int
     DISCARDED_FIELD_NUMBER: _builtins.int
     UNFINISHED_FIELD_NUMBER: _builtins.int
+    CYCLES_FIELD_NUMBER: _builtins.int
+    BUSY_S_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     queue_tasks: _builtins.int
     unfinished: _builtins.int
@@ -546,9 +568,17 @@ class Tick(_message.Message):
     @_builtins.property
     def counts(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
     @_builtins.property
-    def spent(self) -> _containers.RepeatedCompositeFieldContainer[Global___Spent]: ...
+    def radio_j(self) -> Global___Spent: ...
     @_builtins.property
     def discarded(self) -> _containers.RepeatedCompositeFieldContainer[Global___Discarded]: ...
+    @_builtins.property
+    def cycles(self) -> Global___Spent:
+        """On the CPUs of the node that reports them."""
+
+    @_builtins.property
+    def busy_s(self) -> _containers.ScalarMap[_builtins.int, _builtins.float]:
+        """By slot, the seconds for which a server's cores worked."""
+
     def __init__(
         self,
         *,
@@ -557,13 +587,15 @@ class Tick(_message.Message):
         blocks: _abc.Iterable[Global___BlockRow] | None = ...,
         queue_tasks: _builtins.int = ...,
         counts: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
-        spent: _abc.Iterable[Global___Spent] | None = ...,
+        radio_j: Global___Spent | None = ...,
         discarded: _abc.Iterable[Global___Discarded] | None = ...,
         unfinished: _builtins.int = ...,
+        cycles: Global___Spent | None = ...,
+        busy_s: _abc.Mapping[_builtins.int, _builtins.float] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cycles", b"cycles", "radio_j", b"radio_j"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "counts", b"counts", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "slot", b"slot", "spent", b"spent", "tasks", b"tasks", "unfinished", b"unfinished"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "busy_s", b"busy_s", "counts", b"counts", "cycles", b"cycles", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "radio_j", b"radio_j", "slot", b"slot", "tasks", b"tasks", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -595,26 +627,25 @@ Global___Discarded: _TypeAlias = Discarded  # noqa: Y015
 
 @_typing.final
 class Spent(_message.Message):
-    """What one upload or execution cost, as far as it got. The cycles are those of the node that reports them."""
+    """What uploads or executions cost, as far as each got. A task may be listed more than once."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    TASK_ID_FIELD_NUMBER: _builtins.int
-    RADIO_J_FIELD_NUMBER: _builtins.int
-    CYCLES_FIELD_NUMBER: _builtins.int
-    task_id: _builtins.int
-    radio_j: _builtins.float
-    cycles: _builtins.float
+    TASK_IDS_FIELD_NUMBER: _builtins.int
+    AMOUNTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    @_builtins.property
+    def amounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
-        task_id: _builtins.int = ...,
-        radio_j: _builtins.float = ...,
-        cycles: _builtins.float = ...,
+        task_ids: _abc.Iterable[_builtins.int] | None = ...,
+        amounts: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cycles", b"cycles", "radio_j", b"radio_j", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amounts", b"amounts", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -631,7 +662,7 @@ class TaskRow(_message.Message):
     STAGES_S_FIELD_NUMBER: _builtins.int
     CPU_S_FIELD_NUMBER: _builtins.int
     SHARES_FIELD_NUMBER: _builtins.int
-    POWERS_W_FIELD_NUMBER: _builtins.int
+    LOCAL_FIELD_NUMBER: _builtins.int
     PART_SERVERS_FIELD_NUMBER: _builtins.int
     PART_BLOCKS_FIELD_NUMBER: _builtins.int
     LATE_S_FIELD_NUMBER: _builtins.int
@@ -642,6 +673,8 @@ class TaskRow(_message.Message):
     server: _builtins.int
     block: _builtins.int
     cpu_s: _builtins.float
+    local: _builtins.bool
+    """Whether the task went whole to its source's own CPU."""
     late_s: _builtins.float
     """What hosts added on its own way and on its block's."""
     replacements: _builtins.int
@@ -652,10 +685,8 @@ class TaskRow(_message.Message):
 
     @_builtins.property
     def shares(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """For `devices`: the decision that the task met, and each part's server and block, or -1."""
+        """For `devices`: the shares that the task met, and each part's server and block, or -1."""
 
-    @_builtins.property
-    def powers_w(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def part_servers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -674,7 +705,7 @@ class TaskRow(_message.Message):
         stages_s: _abc.Iterable[_builtins.float] | None = ...,
         cpu_s: _builtins.float = ...,
         shares: _abc.Iterable[_builtins.float] | None = ...,
-        powers_w: _abc.Iterable[_builtins.float] | None = ...,
+        local: _builtins.bool = ...,
         part_servers: _abc.Iterable[_builtins.int] | None = ...,
         part_blocks: _abc.Iterable[_builtins.int] | None = ...,
         late_s: _builtins.float = ...,
@@ -683,7 +714,7 @@ class TaskRow(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "powers_w", b"powers_w", "replacements", b"replacements", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "local", b"local", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "replacements", b"replacements", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,4 +1,4 @@
-"""One run, as every kind of node lives it: a clock, links, the faults that strike it, and ticks to the operator."""
+"""One run, as every kind of node has it: a clock, links, the faults that strike it, and ticks to the operator."""
 
 import os
 import sys
@@ -108,9 +108,9 @@ class Run:
             self._unsent_file.unlink()
             self._lag_s += saved.counts.pop("lag_s", 0.0)
             self.counts.update(dict(saved.counts))
-            self.tick.MergeFrom(
-                pb.Tick(tasks=saved.tasks, blocks=saved.blocks, spent=saved.spent, discarded=saved.discarded)
-            )
+            for stale in ("slot", "counts", "queue_tasks", "unfinished"):
+                saved.ClearField(stale)
+            self.tick.MergeFrom(saved)
 
     def _excuse(self, until_s: float) -> None:
         self.clock.excuse(until_s + _RECOVERY_WALL_S / self.clock.time_scale)

@@ -1,6 +1,6 @@
-"""The live controller's eyes and hands for `cells`."""
+"""For `cells`: turns the nodes' reports into an observation, and a decision into messages."""
 
-from collections import deque
+from collections import Counter, deque
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.run import Run
 from edgeledger.scenario.schema.scenario import Scenario
 
+_TASK_COLUMNS = ("classes", "bits", "cycles", "created_s", "deadlines_s", "stages", "servers")
+
 
 class Cells:
     def __init__(self, run: Run, scenario: Scenario) -> None:
@@ -32,6 +34,14 @@ class Cells:
         self._asked: deque[tuple[float, Settings]] = deque(maxlen=64)
         """When each recent change reached the servers."""
         self._number = 0
+        self._fixed_facts = {name: value[0] for name, value in fixed_facts(scenario, np.zeros(1)).items()}
+
+    def is_valid(self, cell: int, report: wire.CellReport) -> bool:
+        rows = len(report.task_ids)
+        if len(report.backlogs_s) != 2 or any(len(getattr(report, name)) != rows for name in _TASK_COLUMNS):
+            return False
+        known_classes = max(report.classes, default=0) < len(self._scenario.workload.weights)
+        return known_classes and all(-1 <= index < len(self._servers) for index in report.servers)
 
     def observe(self, reports: Reports) -> Observation:
         scenario, servers = self._scenario, len(self._servers)
@@ -43,14 +53,14 @@ class Cells:
         proposed = [settings for at_s, settings in self._asked if in_flight and at_s <= chain.last_proposal_s]
         self._speed_hz = reports.of_servers("speed_hz", self._speed_hz)
         self._link_bps = reports.of_servers("link_bps", self._link_bps)
-        backlog_s = np.zeros(scenario.cells.count)
-        backlog_s[list(reports.cells)] = reports.tasks("backlogs_s")
+        backlog_s = np.zeros((scenario.cells.count, 2))
+        backlog_s[list(reports.cells)] = reports.tasks("backlogs_s").reshape(-1, 2)
         return Observation.from_facts(
             slot=reports.slot,
             **self._task_table(reports, now_s),
-            channel_backlog_s=backlog_s,
-            local_backlog_s=np.zeros(scenario.cells.count),
-            **{name: value[0] for name, value in fixed_facts(scenario, np.zeros(1)).items()},
+            local_backlog_s=backlog_s[:, 0],
+            channel_backlog_s=backlog_s[:, 1],
+            **self._fixed_facts,
             alive=reports.alive(self._servers),
             speed_hz=self._speed_hz,
             queue_tasks=reports.of_servers("queue_tasks", np.zeros(servers, int)),
@@ -69,11 +79,19 @@ class Cells:
         )
 
     def act(self, slot: int, observation: Observation, decision: Decision) -> None:
-        for node, server, tasks in zip(
-            self._scenario.cell_nodes, decision.server[0], observation.new_tasks[0], strict=True
-        ):
-            self._run.links.send(node, Envelope.DECISION, wire.Decision(slot=slot, server=server).SerializeToString())
-            metrics.ASSIGNED.labels(self._servers[server]).inc(tasks)
+        servers = decision.server[0].tolist()
+        new = observation.task_stage[0] == Stage.NEW
+        task_ids, cells = observation.task_id[0, new].tolist(), observation.task_cell[0, new].tolist()
+        task_servers: list[dict[int, int]] = [{} for _ in servers]
+        for task_id, cell, server in zip(task_ids, cells, decision.task_server[0].tolist(), strict=False):
+            if server != servers[cell]:
+                task_servers[cell][task_id] = server
+        for cell, node in enumerate(self._scenario.cell_nodes):
+            answer = wire.Decision(slot=slot, server=servers[cell], task_servers=task_servers[cell])
+            self._run.links.send(node, Envelope.DECISION, answer.SerializeToString())
+            assigned = Counter(task_servers[cell].values())
+            assigned[servers[cell]] = observation.new_tasks[0, cell] - len(task_servers[cell])
+            metrics.note_assigned(assigned, self._servers, node)
         if self._scenario.ledger.consensus != "none":
             seats = tuple(node for node, seated in zip(self._servers, decision.validators[0], strict=True) if seated)
             interval_s = self._scenario.ledger.intervals[decision.interval[0]]
@@ -100,7 +118,7 @@ class Cells:
             "task_stage": reports.tasks("stages", int),
             "task_cell": np.repeat(list(reports.cells), [len(report.task_ids) for report in reports.cells.values()]),
             "task_id": reports.tasks("task_ids", int),
-            "task_class": 0 * reports.tasks("task_ids", int),
+            "task_class": reports.tasks("classes", int),
             "task_server": reports.tasks("servers", int),
             "task_bits": reports.tasks("bits"),
             "task_cycles": reports.tasks("cycles"),

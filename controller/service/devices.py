@@ -1,50 +1,61 @@
-"""The live controller's eyes and hands for `devices`."""
+"""For `devices`: turns the nodes' reports into an observation, and a decision into messages."""
 
 import numpy as np
 
 from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.controller.service import metrics
 from edgeledger.controller.service.reports import Reports
+from edgeledger.model.system import LOCAL, System
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.run import Run
 from edgeledger.scenario.schema.scenario import Scenario
-
-_REPORTED_AS = {
-    "positions_m": "positions_m",
-    "bits": "bits",
-    "cycles": "cycles",
-    "deadline_s": "deadlines_s",
-    "backlog_s": "backlogs_s",
-}
 
 
 class Devices:
     def __init__(self, run: Run, scenario: Scenario) -> None:
         self._links, self._cells = run.links, scenario.cell_nodes
         self._servers = [server.node for server in scenario.servers]
-        count, workload = scenario.devices.count, scenario.workload
-        # The last word from each device stands while its cell is silent.
-        self._devices = {
-            "positions_m": np.zeros((count, 2)),
-            "bits": np.full(count, workload.mean_bits),
-            "cycles": np.full(count, workload.mean_cycles),
-            "deadline_s": np.full(count, workload.deadline.mean),
-            "backlog_s": np.zeros((count, len(self._servers) + 1)),
+        count, workload, source_cells = scenario.devices.count, scenario.workload, System.of(scenario).source_cells
+        self._devices_of = [np.flatnonzero(source_cells == cell) for cell in range(len(self._cells))]
+        self._means = {
+            "bits": workload.mean_bits,
+            "cycles": workload.mean_cycles,
+            "deadlines_s": workload.mean_deadline,
         }
+        # A device's last position and backlogs stand while its cell is silent.
+        self._positions_m, self._backlog_s = np.zeros((count, 2)), np.zeros((count, len(self._servers) + 1))
+
+    def is_valid(self, cell: int, report: wire.CellReport) -> bool:
+        rows = len(self._devices_of[cell])
+        if {len(report.new_tasks), len(report.bits), len(report.cycles), len(report.deadlines_s)} != {rows}:
+            return False
+        return (len(report.positions_m), len(report.backlogs_s)) == (2 * rows, (len(self._servers) + 1) * rows)
 
     def observe(self, reports: Reports) -> Observation:
-        devices = reports.tasks("task_ids", int) % len(self._devices["bits"])
-        for name, column in self._devices.items():
-            column[devices] = reports.tasks(_REPORTED_AS[name]).reshape(-1, *column.shape[1:])
+        heard = [device for cell in reports.cells for device in self._devices_of[cell]]
+        self._positions_m[heard] = reports.tasks("positions_m").reshape(-1, 2)
+        self._backlog_s[heard] = reports.tasks("backlogs_s").reshape(-1, len(self._servers) + 1)
+        new_tasks = np.zeros((1, len(self._positions_m)), np.int64)
+        new_tasks[0, heard] = reports.tasks("new_tasks", int)
+        demands = {name: np.full(new_tasks.shape, float(mean)) for name, mean in self._means.items()}
+        for name, column in demands.items():
+            column[0, heard] = np.where(new_tasks[0, heard], reports.tasks(name), column[0, heard])
         server_hz = reports.of_servers("speed_hz", np.zeros(len(self._servers))) * reports.alive(self._servers)
-        seen = {name: column[None].copy() for name, column in self._devices.items()}
-        return Observation(slot=np.array([reports.slot]), **seen, server_hz=server_hz[None])
+        return Observation(
+            slot=np.array([reports.slot]),
+            positions_m=self._positions_m[None].copy(),
+            bits=demands["bits"],
+            cycles=demands["cycles"],
+            deadline_s=demands["deadlines_s"],
+            backlog_s=self._backlog_s[None].copy(),
+            server_hz=server_hz[None],
+        )
 
     def act(self, slot: int, observation: Observation, decision: Decision) -> None:
-        for cell, node in enumerate(self._cells):
-            own = np.s_[0, cell :: len(self._cells)]
-            answer = wire.Decision(slot=slot, shares=decision.shares[own].flat, powers_w=decision.powers_w[own].flat)
+        for node, devices in zip(self._cells, self._devices_of, strict=True):
+            shares, powers_w = decision.shares[0, devices], decision.powers_w[0, devices]
+            answer = wire.Decision(slot=slot, shares=shares.flat, powers_w=powers_w.flat)
             self._links.send(node, Envelope.DECISION, answer.SerializeToString())
-        for node, parts in zip(self._servers, np.count_nonzero(decision.shares[0, :, 1:], axis=0), strict=True):
-            metrics.ASSIGNED.labels(node).inc(parts)
+            parts = (shares > 0).sum(axis=0)
+            metrics.note_assigned(dict(enumerate(parts.tolist(), LOCAL)), self._servers, node)

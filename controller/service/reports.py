@@ -9,22 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.ledger.terms import tolerated
-from edgeledger.proto.mesh_pb2 import CellReport, Report, ServerReport
+from edgeledger.proto.mesh_pb2 import CellReport, ServerReport
 from edgeledger.scenario.schema.scenario import Scenario
 
 
-def is_whole(report: Report, scenario: Scenario) -> bool:
-    """Whether its columns have the lengths, and its indices the range, that an observation is built on."""
-    servers, cell, server = len(scenario.servers), report.cell, report.server
-    if report.HasField("server"):
-        return len(server.link_bps) == len(server.link_backlogs_s) == servers and _knows_chain(server, scenario)
-    rows = len(cell.task_ids)
-    if {len(cell.bits), len(cell.cycles), len(cell.created_s), len(cell.deadlines_s)} != {rows}:
-        return False
-    if scenario.problem == "devices":
-        return (len(cell.positions_m), len(cell.backlogs_s)) == (2 * rows, (servers + 1) * rows)
-    in_range = all(-1 <= index < servers for index in cell.servers)
-    return in_range and len(cell.stages) == len(cell.servers) == rows and len(cell.backlogs_s) == 1
+def is_valid_server_report(report: ServerReport, scenario: Scenario) -> bool:
+    """Whether its columns have the lengths, and its settings the values, that an observation is built on."""
+    whole = len(report.link_bps) == len(report.link_backlogs_s) == len(scenario.servers)
+    return whole and _knows_chain(report, scenario)
 
 
 def _knows_chain(report: ServerReport, scenario: Scenario) -> bool:

@@ -3,10 +3,11 @@
 import asyncio
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +15,8 @@ from edgeledger.controller.problem import Policy, problem_of
 from edgeledger.controller.service import metrics, relay
 from edgeledger.controller.service.cells import Cells
 from edgeledger.controller.service.devices import Devices
-from edgeledger.controller.service.reports import Reports, is_whole
+from edgeledger.controller.service.reports import Reports, is_valid_server_report
+from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import REPORT_WAIT
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
@@ -27,11 +29,27 @@ from edgeledger.scenario.schema.scenario import Scenario
 _SLOTS_KEPT = 8
 
 
+class Adapter(Protocol):
+    """What is particular to a problem's observation and decision."""
+
+    def is_valid(self, cell: int, report: wire.CellReport) -> bool:
+        """Whether its columns have the lengths, and its indices the range, that an observation is built on."""
+
+    def observe(self, reports: Reports) -> Any: ...
+
+    def act(self, slot: int, observation: Any, decision: Any) -> None:
+        """Send the decision to the nodes."""
+
+
+_ADAPTERS: dict[str, Callable[[Run, Scenario], Adapter]] = {"cells": Cells, "devices": Devices}
+
+
 class Controller(Role):
     def __init__(self, run: Run) -> None:
         self._scenario = scenario = Scenario.model_validate_json(run.plan.scenario_json)
         super().__init__(run, scenario.slot)
-        self._view: Any = (Cells if scenario.problem == "cells" else Devices)(run, scenario)
+        self._adapter = _ADAPTERS[scenario.problem](run, scenario)
+        self._servers = [server.node for server in scenario.servers]
         self._index = {node: index for index, node in enumerate(scenario.nodes)}
         self._policy: Policy | None = None
         self._reports = Reports(-1)
@@ -39,6 +57,8 @@ class Controller(Role):
         self._heard = set(run.plan.delays_s)
         self._observations: dict[int, Any] = {}
         self._decisions: dict[int, Any] = {}
+        self._leaves: dict[int, tuple[float, float]] = {}
+        """For each observed slot, the earliest time at which its decision may leave, and that time's slip."""
         self._learner = ThreadPoolExecutor(1)
         self._lesson: asyncio.Future[None] | None = None
         run.links.handlers[Envelope.REPORT] = self._reported
@@ -77,9 +97,10 @@ class Controller(Role):
     def _reported(self, peer: str, body: bytes) -> None:
         report, reports = wire.Report.FromString(body), self._reports
         cell = self._index[peer] - len(self._scenario.servers)
-        if report.WhichOneof("kind") != ("cell" if cell >= 0 else "server") or not is_whole(report, self._scenario):
+        if not self._is_valid(cell, report):
             raise Invalid
         self._heard.add(peer)
+        metrics.note_assigned(report.cell.sent_at_once, self._servers, peer)
         if report.slot != reports.slot:
             return
         if cell >= 0:
@@ -91,13 +112,21 @@ class Controller(Role):
             clock = self.run.clock
             clock.call_at(clock.due_s(), partial(self._observe, reports), clock.slip_s)
 
+    def _is_valid(self, cell: int, report: wire.Report) -> bool:
+        """`cell` is negative for a server."""
+        if cell < 0:
+            return report.HasField("server") and is_valid_server_report(report.server, self._scenario)
+        known_servers = all(LOCAL <= server < len(self._servers) for server in report.cell.sent_at_once)
+        return report.HasField("cell") and known_servers and self._adapter.is_valid(cell, report.cell)
+
     def _observe(self, reports: Reports) -> None:
         slot = reports.slot
         if slot in self._observations or not reports.servers or self.halted:
             return
-        self._observations[slot] = observation = self._view.observe(reports)
-        self._observations.pop(slot - _SLOTS_KEPT, None)
-        self._decisions.pop(slot - _SLOTS_KEPT, None)
+        self._observations[slot] = observation = self._adapter.observe(reports)
+        self._leaves[slot] = self.run.clock.due_s() + self._scenario.decision_time, self.run.clock.slip_s
+        for kept in (self._observations, self._decisions, self._leaves):
+            kept.pop(slot - _SLOTS_KEPT, None)
         if not self._policy:
             self.run.emit(pb.Event(observation=relay.pack(slot, observation)))
             return
@@ -106,13 +135,23 @@ class Controller(Role):
         took_s = time.perf_counter() - started
         # The policy's own computing is part of the experiment, and no lateness of the host.
         self.run.clock.slip_s -= (time.thread_time() - cpu_s) / self.run.clock.time_scale
-        self._act(slot, decision)
+        self._decided(slot, decision)
         metrics.DECISION_TIME.observe(took_s)
         self.run.counts.update({"decisions": 1, "decision_wall_s": took_s})
 
-    def _act(self, slot: int, decision: Any) -> None:
-        self._view.act(slot, self._observations[slot], decision)
+    def _decided(self, slot: int, decision: Any) -> None:
+        """The decision leaves now, or once the scenario's `decision_time` is over."""
         self._decisions[slot] = decision
+        act, (leaves_s, slip_s) = partial(self._act, slot, self._observations[slot], decision), self._leaves[slot]
+        if leaves_s > self.run.clock.now():
+            self.run.clock.call_at(leaves_s, act, slip_s)
+        else:
+            act()
+
+    def _act(self, slot: int, observation: Any, decision: Any) -> None:
+        if self.halted:
+            return
+        self._adapter.act(slot, observation, decision)
         self.run.emit(pb.Event(decision=relay.pack(slot, decision)))
         metrics.DECISIONS.inc()
 
@@ -120,7 +159,7 @@ class Controller(Role):
         if command.HasField("feedback"):
             self._take_feedback(command.feedback)
         elif command.decision.slot in self._observations and not self.halted:
-            self._act(command.decision.slot, relay.unpack(command.decision, "Decision", self._scenario))
+            self._decided(command.decision.slot, relay.unpack(command.decision, "Decision", self._scenario))
 
     def _take_feedback(self, feedback: pb.Feedback) -> None:
         metrics.REWARD.set(feedback.reward)

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeledger.controller.cells.results import settings_columns
-from edgeledger.experiment.live.log import Log
+from edgeledger.experiment.live.log import Log, stacked
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
@@ -26,9 +25,7 @@ class Journal:
         if not 0 < now.slot <= self._scenario.slots:
             return
         self._decision = self._log.decisions.get(now.slot - 1, self._decision)
-        row = {"slot": now.slot - 1, "reward": now.reward, "queue_tasks": now.queue_tasks}
-        row |= self._split() if self._scenario.problem == "devices" else self._choices(now)
-        self._slots.append({name: np.array(value) for name, value in row.items()})
+        self._slots.append(self._log.slot_row(now.slot - 1, now.reward, self._decision))
 
     def take(self) -> Episode | None:
         """The new rows, if a slot has ended since the last call."""
@@ -42,22 +39,6 @@ class Journal:
             self._height_given += 1
         return Episode(
             log.task_columns(tasks),
-            {name: np.stack([row[name] for row in slots]) for name in slots[0]},
+            stacked(slots),
             log.block_columns(np.arange(first, self._height_given + 1)),
         )
-
-    def _split(self) -> dict[str, Any]:
-        if self._decision:
-            return {"shares": self._decision.shares[0], "powers_w": self._decision.powers_w[0]}
-        devices, servers = self._scenario.devices.count, len(self._scenario.servers)
-        return {"shares": np.zeros((devices, servers + 1)), "powers_w": np.zeros((devices, servers))}
-
-    def _choices(self, now: Snapshot) -> dict[str, Any]:
-        scenario, decision = self._scenario, self._decision
-        seats = np.isin(np.arange(len(scenario.servers)), now.validators)
-        applied = {"validators": seats, "interval_s": float(now.interval_s), "block_bits": float(now.block_bits)}
-        asked = {**applied, "server": np.full(scenario.cells.count, -1)}
-        if decision:
-            batch = settings_columns(scenario, decision.validators, decision.interval, decision.block_size)
-            asked = {name: column[0] for name, column in {**batch, "server": decision.server}.items()}
-        return asked | {f"applied_{name}": value for name, value in applied.items()}

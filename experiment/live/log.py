@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.results import settings_columns
-from edgeledger.controller.devices.episodes import task_columns as device_task_columns
+from edgeledger.controller.service.accounts import accounts_of
 from edgeledger.experiment.live.result import Snapshot
-from edgeledger.model.device_accounts import Chain, Spent, Work, settle
-from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.episode import Columns, Episode
-from edgeledger.model.reward import slot_rewards
+from edgeledger.model.system import LOCAL, System
 from edgeledger.node.work import digest, made_up
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
@@ -20,6 +17,10 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, LATE, OUTCOMES, STAGES, draw_world
 
 Rows = NDArray[np.intp]
+
+
+def stacked(rows: list[Columns]) -> Columns:
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
 
 
 class Log:
@@ -31,7 +32,7 @@ class Log:
     def __init__(self, scenario: Scenario, seed: int, genesis: ledger_pb2.Genesis) -> None:
         self._scenario, self._world = scenario, draw_world(scenario, seed)
         self._servers = {server.node: index for index, server in enumerate(scenario.servers)}
-        self._devices = scenario.problem == "devices"
+        self._accounts, self._splits = accounts_of(scenario, self._world), System.of(scenario).splits
         tasks, servers = len(self._world.slot), len(self._servers)
         self._stages_s = np.full((tasks, len(STAGES)), np.nan)
         self._outcome, self._cpu_s = np.full(tasks, FAILED), np.full(tasks, np.nan)
@@ -41,18 +42,14 @@ class Log:
         """What hosts added on each task's own way and on its block's."""
         self.block_slip_s: defaultdict[int, float] = defaultdict(float)
         """By height, what they added until the proposer was due to commit the block."""
-        split = tasks * self._devices
-        self._shares, self._powers_w = np.zeros((split, servers + 1)), np.zeros((split, servers))
-        self._part_servers, self._part_blocks = np.full((split, servers + 1), -1), np.full((split, servers + 1), -1)
-        self._replacements = np.zeros(split, int)
-        self._spent = Spent(np.zeros(split), np.zeros(split), np.zeros((split, servers)))
         self._queue_tasks = np.zeros((scenario.slots + scenario.drain_slots + 2, servers), int)
+        self._busy_s = np.zeros(self._queue_tasks.shape)
         self.blocks: dict[int, pb.BlockRow] = {}
         self._first_settings = self._settings = genesis.settings
         self._height = 0
         self._overdue_reward = 0.0
         self._paid = np.zeros(tasks, bool)
-        self._refunds = np.zeros(scenario.devices.count if self._devices else 1)
+        self._refunds = np.zeros(scenario.sources if self._splits else 1)
         """What earlier snapshots paid for tasks that have settled again since the last: for each device, or in all."""
         self._unfinished: dict[str, int] = {}
         self._convictions_seen, self._just_convicted = 0, False
@@ -63,6 +60,7 @@ class Log:
         """The tasks that had a forged result which their cell dropped."""
         self._unseen: list[int] = []
         self._open: Rows = np.zeros(0, int)
+        self._arisen = 0
         self._outcomes: Counter[str] = Counter(dict.fromkeys(OUTCOMES, 0))
         self.decisions: dict[int, Any] = {}
         self.superseded: dict[int, tuple[int, float]] = {}
@@ -75,20 +73,19 @@ class Log:
         self.counts.update(dict(tick.counts))
         if node in self._servers and tick.slot < len(self._queue_tasks):
             self._queue_tasks[tick.slot, self._servers[node]] = tick.queue_tasks
+        for slot, busy_s in tick.busy_s.items():
+            if slot < len(self._busy_s):
+                self._busy_s[slot, self._servers[node]] = busy_s
         for block in tick.blocks:
             self._note_block(block)
             if node == block.proposer:
                 self.block_slip_s[block.height] = block.slip_s
-        for spent in tick.spent:
-            self._spent.radio_j[spent.task_id] += spent.radio_j
-            if node in self._servers:
-                self._spent.server_cycles[spent.task_id, self._servers[node]] += spent.cycles
-            else:
-                self._spent.local_cycles[spent.task_id] += spent.cycles
+        self._accounts.note_spent(self._servers.get(node, LOCAL), tick)
         self._unfinished[node] = tick.unfinished
         self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forger_of)
         if again := {row.task_id for row in tick.tasks if self._paid[row.task_id]}:
             self._refund(np.array(sorted(again)))
+        self._accounts.note_tasks(tick)
         for row in tick.tasks:
             task = row.task_id
             self.forgers.pop(task, None)
@@ -102,20 +99,12 @@ class Log:
             self._stages_s[task] = (row.stages_s[:] + [np.nan] * len(STAGES))[: len(STAGES)]
             self._cpu_s[task], self.settled[task] = row.cpu_s or np.nan, True
             self.late_s[task] = row.late_s
-            if row.shares:
-                self._shares[task], self._powers_w[task] = row.shares, row.powers_w
-                self._part_servers[task], self._part_blocks[task] = row.part_servers, row.part_blocks
-                self._replacements[task] = row.replacements
             self._unseen.append(task)
 
     def _refund(self, rows: Rows) -> None:
         """These tasks are about to get new rows, and a task is paid only once."""
         self._paid[rows] = False
-        if self._devices:
-            tasks = self.task_columns(rows, as_seen=True)
-            self._refunds += np.bincount(tasks["device"], tasks["reward"], len(self._refunds))
-        else:
-            self._refunds += self._rewards(rows, 1).sum()
+        self._refunds += self._accounts.earnings(*self._as_seen(rows))
 
     def _note_block(self, block: pb.BlockRow) -> None:
         if known := self.blocks.get(block.height):
@@ -130,19 +119,19 @@ class Log:
     def snapshot(self, slot: int, up: list[bool]) -> tuple[Snapshot, pb.Feedback]:
         """The state as `slot` starts. Call it once for each slot, in order."""
         settled, self._unseen = np.unique(np.array(self._unseen, int)), []
-        self._open = np.append(self._open, np.arange(*np.searchsorted(self._world.slot, [slot, slot + 1])))
+        # Tasks that leave at once arise during their slot, and others by its start.
+        arisen = int(np.searchsorted(self._world.slot, slot + (not self._scenario.leaves_at_once)))
+        self._open, self._arisen = np.append(self._open, np.arange(self._arisen, arisen)), arisen
         self._open = self._open[~self.settled[self._open]]
-        feedback, rewards = pb.Feedback(slot=max(slot - 1, 0)), []
-        if self._devices:
-            tasks, count = self.task_columns(settled, as_seen=True), self._scenario.devices.count
-            rewards = (np.bincount(tasks["device"], tasks["reward"], count) - self._refunds).tolist()
-            feedback.reward = sum(rewards) / count
-            feedback.energy_j, feedback.tokens = tasks["energy_j"].sum(), tasks["tokens"].sum()
-            feedback.privacy = tasks["privacy"].sum() / max(len(settled), 1)
-        else:
+        tasks, blocks = self._as_seen(settled)
+        earnings = self._accounts.earnings(tasks, blocks) - self._refunds
+        feedback = pb.Feedback(slot=max(slot - 1, 0), reward=earnings.mean(), energy_j=tasks["energy_j"].sum())
+        if self._splits:
+            feedback.tokens, feedback.privacy = tasks["tokens"].sum(), tasks["privacy"].sum() / max(len(settled), 1)
+        if self._accounts.charges_open_tasks:
             # Open tasks count as far as their deadlines have passed. News that comes late is paid late, not lost.
-            overdue = self._rewards(self._open, slot + 1)[:slot].sum()
-            feedback.reward = self._rewards(settled, 1).sum() + overdue - self._overdue_reward - self._refunds[0]
+            overdue = self._accounts.slot_rewards(*self._as_seen(self._open), slot + 1)[:slot].sum()
+            feedback.reward += overdue - self._overdue_reward
             self._overdue_reward = overdue
         self._paid[settled], self._refunds[:] = True, 0.0
         self._just_convicted = len(self.convictions) > self._convictions_seen
@@ -161,7 +150,7 @@ class Log:
             block_bits=self._settings.block_bits,
             decision=next(reversed(self.decisions.values()), None),
             reward=feedback.reward,
-            rewards=rewards,
+            rewards=earnings.tolist() if self._splits else [],
             latency_s=float(latencies_s.mean()) if len(latencies_s) else np.nan,
             throughput_per_s=len(latencies_s) / self._scenario.slot,
         )
@@ -174,24 +163,34 @@ class Log:
         """
         return not (len(self._open) or any(self._unfinished.values()) or self._just_convicted)
 
-    def _rewards(self, rows: Rows, slots: int) -> NDArray[np.float64]:
+    def _as_seen(self, rows: Rows) -> tuple[Columns, Columns]:
+        """These tasks as their cells saw them, and their blocks."""
         tasks = self.task_columns(rows, as_seen=True)
-        return slot_rewards(self._scenario, tasks, self.block_columns(np.unique(tasks["block"])), slots)
+        return tasks, self.block_columns(np.unique(tasks["block"]))
 
     def episode(self, slots: int) -> Episode:
-        scenario = self._scenario
+        """A slot without a decision repeats the last one."""
         tasks = self.task_columns(np.flatnonzero(self._world.slot < slots))
-        blocks = self.block_columns(np.array(sorted(self.blocks), int))
-        columns: Columns = {"slot": np.arange(slots), "queue_tasks": self._queue_tasks[1 : slots + 1]}
-        if self._devices:
-            shape = slots, scenario.devices.count, -1
-            columns["reward"] = tasks["reward"].reshape(shape[:2]).mean(axis=1)
-            columns["shares"] = self._shares[tasks["task_id"]].reshape(shape)
-            columns["powers_w"] = self._powers_w[tasks["task_id"]].reshape(shape)
-        else:
-            columns |= {"reward": slot_rewards(scenario, tasks, blocks, slots), **self._asked(slots)}
-            columns |= {f"applied_{name}": column for name, column in self._applied(slots).items()}
-        return Episode(tasks, columns, blocks)
+        heights = sorted(self.blocks)
+        blocks = self.block_columns(np.array(heights, int))
+        history = [self._first_settings, *(self.blocks[height].next for height in heights)]
+        committed = np.searchsorted(blocks["committed_s"], np.arange(1, slots + 1) * self._scenario.slot)
+        rows, decision = [], None
+        for slot, reward in enumerate(self._accounts.slot_rewards(tasks, blocks, slots)):
+            decision = self.decisions.get(slot, decision)
+            rows.append(self.slot_row(slot, reward, decision, history[committed[slot]]))
+        return Episode(tasks, stacked(rows), blocks)
+
+    def slot_row(self, slot: int, reward: float, decision: Any, settings: ledger_pb2.Settings | None = None) -> Columns:
+        """`settings` are the ledger's at the slot's end. Left out, they are the latest."""
+        in_force = {name: column[0] for name, column in self._settings_columns([settings or self._settings]).items()}
+        return {
+            "slot": np.array(slot),
+            "reward": np.array(reward),
+            "queue_tasks": self._queue_tasks[slot + 1],
+            "busy_s": self._busy_s[slot],
+            **self._accounts.slot_row(decision, in_force),
+        }
 
     def task_columns(self, rows: Rows, as_seen: bool = False) -> Columns:
         """`as_seen` gives them as their cells saw them, who cannot tell a forged result from a true one."""
@@ -213,26 +212,9 @@ class Log:
             "forged": forged,
             "block": self._block[rows],
         }
-        return self._device_columns(rows, drawn, latency_s) | columns if self._devices else columns
-
-    def _device_columns(self, rows: Rows, drawn: Columns, latency_s: NDArray[np.float64]) -> Columns:
-        scenario, world = self._scenario, self._world
-        heights = self._part_blocks[rows]
-        blocks = self.block_columns(np.unique(heights))
-        slot = np.minimum(blocks["proposed_s"] // scenario.slot, len(world.link_bps) - 1).astype(int)
-        verifiers = blocks["validators"] & (np.arange(len(self._servers)) != blocks["proposer"][:, None])
-        work = Work(
-            shares=self._shares[rows],
-            latency_s=latency_s,
-            server=self._part_servers[rows],
-            block=np.where(heights < 0, -1, np.searchsorted(blocks["height"], heights)),
-            **drawn,
-        )
-        chain = Chain(blocks["records"], verifiers, world.link_bps[slot, blocks["proposer"]])
-        spent = Spent(**{name: column[rows] for name, column in vars(self._spent).items()})
-        costs = settle(DeviceModel.of(scenario), work, spent, chain)
-        columns = device_task_columns(scenario, rows, drawn, work.shares, self._server[rows], costs)
-        return columns | {"parts": columns["parts"] + self._replacements[rows]}
+        if self._scenario.workload.classes:
+            columns["class"] = world.task_class[rows]
+        return self._accounts.task_columns(columns, self.block_columns)
 
     def block_columns(self, heights: Rows) -> Columns:
         blocks = [self.blocks[height] for height in heights.tolist() if height > 0]
@@ -250,23 +232,3 @@ class Log:
             "interval_s": np.array([settings.interval_s for settings in rows], float),
             "block_bits": np.array([settings.block_bits for settings in rows], float),
         }
-
-    def _asked(self, slots: int) -> Columns:
-        """A slot without a decision repeats the last one. Before the first, no server is asked for."""
-        columns = self._settings_columns([self._first_settings] * slots)
-        columns["server"] = np.full((slots, self._scenario.cells.count), -1)
-        for slot in range(slots):
-            if decision := self.decisions.get(slot):
-                asked = settings_columns(self._scenario, decision.validators, decision.interval, decision.block_size)
-                for name, value in {**asked, "server": decision.server}.items():
-                    columns[name][slot] = value[0]
-            elif slot:
-                for column in columns.values():
-                    column[slot] = column[slot - 1]
-        return columns
-
-    def _applied(self, slots: int) -> Columns:
-        blocks = [self.blocks[height] for height in sorted(self.blocks)]
-        history = [self._first_settings, *(block.next for block in blocks)]
-        ends_s = np.arange(1, slots + 1) * self._scenario.slot
-        return self._settings_columns([history[at] for at in np.searchsorted([b.committed_s for b in blocks], ends_s)])

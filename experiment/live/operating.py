@@ -17,7 +17,7 @@ from edgeledger.experiment.live.journal import Journal
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.losses import Losses
 from edgeledger.experiment.live.node_client import CALL_S, Line, explain
-from edgeledger.experiment.live.plan import Scales, choose_scales, fault_windows, plans_for
+from edgeledger.experiment.live.plan import Scales, choose_scales, planned_faults, plans_for
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.folder import naming
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
@@ -66,7 +66,7 @@ class Operator:
         """How many count. Fewer than the scenario's after an early end."""
         self.error: BaseException | None = None
         """The first thing that went wrong after the start."""
-        self.losses = Losses(fault_windows(scenario))
+        self.losses = Losses(planned_faults(scenario))
         replicas = scenario.nodes[:-1] if scenario.ledger.consensus != "none" else ()
         self.missing = dict.fromkeys(replicas, "the command ended before fetching it")
         """Why each replica has not been fetched."""

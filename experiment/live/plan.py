@@ -10,8 +10,8 @@ import numpy as np
 
 from edgeledger.ledger.genesis import MICROTOKENS
 from edgeledger.ledger.wire import FORMAT
-from edgeledger.model.device_model import DeviceModel
-from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.model.faults import fault_windows
+from edgeledger.model.system import System
 from edgeledger.node.task import PARCEL_S, most_parcel_parts
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
@@ -43,13 +43,13 @@ class Scales:
 
 def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
     """`auto` takes the cautious view that all nodes share one host."""
-    shared = scenario.problem == "devices"
-    speeds_hz = [server.speed * (server.cores if shared else 1) for server in scenario.servers]
-    total_hz = sum(speeds_hz) + shared * scenario.devices.count * scenario.devices.speed
+    system = System.of(scenario)
+    speeds_hz = [server.speed * server.cores for server in scenario.servers]
+    total_hz = sum(speeds_hz) + (0.0 if system.local is None else scenario.sources * float(system.local["speed_hz"]))
     work_in_real_time = REFERENCE_HZ * min(_WORK_SHARE * host.cores / total_hz, _SERVER_SHARE / max(speeds_hz))
     time_scale = scenario.time_scale
     if time_scale == "auto":
-        needed = _overhead_cores(scenario) / (_OVERHEAD_SHARE * host.cores)
+        needed = _overhead_cores(scenario, system) / (_OVERHEAD_SHARE * host.cores)
         needed = max(needed, len(scenario.nodes) * _NODE_S / host.cores / _RUSH_S)
         if scenario.work_scale != "auto":
             needed = max(needed, scenario.work_scale / work_in_real_time)
@@ -58,12 +58,8 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
     return Scales(work_scale, time_scale, work_scale * host.rounds_per_s / REFERENCE_HZ)
 
 
-def _overhead_cores(scenario: Scenario) -> float:
-    ledger, nodes = scenario.ledger, len(scenario.nodes)
-    if scenario.problem == "devices":
-        orders_per_s = 2 * scenario.devices.count / scenario.slot
-    else:
-        orders_per_s = _orders_per_s(scenario)
+def _overhead_cores(scenario: Scenario, system: System) -> float:
+    ledger, nodes, orders_per_s = scenario.ledger, len(scenario.nodes), _orders_per_s(scenario, system)
     cores = (
         scenario.expected_tasks / scenario.duration * _TASK_S
         + orders_per_s * _ORDER_S
@@ -76,17 +72,23 @@ def _overhead_cores(scenario: Scenario) -> float:
     return cores + orders_per_s * ledger.validators * _CHECK_S + blocks_per_s * (nodes + ledger.validators**2) * _NODE_S
 
 
-def _orders_per_s(scenario: Scenario) -> float:
-    """Cells send no more than their radios carry, and a slot's tiny tasks share orders."""
+def _orders_per_s(scenario: Scenario, system: System) -> float:
+    """A split task has about two parts. Otherwise cells send what they can, and a slot's tiny tasks share orders."""
+    if system.splits:
+        return 2 * scenario.expected_tasks / scenario.duration
     workload, rates_bps = scenario.workload, uplink_bps(scenario)
-    sent_per_s = np.minimum(workload.mean_rate, rates_bps.max(axis=1) / workload.mean_bits)
-    task_s = workload.mean_bits / rates_bps.min() + workload.mean_cycles / min(each.speed for each in scenario.servers)
-    sharing = min(PARCEL_S // task_s, most_parcel_parts(scenario), workload.mean_rate * scenario.slot)
+    local_per_s = 0.0 if system.local is None else system.local["speed_hz"] / workload.mean_cycles
+    sent_per_s = np.minimum(workload.mean_rate, rates_bps.max(axis=1) / workload.mean_bits + local_per_s)
+    bits = workload.mean_bits + workload.mean_result_bits
+    task_s = bits / rates_bps.min() + workload.mean_cycles / system.servers["speed_hz"].min()
+    together = 1 if scenario.leaves_at_once else workload.mean_rate * scenario.slot
+    sharing = min(PARCEL_S // task_s, *most_parcel_parts(scenario, system), together)
     return float(sent_per_s.sum() / max(sharing, 1))
 
 
 def genesis_of(scenario: Scenario, identity: Identity) -> bytes:
-    ledger, devices = scenario.ledger, scenario.problem == "devices"
+    ledger, system = scenario.ledger, System.of(scenario)
+    chain = system.chain
     members = [
         ledger_pb2.Member(
             node=node,
@@ -96,8 +98,7 @@ def genesis_of(scenario: Scenario, identity: Identity) -> bytes:
         )
         for node, name in zip(scenario.nodes, scenario.node_index, strict=True)
     ]
-    tokens_per_cycle = DeviceModel.of(scenario).tokens_per_cycle() if devices else [0.0] * len(scenario.servers)
-    for member, server, rate in zip(members, scenario.servers, tokens_per_cycle, strict=False):
+    for member, server, rate in zip(members, scenario.servers, system.servers["tokens_per_cycle"], strict=False):
         member.stake_microtokens = round(server.stake * MICROTOKENS)
         member.microtokens_per_gcycle = round(rate * 1e9 * MICROTOKENS)
     return ledger_pb2.Genesis(
@@ -105,37 +106,37 @@ def genesis_of(scenario: Scenario, identity: Identity) -> bytes:
         nonce=secrets.token_bytes(16),
         members=members,
         settings=ledger_pb2.Settings(
-            validators=[scenario.servers[edge].node for edge in scenario.edges[: ledger.validators]],
+            validators=[scenario.servers[edge].node for edge in scenario.edges[: chain.seats]],
             interval_s=ledger.intervals[0],
             block_bits=round(ledger.block_sizes[0]),
         ),
-        rule=ledger.rule.name if ledger.rule else "pos" if ledger.consensus == "pos" else "pbft",
-        seats_by_stake=devices and ledger.consensus == "pos",
+        rule=ledger.rule.name if ledger.rule else "pos" if chain.proposer_by_stake else "pbft",
+        seats_by_stake=chain.seats_by_stake,
         poisson_lambda=round(scenario.devices.poisson_lambda),
-        header_bits=round(ledger.header_size),
-        record_bits=round(ledger.record_size),
-        padding=ledger.padding,
-        record_ratio_ppm=round(scenario.devices.record_ratio * 1e6) if devices else 0,
-        verify_cycles_per_bit=round(scenario.devices.verify_cycles_per_bit) if devices else 0,
-        slowest_link_bps=slowest_link_bps(scenario),
-        delay_s=delays_s(scenario).max(),
-        slack_s=view_slack_s(scenario),
+        header_bits=chain.header_bits,
+        record_bits=chain.record_bits,
+        padding=chain.padding,
+        record_ratio_ppm=chain.record_ratio_ppm,
+        verify_cycles_per_bit=round(chain.verify_cycles_per_bit),
+        slowest_link_bps=chain.slowest_link_bps,
+        delay_s=chain.longest_delay_s,
+        slack_s=chain.slack_s,
     ).SerializeToString()
 
 
-def fault_windows(scenario: Scenario) -> list[pb.Fault]:
-    """Every fault ends with the last slot at the latest, so that open tasks drain on a whole testbed."""
-    nodes, index = scenario.nodes, scenario.node_index
+def planned_faults(scenario: Scenario) -> list[pb.Fault]:
+    """The model's fault windows, as nodes are told them."""
+    names = scenario.nodes
     return [
         pb.Fault(
-            kind=fault.kind,
-            nodes=[nodes[index[name]] for name in fault.targets],
-            start_s=fault.at,
-            end_s=min(fault.at + (fault.for_ or math.inf), scenario.duration),
-            amount=fault.share or fault.factor or 0.0,
-            behaviour=fault.behaviour or "",
+            kind=kind,
+            nodes=[names[node] for node in nodes],
+            start_s=start_s,
+            end_s=end_s,
+            amount=amount,
+            behaviour=behaviour,
         )
-        for fault in scenario.faults
+        for kind, nodes, start_s, end_s, amount, behaviour in fault_windows(scenario)
     ]
 
 
@@ -150,7 +151,7 @@ def plans_for(
         time_scale=scales.time,
         rounds_per_cycle=scales.rounds_per_cycle,
         genesis=genesis_of(scenario, identity),
-        faults=fault_windows(scenario),
+        faults=planned_faults(scenario),
         # A relayed policy is told the last slot's reward before it decides, so then the ticks cannot wait.
         quiet_s=scenario.slot * _QUIET_SHARE if isinstance(policy, str | Path) else 0.0,
     )

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.experiment.live.log import Log
-from edgeledger.experiment.live.plan import fault_windows
+from edgeledger.experiment.live.plan import planned_faults
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import ON_TIME
@@ -24,7 +24,7 @@ def recoveries(
 
     `episode` has the tasks as their cells saw them, and `forgers` says who forged the results that still stand.
     """
-    slots, windows = len(episode.slots["slot"]), fault_windows(scenario)
+    slots, windows = len(episode.slots["slot"]), planned_faults(scenario)
     starts_s = np.arange(slots) * scenario.slot
     during = [(starts_s + scenario.slot > window.start_s) & (starts_s < window.end_s) for window in windows]
     # Redoing a cheat's old results is that fault's cost, not that of whatever else went on when they were created.

@@ -6,6 +6,7 @@ live view, a relayed policy, and Ctrl-C.
 
 import asyncio
 import queue
+import time
 from collections.abc import Callable, Coroutine
 from dataclasses import asdict
 from functools import partial
@@ -90,7 +91,10 @@ def run_live(
     def decide(observation: pb.Relayed) -> None:
         assert operator and not isinstance(policy, str | Path)
         if observation.slot == operator.slot:
-            decision = relay.pack(observation.slot, policy.decide(relay.unpack(observation, "Observation", scenario)))
+            seen, started = relay.unpack(observation, "Observation", scenario), time.perf_counter()
+            decision = relay.pack(observation.slot, policy.decide(seen))
+            took = {"decisions": 1, "decision_wall_s": time.perf_counter() - started}
+            bridge.loop.call_soon_threadsafe(operator.log.counts.update, took)
             bridge.loop.call_soon_threadsafe(operator.lines[CONTROLLER].mention, pb.Command(decision=decision))
 
     def call(callers_code: Callable[[Any], None], argument: object) -> None:
@@ -186,7 +190,13 @@ def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None)
         ledger = {name: getattr(agreement, name) for name in ledger}
     ledger |= {"missing": missing, "left_in": operator.ledgers_in if missing else None}
     restarts = sum(line.restarts for line in operator.lines.values())
-    extras = {"host": asdict(host), "lost": operator.losses.entries(), **incidents(scenario, episode, log, restarts)}
+    extras: dict[str, Any] = {
+        "host": asdict(host),
+        "lost": operator.losses.entries(),
+        **incidents(scenario, episode, log, restarts),
+    }
+    decisions = log.counts["decisions"]
+    extras["decision_wall_s"] = log.counts["decision_wall_s"] / decisions if decisions else None
     interrupted = operator.slots < scenario.slots
     return LiveResult(episode, scales.work, scales.time, not advice, advice, interrupted, ledger, extras)
 

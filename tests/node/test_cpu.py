@@ -59,7 +59,23 @@ def test_verification_waits_for_the_running_task_only():
 def test_jobs_beyond_the_cores_share_them():
     clock = LateClock()
     jobs = [(0, 1, True), (0, 2, True), (0, 2, True), (0, 3, True)]
-    assert ends_of(clock, Cpu(clock, 1, cores=2), jobs) == pytest.approx([2, 3.5, 3.5, 4.5])
+    assert ends_of(clock, Cpu(clock, 1, cores=2, shared=True), jobs) == pytest.approx([2, 3.5, 3.5, 4.5])
+
+
+def test_each_core_runs_one_job_and_the_rest_wait():
+    clock = LateClock()
+    cpu = Cpu(clock, 1, cores=2)
+    assert ends_of(clock, cpu, [(0, 1, True), (0, 3, True), (0, 1, True), (0, 2, True)]) == pytest.approx([1, 3, 2, 4])
+    assert (cpu.take_busy_s(), cpu.take_busy_s()) == pytest.approx((7, 0))
+
+
+def test_the_lowest_rank_starts_next_but_after_a_verification_and_displaces_no_one():
+    clock, ended = LateClock(), []
+    cpu = Cpu(clock, 1)
+    for name, rank in ("running", 9), ("last", 5), ("first", 1), ("second", 1), ("verification", 7):
+        cpu.submit(Job(1, lambda _, name=name: ended.append(name), is_task=name != "verification", rank=rank))
+    clock.run()
+    assert ended == ["running", "verification", "first", "second", "last"]
 
 
 def test_a_change_of_speed_applies_to_the_running_task():

@@ -88,6 +88,11 @@ def test_only_the_controller_may_decide(roles):
     assert deliver(roles["cell-1"], "controller", Envelope.DECISION, decision) == 0
 
 
+@pytest.mark.parametrize("fields", [{"server": -1}, {"server": 6}, {"task_servers": {0: -1}}], ids=str)
+def test_a_decision_for_a_cpu_that_does_not_exist_is_dropped(roles, fields):
+    assert deliver(roles["cell-1"], "controller", Envelope.DECISION, wire.Decision(**fields).SerializeToString()) == 1
+
+
 def test_a_server_takes_only_its_own_orders_from_their_author_with_their_payloads(roles):
     def work(server, payload):
         order = sign_order(roles["cell-1"].signer, server, [Assignment(0, 0, 0, 8, 10**9, 1, digest(b"x"))])

@@ -6,7 +6,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from edgeledger.controller.service.cells import Cells
-from edgeledger.controller.service.reports import Reports, is_whole
+from edgeledger.controller.service.reports import Reports, is_valid_server_report
 from edgeledger.ledger.statements import Assignment, sign_order, sign_results
 from edgeledger.node import metrics
 from edgeledger.node.server import Server
@@ -75,8 +75,8 @@ def test_one_servers_report_neither_stops_the_controller_nor_bars_another_server
         "proposer": "edge-1",
     }
     reports = Reports(0, servers={index: wire.ServerReport(**truth) for index in range(1, len(ones))})
-    if is_whole(report := wire.Report(server=truth | lie), SCENARIO):
-        reports.servers[0] = report.server
+    if is_valid_server_report(report := wire.ServerReport(**truth | lie), SCENARIO):
+        reports.servers[0] = report
     observation = Cells(bench.run, SCENARIO).observe(reports)
     assert observation.alive[0, 1:].all()
 
