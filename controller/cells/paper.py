@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from edgeledger.controller.cells import equations, results
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts, summarize_new_tasks
 from edgeledger.controller.cells.twin.backend import Cpu
-from edgeledger.controller.cells.twin.environment import draw_worlds, shared_decision
-from edgeledger.controller.cells.twin.state import setup_of
+from edgeledger.controller.cells.twin.environment import draw_worlds
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.model.reward import user_columns, user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 
-_DRAWN = ("cell", "bits", "cycles", "created_s", "deadline_s")
+_DRAWN = ("cell", "task_class", "bits", "cycles", "created_s", "deadline_s")
+_DECIDED = {"server": "i8", "validators": "?", "interval": "i8", "block_size": "i8", "task_server": "i8"}
 
 
 class Evaluation(NamedTuple):
@@ -28,8 +28,7 @@ class Evaluation(NamedTuple):
 
 class Equations:
     def __init__(self, scenario: Scenario) -> None:
-        self._cpu = Cpu()
-        self._setup = setup_of(scenario, self._cpu, faults=False)
+        self._host, self._terms = Cpu(), equations.paper_terms(scenario)
 
     def evaluate(self, observation: Observation, candidates: Decision) -> Evaluation:
         """Judge [B,K] candidates. Servers and tasks are as the last candidate leaves them."""
@@ -41,8 +40,8 @@ class Equations:
             np.zeros(facts.task_stage.shape, equations.TASK),
             np.zeros(candidates.interval.shape, equations.SLOT),
         )
-        decisions = shared_decision(self._cpu, candidates)
-        self._cpu.launch(equations.evaluate, len(found.slots), self._setup, facts, decisions, *found)
+        decisions = tuple(np.require(getattr(candidates, name), kind, ["C", "W"]) for name, kind in _DECIDED.items())
+        self._host.launch(equations.evaluate, len(found.slots), self._terms, facts, decisions, *found)
         return found
 
 
@@ -70,6 +69,7 @@ class Paper:
         self._slot_rows: list[Columns] = []
         self._task_rows: list[Columns] = []
         self._judged: list[NDArray[Any]] = []
+        self._busy_s: list[NDArray[np.float64]] = []
         self.slot = 0
         self._look(seated.argmax(axis=1))
 
@@ -83,19 +83,20 @@ class Paper:
         servers, tasks, slots = self._equations.evaluate(self._seen, decision[:, None])
         tasks, judged = tasks[self._listed], slots[:, 0]
         rows = np.nonzero(self._listed)[0]
-        server = decision.server[rows, self._drawn["cell"][self._ids]]
         if self._record or scenario.reward.function:
-            columns = self._task_columns(tasks, server)
+            columns = self._task_columns(tasks)
         if scenario.reward.function:
             rewards = user_rewards(scenario, user_columns(columns))
             judged["reward"] = np.bincount(rows, rewards, len(judged)) / scenario.slot
 
-        self._drain(servers, (rows * servers.shape[1] + server)[tasks["admitted"]], tasks[tasks["admitted"]])
+        self._drain(servers, (rows * servers.shape[1] + tasks["server"])[tasks["admitted"]], tasks[tasks["admitted"]])
         self._in_force = {name: np.array(getattr(decision, name)) for name in self._in_force}
         self.slot += 1
         self._look(judged["primary"].copy())
         if self._record:
             self._slot_rows.append(results.slot_row(decision, vars(self._seen)))
+            worked_cycles = servers["cycles"] - self._queue_cycles + servers["verified_cycles"]
+            self._busy_s.append(np.minimum(worked_cycles / self._seen.speed_hz, scenario.slot))
             self._task_rows.append(columns)
             self._judged.append(judged)
         return np.array(judged["reward"])
@@ -106,13 +107,13 @@ class Paper:
         tasks = {name: np.concatenate([part[name] for part in self._task_rows])[order] for name in self._task_rows[0]}
         bounds = np.cumsum([0, *(self._firsts[:, self.slot] - self._firsts[:, 0])])
         slot_columns, judged = results.slot_columns(self.scenario, self._slot_rows), np.stack(self._judged, axis=1)
-        episodes = []
+        busy_s, episodes = np.stack(self._busy_s, axis=1), []
         for row, slots in enumerate(slot_columns):
             own = {name: column[bounds[row] : bounds[row + 1]] for name, column in tasks.items()}
             own["task_id"] = np.arange(len(own["task_id"]))
             blocks = self._block_columns(slots, judged[row])
             figures = {name: judged[row][name].copy() for name in ("reward", "throughput_per_s")}
-            episodes.append(Episode(own, slots | figures, blocks))
+            episodes.append(Episode(own, slots | figures | {"busy_s": busy_s[row]}, blocks))
         return episodes
 
     def _drain(self, servers: NDArray[Any], places: NDArray[np.int64], admitted: NDArray[Any]) -> None:
@@ -135,7 +136,7 @@ class Paper:
             "task_stage": listed * int(Stage.NEW),
             "task_server": listed * -1,
             "task_id": listed * (ids - self._firsts[:, :1]),
-            "task_class": listed * 0,
+            "task_class": drawn.pop("task_class"),
             "task_age_s": (self.slot * scenario.slot - drawn.pop("created_s")) * listed,
             **{f"task_{name}": column for name, column in drawn.items()},
         }
@@ -147,7 +148,7 @@ class Paper:
             **summarize_new_tasks(table, scenario.cells.count),
             channel_backlog_s=np.zeros((shape[0], scenario.cells.count)),
             local_backlog_s=np.zeros((shape[0], scenario.cells.count)),
-            **fixed_facts(scenario, first),
+            **fixed_facts(scenario, first) | {"cores": np.ones(shape, np.int64)},
             alive=np.ones(shape, bool),
             speed_hz=np.tile([server.speed for server in scenario.servers], (shape[0], 1)),
             queue_tasks=np.bincount(self._places, minlength=head_cycles.size).reshape(shape),
@@ -163,16 +164,17 @@ class Paper:
             **{when + name: value for name, value in self._in_force.items() for when in ("", "next_", "pending_")},
         )
 
-    def _task_columns(self, tasks: NDArray[Any], server: NDArray[np.int64]) -> Columns:
+    def _task_columns(self, tasks: NDArray[Any]) -> Columns:
         drawn, admitted = {name: column[self._ids] for name, column in self._drawn.items()}, tasks["admitted"]
+        task_class = drawn.pop("task_class")
         stages = ("queue_s", "execute_s", "finality_s", "latency_s")
         spans = {name: np.where(admitted, tasks[name], np.nan) for name in stages}
         return {
             "task_id": self._ids,
             **drawn,
-            "server": server,
+            **({"class": task_class} if self.scenario.workload.classes else {}),
+            **{name: tasks[name] for name in ("server", "upload_s", "energy_j", "price")},
             "dispatch_s": self.slot * self.scenario.slot - drawn["created_s"],
-            "upload_s": tasks["upload_s"],
             **spans,
             "cpu_s": np.full(len(tasks), np.nan),
             "outcome": results.outcomes(spans["latency_s"], drawn["deadline_s"], ~admitted),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 
 from edgeledger.controller.cells import paper
 from edgeledger.controller.cells.spaces import action_sizes, unflatten_action
-from edgeledger.model.verification import verification_cycles
+from edgeledger.model.reward import slot_rewards
+from edgeledger.model.system import System, verification_cycles
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import World, score_unit, uplink_bps
 from edgeledger.scenario.world.radio import gains
@@ -63,7 +65,7 @@ def test_worked_example(case, monkeypatch):
     assert servers["speed_hz"] == exactly(expected["effective_hz"])
     assert slot["primary"] == expected["primary"]
     assert ledger.capacity(action["block_bits"]) == expected["eq12_delta"]
-    eq8_cycles = verification_cycles(expected["eq12_delta"], 3, ledger.signature_cycles, ledger.mac_cycles, True)
+    eq8_cycles = verification_cycles(System.of(scenario).chain, expected["eq12_delta"], action["block_bits"], True)
     assert eq8_cycles / servers["speed_hz"][slot["primary"]] == exactly(expected["eq8_primary_s"])
     assert slot["verification_s"] == exactly(max(expected["eq8_primary_s"], expected["eq9_replica_s"]))
     assert slot["finality_s"] - action["interval_s"] - slot["verification_s"] == exactly(expected["eq10_delivery_s"])
@@ -111,3 +113,35 @@ def test_without_a_ledger_every_admitted_task_counts_at_once():
     assert not episode.tasks["finality_s"].any()
     assert len(episode.blocks["height"]) == 0
     assert episode.slots["throughput_per_s"].sum() == len(episode.tasks["cell"])
+
+
+def test_each_task_goes_where_task_server_says():
+    scenario = factory("cells.server_choice=per_task", "duration=1 s")
+    engine = paper.Paper(scenario, [0])
+    task_server = np.arange(engine.observe().new_tasks.sum()) % 6
+    engine.step(replace(Fixed(scenario).decision, task_server=task_server[None]))
+    tasks = engine.finish()[0].tasks
+    assert tasks["server"].tolist() == task_server.tolist()
+    assert tasks["upload_s"] == exactly(tasks["bits"] / uplink_bps(scenario)[tasks["cell"], task_server])
+
+
+def test_weights_and_costs_count_as_on_the_other_engines():
+    scenario = factory(
+        *("workload.classes=[{name: a, rate: 4/s, weight: 3}, {name: b, rate: 9/s}]", "servers.*.buffer=20"),
+        *("servers.*.power={idle: 10 W, busy: 40 W}", "servers.*.price_per_gcycle=0.2"),
+        *("reward.energy_cost=0.1", "reward.price_cost=0.5"),
+    )
+    episode = episode_of(scenario, Fixed(scenario), model="paper")
+    tasks, executed = episode.tasks, ~has(episode, "rejected")
+    assert set(tasks["class"]) == {0, 1} and 0.1 < executed.mean() < 0.9
+    seconds = executed * tasks["cycles"] / np.take([server.speed for server in scenario.servers], tasks["server"])
+    assert tasks["energy_j"] == exactly(0.1 * tasks["upload_s"] + 30 * seconds)
+    assert tasks["price"] == exactly(executed * tasks["cycles"] * 0.2e-9)
+    assert episode.slots["reward"].sum() == exactly(slot_rewards(scenario, tasks, episode.blocks, 20).sum())
+
+
+def test_a_server_is_busy_for_as_long_as_its_tasks_take():
+    scenario = factory("ledger.consensus=none", "workload.rate=1/s", "workload.burst=null")
+    episode = episode_of(scenario, Fixed(scenario), model="paper")
+    executed_s = np.bincount(episode.tasks["server"], episode.tasks["execute_s"], 6)
+    assert episode.slots["busy_s"].sum(axis=0) == exactly(executed_s)
