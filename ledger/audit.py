@@ -33,7 +33,7 @@ _STAGE_COLUMNS = ("dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s"
 _ROUNDING_S = 1e-6
 
 
-class Problem(NamedTuple):
+class Finding(NamedTuple):
     source: str
     """A replica's node id, `tasks.csv` or `summary.json`."""
     height: int | None
@@ -55,7 +55,7 @@ class Audit:
     """How far each replica checks out. One that is merely behind is no problem."""
     tasks: int | None
     """The rows of `tasks.csv` that were compared with the chain, if there is such a file."""
-    problems: Sequence[Problem]
+    problems: Sequence[Finding]
     """Lowest height first."""
     missing: Mapping[str, str]
     """The replicas that the summary says could not be fetched, and why."""
@@ -147,7 +147,7 @@ def audit_run(place: Path, rule: Rule | None = None, genesis: Genesis | None = N
                     require(block.hash == hashes[block.height - 1], "differs from another replica's certified block")
                     heights[node] = block.height
         except (Rejected, StoreError) as error:
-            problems.append(Problem(node, heights[node] + 1, str(error)))
+            problems.append(Finding(node, heights[node] + 1, str(error)))
 
     folder = place.parent if place.name == "ledger" else place
     finished = not (folder / UNFINISHED_FILE).exists()
@@ -155,18 +155,18 @@ def audit_run(place: Path, rule: Rule | None = None, genesis: Genesis | None = N
         summary = read_summary(folder)
     except ValueError as error:
         summary = Summary()
-        problems.append(Problem(SUMMARY_FILE, None, f"is unreadable: {error}"))
+        problems.append(Finding(SUMMARY_FILE, None, f"is unreadable: {error}"))
     holders = [node for node, member in genesis.members.items() if member.role != pb.CONTROLLER]
     absent = [node for node in holders if node not in files] if place.is_dir() else []
     missing = {node: summary.missing[node] for node in absent if node in summary.missing}
-    problems += [Problem(node, None, "its replica is missing") for node in absent if node not in missing]
+    problems += [Finding(node, None, "its replica is missing") for node in absent if node not in missing]
 
     tasks = None
     if has_tasks:
         tasks, mismatches = _compare_tasks(place / TASKS_FILE, entries, summary, finished)
         problems += mismatches
     elif summary.outcomes and folder == place:
-        problems.append(Problem(TASKS_FILE, None, "is missing"))
+        problems.append(Finding(TASKS_FILE, None, "is missing"))
     problems.sort(key=lambda problem: (problem.height is None, problem.height or 0))
     return Audit(genesis.chain_id, len(hashes), records, heights, tasks, problems, missing, finished)
 
@@ -205,14 +205,14 @@ def _note_records(block: Committed, genesis: Genesis, entries: dict[int, list[_E
 
 def _compare_tasks(
     file: Path, entries: dict[int, list[_Entry]], summary: Summary, finished: bool
-) -> tuple[int, list[Problem]]:
+) -> tuple[int, list[Finding]]:
     problems = []
     listed: dict[int, str] = {}
     with file.open(newline="", encoding="utf-8") as stream:
         rows = csv.DictReader(stream, restval="")
         try:
             if missing := _TASK_COLUMNS.difference(rows.fieldnames or ()):
-                return 0, [Problem(TASKS_FILE, None, f"has no column {', '.join(sorted(missing))}")]
+                return 0, [Finding(TASKS_FILE, None, f"has no column {', '.join(sorted(missing))}")]
             for row in rows:
                 task_id = int(row["task_id"])
                 on_chain = entries.get(task_id, [])
@@ -222,28 +222,28 @@ def _compare_tasks(
                     else _self_mismatch(row) or _task_mismatch(row, on_chain)
                 ):
                     problems.append(
-                        Problem(TASKS_FILE, on_chain[0].height if on_chain else None, f"task {task_id} {reason}")
+                        Finding(TASKS_FILE, on_chain[0].height if on_chain else None, f"task {task_id} {reason}")
                     )
                 listed[task_id] = row["outcome"]
         except (ValueError, csv.Error) as error:
-            return len(listed), [*problems, Problem(TASKS_FILE, None, f"line {rows.line_num} is unreadable: {error}")]
+            return len(listed), [*problems, Finding(TASKS_FILE, None, f"line {rows.line_num} is unreadable: {error}")]
     if not finished:
         return len(listed), problems
     # While the tasks of an interrupted run settle, the cells go on with later ones, which have no row.
     last = max(listed, default=-1) if summary.interrupted else math.inf
     unlisted = sorted(task for task in entries.keys() - listed.keys() if task <= last)
-    problems += [Problem(TASKS_FILE, entries[each][0].height, f"task {each} is on the chain only") for each in unlisted]
+    problems += [Finding(TASKS_FILE, entries[each][0].height, f"task {each} is on the chain only") for each in unlisted]
     return len(listed), problems + _miscounted(listed, summary)
 
 
-def _miscounted(listed: Mapping[int, str], summary: Summary) -> list[Problem]:
+def _miscounted(listed: Mapping[int, str], summary: Summary) -> list[Finding]:
     """Task ids rise with time, so the tasks after the warm-up are the last ones."""
     if not summary.outcomes:
         return []
     warmup = max(len(listed) - sum(summary.outcomes.values()), 0) if summary.has_warmup else 0
     counts = Counter(listed[task] for task in sorted(listed)[warmup:])
     return [
-        Problem(SUMMARY_FILE, None, f"counts {count} tasks as {outcome}, and {TASKS_FILE} has {counts[outcome]}")
+        Finding(SUMMARY_FILE, None, f"counts {count} tasks as {outcome}, and {TASKS_FILE} has {counts[outcome]}")
         for outcome, count in summary.outcomes.items()
         if count != counts[outcome]
     ]

@@ -12,7 +12,7 @@ from edgeledger.ledger.blocks import Certified, parse_header
 from edgeledger.ledger.catchup import CatchUp
 from edgeledger.ledger.consensus import Consensus, Proposal
 from edgeledger.ledger.errors import Rejected, require
-from edgeledger.ledger.genesis import Settings
+from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.output import Outlet, Promises, Verification
 from edgeledger.ledger.pool import Pool, share_bytes
@@ -27,11 +27,11 @@ FORWARDED_TRANSACTIONS = 16
 
 
 @dataclass(frozen=True, slots=True)
-class Status:
+class CoreStatus:
     """What a replica knows beyond the replicated state."""
 
     view: int
-    pending: Settings | None
+    pending: ChainSettings | None
     mempool_records: int
     """Not counting those in flight."""
     in_flight_records: int | None
@@ -110,12 +110,12 @@ class Core:
         alarm_s = self._consensus.alarm_s if self._consensus else math.inf
         return min(alarm_s, self._propose_s, self._resend_s, self._catch_up.alarm_s)
 
-    def status(self) -> Status:
+    def status(self) -> CoreStatus:
         proposal = self._consensus.proposal if self._consensus else None
         in_flight = [transaction for transaction, _ in proposal.effect.won] if proposal else []
         pooled = sum(each.records for each in in_flight if each.digest in self._agenda.mempool.waiting)
         view = self._consensus.view if self._consensus else 0
-        return Status(
+        return CoreStatus(
             view=view,
             pending=self._agenda.change.settings if self._agenda.change else None,
             mempool_records=self._agenda.mempool.records - pooled,

@@ -14,7 +14,7 @@ MICROTOKENS = 1_000_000
 MAX_INTERVAL_S = 86_400
 
 
-class Settings(NamedTuple):
+class ChainSettings(NamedTuple):
     """What the controller may change."""
 
     validators: tuple[str, ...]
@@ -22,7 +22,7 @@ class Settings(NamedTuple):
     block_bits: int
 
     @classmethod
-    def from_wire(cls, settings: pb.Settings) -> "Settings":
+    def from_wire(cls, settings: pb.Settings) -> "ChainSettings":
         return cls(tuple(settings.validators), settings.interval_s, settings.block_bits)
 
     def to_wire(self) -> pb.Settings:
@@ -63,13 +63,13 @@ class Genesis:
         chosen = set(edges)
         return tuple(node for node in self.edges if node in chosen)
 
-    def check_settings(self, settings: pb.Settings) -> Settings:
+    def check_settings(self, settings: pb.Settings) -> ChainSettings:
         """The settings with their validators in index order, if a chain could run on them."""
         validators = self.in_index_order(settings.validators)
         require(len(validators) == len(settings.validators), "validators are not distinct edge servers")
         require(0 <= settings.interval_s <= MAX_INTERVAL_S, "interval out of range")
         require(self.capacity(settings.block_bits) > 0, "block too small for one record")
-        return Settings(validators, settings.interval_s, settings.block_bits)
+        return ChainSettings(validators, settings.interval_s, settings.block_bits)
 
     def capacity(self, block_bits: int) -> int:
         """Records to a block."""
@@ -86,6 +86,6 @@ class Genesis:
         """How long the slowest link between validators takes to carry this much."""
         return bits / self.terms.slowest_link_bps if self.terms.slowest_link_bps else 0.0
 
-    def timeout_s(self, settings: Settings) -> float:
+    def timeout_s(self, settings: ChainSettings) -> float:
         """The time that a proposer has in view 0, from when its block is due."""
         return first_timeout_s(self.terms.slack_s, self.crossing_s(settings.block_bits), self.terms.delay_s)

@@ -24,14 +24,14 @@ from edgeledger.proto import ledger_pb2 as pb
 BLOCKS_PER_ANSWER = 64
 
 
-class Timer(Protocol):
+class Cancellable(Protocol):
     def cancel(self) -> object: ...
 
 
-class Clock(Protocol):
+class Scheduler(Protocol):
     def now(self) -> float: ...
 
-    def call_at(self, at_s: float, action: Callable[[], object], /) -> Timer: ...
+    def call_at(self, at_s: float, action: Callable[[], object], /) -> Cancellable: ...
 
 
 def replay(store: Store, state: State) -> Iterator[Committed]:
@@ -62,7 +62,7 @@ class Replica:
         self,
         signer: Signer,
         store: Store,
-        clock: Clock,
+        clock: Scheduler,
         *,
         send: Callable[[Sequence[str], bytes, float], object],
         on_block: Callable[[Committed], object],
@@ -77,7 +77,7 @@ class Replica:
         self._core = Core(signer, self.state, last[0] if last else None, store.promises(self.state.height + 1))
         self.status = self._core.status
         self._behaviour: Behaviour | None = None
-        self._timer: Timer | None = None
+        self._timer: Cancellable | None = None
         self._timer_s = math.inf
         self._flushing = self._closed = False
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from edgeledger.ledger.blocks import Block, Certified, check_certificate
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.genesis import Settings
+from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.rules import Rule, Standing, choose_committee, order_proposers, rule_of
 from edgeledger.ledger.statements import Record
@@ -25,7 +25,7 @@ class Change(NamedTuple):
     """The controller's numbered wish for new settings."""
 
     number: int
-    settings: Settings
+    settings: ChainSettings
     signed: pb.Signed
 
 
@@ -63,7 +63,7 @@ class Effect:
     convicted: Mapping[str, Offence]
     asked: tuple[str, ...]
     change_number: int
-    settings: Settings
+    settings: ChainSettings
 
     def accounts_digest(self) -> bytes:
         lines = (f"{balance} {self.convicted.get(node, 'honest')}\n" for node, balance in self.balances.items())
@@ -79,9 +79,9 @@ class Committed:
     proposer: str
     proposed_s: float
     view: int
-    settings: Settings
+    settings: ChainSettings
     """Those under which it was agreed."""
-    next_settings: Settings
+    next_settings: ChainSettings
     change_number: int
     facts: BlockFacts
     convicted: Mapping[str, Offence]
@@ -156,7 +156,7 @@ class State:
         require(len(header.readies) <= len(self.genesis.edges), "oversized")
         effect = draft.finish(change, {signed.signer: read_ready(self.verifier, signed) for signed in header.readies})
 
-        require(Settings.from_wire(header.next) == effect.settings, "wrong settings")
+        require(ChainSettings.from_wire(header.next) == effect.settings, "wrong settings")
         require(header.accounts_digest == effect.accounts_digest(), "wrong balances")
         return effect
 
@@ -269,7 +269,7 @@ class Draft:
             convicted=convicted,
             asked=asked,
             change_number=change.number if change else state.change_number,
-            settings=Settings(validators, wish.interval_s, wish.block_bits),
+            settings=ChainSettings(validators, wish.interval_s, wish.block_bits),
         )
 
     def _balances(self, charged_bits: int, convicted: Collection[str]) -> dict[str, int]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.genesis import Genesis, Settings
+from edgeledger.ledger.genesis import ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer, Verifier
 from edgeledger.ledger.wire import MAX_DIGEST_BYTES, parse
 from edgeledger.proto import ledger_pb2 as pb
@@ -141,7 +141,7 @@ def conviction_transaction(mismatches: Sequence[bytes]) -> bytes:
     return pb.Transaction(conviction=statements).SerializeToString()
 
 
-def change_message(controller: Signer, number: int, settings: Settings) -> bytes:
+def change_message(controller: Signer, number: int, settings: ChainSettings) -> bytes:
     """For each edge server's `Replica.receive`. Numbers start at 1, and the highest wins."""
     change = controller.sign(pb.CHANGE, pb.Change(number=number, settings=settings.to_wire()))
     return pb.Message(change=change).SerializeToString()

@@ -34,7 +34,7 @@ def holds(claims: Claims, author: str, number: int, part: int) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
+class ExecutedOrder:
     """An order and its results. The totals count executed assignments only."""
 
     cell: str
@@ -69,7 +69,7 @@ class Transaction:
     digest: bytes
     records: int = 0
     claims: Claims = field(default_factory=dict)
-    work: Work | None = None
+    work: ExecutedOrder | None = None
     charge: Charge | None = None
 
 
@@ -109,17 +109,17 @@ def _skip(kind: pb.Kind.ValueType, signed: pb.Signed) -> bytes:
     return b""
 
 
-def _read_work(verifier: Verifier, task: pb.Transaction.Task, check: _Open) -> Work:
+def _read_work(verifier: Verifier, task: pb.Transaction.Task, check: _Open) -> ExecutedOrder:
     order = parse_order(verifier.genesis, task.order)
     cell, server = task.order.signer, order.server
     order_digest = check(pb.ORDER, task.order) or verifier.digest(pb.ORDER, cell, task.order.body)
     digests = parse_results(task.results, server, order_digest, len(order.task_ids))
     check(pb.RESULTS, task.results)
     offloaded_bits = 0 if server == cell else sum(compress(order.bits[:], digests))
-    return Work(cell, server, order, digests, sum(compress(order.cycles[:], digests)), offloaded_bits)
+    return ExecutedOrder(cell, server, order, digests, sum(compress(order.cycles[:], digests)), offloaded_bits)
 
 
-def _claims_of(work: Work) -> Claims:
+def _claims_of(work: ExecutedOrder) -> Claims:
     claims: dict[Page, int] = {}
     for task_id, part in compress(zip(work.order.task_ids[:], work.order.parts[:], strict=True), work.digests):
         page, bit = claim(work.cell, task_id, part)

@@ -11,9 +11,9 @@ from prometheus_client import REGISTRY
 from edgeledger.ledger.errors import RuleError, StoreError
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics, work
-from edgeledger.node.cell import Cell
-from edgeledger.node.member import ledger_file
-from edgeledger.node.server import Server
+from edgeledger.node.cell import CellNode
+from edgeledger.node.ledger_node import ledger_file
+from edgeledger.node.server import ServerNode
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.identity import OPERATOR, Identity
 from edgeledger.runtime.process import Context, NodeService, admit_run, main
@@ -22,14 +22,14 @@ from edgeledger.runtime.transport import admit
 _CHUNK_BYTES = 1 << 20
 
 
-class Service(NodeService):
+class ServerOrCellService(NodeService):
     bad_plan = (ValueError, RuleError)
 
     def __init__(self, identity: Identity, data: Path) -> None:
         if identity.members[identity.name].role == "cell":
-            super().__init__(identity, data, partial(Cell, figures=metrics.Cell(REGISTRY)))
+            super().__init__(identity, data, partial(CellNode, figures=metrics.CellMetrics(REGISTRY)))
         else:
-            super().__init__(identity, data, partial(Server, figures=metrics.Server(REGISTRY)))
+            super().__init__(identity, data, partial(ServerNode, figures=metrics.ServerMetrics(REGISTRY)))
 
     async def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.Calibration:
         await admit(context, [OPERATOR])
@@ -55,4 +55,4 @@ class Service(NodeService):
 
 
 if __name__ == "__main__":
-    main(Service)
+    main(ServerOrCellService)

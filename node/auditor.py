@@ -12,7 +12,7 @@ from edgeledger.ledger.transactions import Transaction
 from edgeledger.model.system import LOCAL
 from edgeledger.node.courier import Courier
 from edgeledger.node.disputes import Disputes
-from edgeledger.node.member import Member
+from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
 from edgeledger.node.task import Part
 from edgeledger.node.work import payload_of
@@ -43,7 +43,7 @@ class _Case:
 class Auditor:
     def __init__(
         self,
-        cell: Member,
+        cell: LedgerNode,
         replica: Replica,
         courier: Courier,
         placement: Placement,

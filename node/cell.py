@@ -18,19 +18,19 @@ from edgeledger.node import metrics
 from edgeledger.node.auditor import Auditor
 from edgeledger.node.courier import Courier
 from edgeledger.node.disputes import Disputes
-from edgeledger.node.member import Member
+from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
 from edgeledger.node.task import REPLACEMENT, Parcel, Part, Task
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED, draw_world
 
 
-class Cell(Member):
-    def __init__(self, run: Run, figures: metrics.Cell) -> None:
+class CellNode(LedgerNode):
+    def __init__(self, run: NodeRun, figures: metrics.CellMetrics) -> None:
         super().__init__(run, figures)
         scenario = self.scenario
         index, world = scenario.cell_nodes.index(self.name), draw_world(scenario, run.plan.seed)

@@ -10,7 +10,7 @@ from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_int
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu
 from edgeledger.node.executor import Execution, Executor
-from edgeledger.node.member import Member
+from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
 from edgeledger.node.task import PARCEL_S, Duplex, Parcel, Part, Route, most_parcel_parts
 from edgeledger.node.work import digest, payload_of
@@ -37,9 +37,9 @@ def _download_s(parcel: Parcel, digests: list[bytes]) -> float:
 class Courier:
     def __init__(
         self,
-        cell: Member,
+        cell: LedgerNode,
         placement: Placement,
-        figures: metrics.Cell,
+        figures: metrics.CellMetrics,
         on_results: Callable[[Parcel, list[bytes]], None],
         on_failure: Callable[[Part], None],
     ) -> None:

@@ -10,7 +10,7 @@ from edgeledger.runtime.clock import Clock, Timer
 
 
 @dataclass(slots=True, eq=False)
-class Job:
+class CpuJob:
     cycles_left: float
     on_end: Callable[[float], None]
     """Given the time at which the job was due to end."""
@@ -28,9 +28,9 @@ class Cpu:
         self.speed_hz = speed_hz
         self._clock = clock
         self._cores, self._shared = cores, shared
-        self._running: list[Job] = []
-        self._urgent: deque[Job] = deque()
-        self._waiting: list[tuple[float, int, Job]] = []
+        self._running: list[CpuJob] = []
+        self._urgent: deque[CpuJob] = deque()
+        self._waiting: list[tuple[float, int, CpuJob]] = []
         """A heap, by rank and then by order of arrival."""
         self._arrivals = itertools.count()
         self._busy_s = 0.0
@@ -38,7 +38,7 @@ class Cpu:
         self._timer: Timer | None = None
         self._calls: deque[tuple[Callable[[float], None], float]] = deque()
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: CpuJob) -> None:
         self._advance()
         if job.is_task:
             heapq.heappush(self._waiting, (job.rank, next(self._arrivals), job))
@@ -64,7 +64,7 @@ class Cpu:
         running = [max(job.cycles_left - done, 0.0) for job in self._running if job.is_task]
         return sum(running) + sum(job.cycles_left for *_, job in self._waiting), running[0] if running else 0.0
 
-    def cycles_left_of(self, job: Job) -> float:
+    def cycles_left_of(self, job: CpuJob) -> float:
         done = (self._present_s() - self._at_s) * self._job_hz() if job in self._running else 0.0
         return max(job.cycles_left - done, 0.0)
 
@@ -75,7 +75,7 @@ class Cpu:
     def _job_hz(self) -> float:
         return self.speed_hz * min(1.0, self._cores / max(len(self._running), 1))
 
-    def _next_end(self) -> tuple[float, Job]:
+    def _next_end(self) -> tuple[float, CpuJob]:
         job = min(self._running, key=lambda job: job.cycles_left)
         return self._at_s + max(job.cycles_left, 0.0) / self._job_hz(), job
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.node.courier import Courier
-from edgeledger.node.member import Member
+from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
 from edgeledger.node.task import REPLACEMENT, Part
 
@@ -30,7 +30,7 @@ class Disputes:
     """A trial runs beside its task, which stays final meanwhile, so a false accusation costs work and nothing else."""
 
     def __init__(
-        self, cell: Member, courier: Courier, placement: Placement, replace: Callable[[Part, Part], None]
+        self, cell: LedgerNode, courier: Courier, placement: Placement, replace: Callable[[Part, Part], None]
     ) -> None:
         self._cell, self._courier, self._placement, self._replace = cell, courier, placement, replace
         self._open: dict[tuple[int, int], _Dispute] = {}
@@ -80,7 +80,7 @@ class Disputes:
         if not servers:
             self._try_later(dispute)
             return
-        # An accuser would be confirming its own word, so it is asked only when no one else is left.
+        # An accuser would be confirming its own result, so it is asked only when no one else is left.
         route = self._placement.reroute(part, servers - dispute.accusers or servers, self._cell.clock.now())
         trial = Part(
             part.task, part.index + REPLACEMENT, part.bits, part.cycles, route, dispute.attempts, on_trial=True

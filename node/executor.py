@@ -9,10 +9,10 @@ from functools import partial
 from prometheus_client import Counter
 
 from edgeledger.ledger.statements import Assignment
-from edgeledger.node.cpu import Cpu, Job
+from edgeledger.node.cpu import Cpu, CpuJob
 from edgeledger.node.meter import Meter
 from edgeledger.node.work import TaskFunction, execute, hash_chain
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 
 # Handing work to a thread costs more than this many rounds of the hash chain.
 _INLINE_ROUNDS = 1000
@@ -34,7 +34,7 @@ class Execution:
 
 
 class Executor:
-    def __init__(self, run: Run, meter: Meter, threads: int, work_cpu: Counter) -> None:
+    def __init__(self, run: NodeRun, meter: Meter, threads: int, work_cpu: Counter) -> None:
         self._meter = meter
         self._work_cpu = work_cpu
         self._run = run
@@ -73,7 +73,7 @@ class Executor:
 
         amounts = [each.cycles for each in assignments]
         cycles = sum(amounts)
-        job = Job(cycles, end, start, rank=rank)
+        job = CpuJob(cycles, end, start, rank=rank)
         if cycles and not is_check:
             task_ids = [each.task_id for each in assignments]
             self._meter.begin(job, "cycles", task_ids, amounts, lambda: 1 - cpu.cycles_left_of(job) / cycles)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Literal, NamedTuple
 
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 from edgeledger.scenario.schema.scenario import Scenario
 
 Unit = Literal["cycles", "radio_j"]
@@ -19,7 +19,7 @@ class _Activity(NamedTuple):
 class Meter:
     """Each upload or execution is reported once: as it ends, or as far as it got when the node or the run does."""
 
-    def __init__(self, run: Run, scenario: Scenario) -> None:
+    def __init__(self, run: NodeRun, scenario: Scenario) -> None:
         self._run = run
         self._under_way: dict[Hashable, _Activity] = {}
         self._stopped = False

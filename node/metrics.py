@@ -10,7 +10,7 @@ from edgeledger.scenario.world import OUTCOMES, STAGES
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 20, 60)
 
 
-class Replica:
+class ReplicaMetrics:
     """What servers and cells share."""
 
     def __init__(self, registry: CollectorRegistry) -> None:
@@ -31,14 +31,14 @@ class Replica:
         self.dropped = DROPPED.labels("ledger")
 
 
-class Server(Replica):
+class ServerMetrics(ReplicaMetrics):
     def __init__(self, registry: CollectorRegistry) -> None:
         super().__init__(registry)
-        self.queue_tasks = self._gauge("queue_tasks", "Tasks at the server, the running one included")
+        self.queue_tasks = self._gauge("queue_tasks", "Tasks at the server, running ones included")
         self.queue_cycles = self._gauge("queue_cycles", "Cycles left of the tasks at the server")
 
 
-class Cell(Replica):
+class CellMetrics(ReplicaMetrics):
     def __init__(self, registry: CollectorRegistry) -> None:
         super().__init__(registry)
         self.offered = self._counter("tasks_offered", "Tasks created")

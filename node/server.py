@@ -9,14 +9,14 @@ from edgeledger.ledger.state import BlockFacts
 from edgeledger.ledger.statements import Order, Record, check_order, check_results, sign_mismatch, sign_results
 from edgeledger.model.system import SHARED, UNBOUNDED, queue_rank, verification_cycles
 from edgeledger.node import metrics
-from edgeledger.node.cpu import Cpu, Job
+from edgeledger.node.cpu import Cpu, CpuJob
 from edgeledger.node.executor import Execution, Executor
-from edgeledger.node.member import Member
+from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.work import can_run, digest, made_up
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Channel, Invalid
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.world import draw_links
 
@@ -29,8 +29,8 @@ def _guess(payload: bytes, rounds: int) -> bytes:
     return os.urandom(32)
 
 
-class Server(Member):
-    def __init__(self, run: Run, figures: metrics.Server) -> None:
+class ServerNode(LedgerNode):
+    def __init__(self, run: NodeRun, figures: metrics.ServerMetrics) -> None:
         super().__init__(run, figures)
         scenario = self.scenario
         index = self.servers.index(self.name)
@@ -149,7 +149,7 @@ class Server(Member):
             self.clock.slip_s = 0.0
         if cycles:
             resume = partial(self.clock.call_as, action=done, slip_s=self.clock.slip_s)
-            self._cpu.submit(Job(cycles, resume, is_task=False))
+            self._cpu.submit(CpuJob(cycles, resume, is_task=False))
         else:
             done()
 

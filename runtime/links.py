@@ -51,7 +51,7 @@ class Channel:
         return self.next_start_s(now_s) - now_s
 
 
-class Links:
+class EmulatedLinks:
     def __init__(self, identity: Identity, plan: Plan, clock: Clock) -> None:
         self.mesh = Mesh(identity, plan.run, plan.delays_s, self._hold, lambda peer, up: self.on_change(peer, up))
         self.delays_s: Mapping[str, float] = dict(plan.delays_s)

@@ -21,7 +21,7 @@ from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.runtime.identity import OPERATOR, Identity
 from edgeledger.runtime.mesh import MeshService
-from edgeledger.runtime.run import Role, Run
+from edgeledger.runtime.run import NodeRun, Role
 from edgeledger.runtime.transport import admit, serve
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -39,7 +39,7 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
     bad_plan: tuple[type[Exception], ...] = (ValueError,)
     """What a role raises for a plan that the user must put right."""
 
-    def __init__(self, identity: Identity, data: Path, role_for: Callable[[Run], Role]) -> None:
+    def __init__(self, identity: Identity, data: Path, role_for: Callable[[NodeRun], Role]) -> None:
         self.role_for = role_for
         self.identity = identity
         self.data = data
@@ -82,7 +82,7 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
             stream = aiter(commands)
             plan = (await anext(stream)).plan
             await admit_run(context, plan.run)
-            run = Run(self.identity, plan, self.data, events.put_nowait)
+            run = NodeRun(self.identity, plan, self.data, events.put_nowait)
             writer = asyncio.create_task(write())
             try:
                 try:

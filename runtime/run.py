@@ -14,18 +14,18 @@ from prometheus_client import Histogram
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.clock import Clock
 from edgeledger.runtime.identity import Identity
-from edgeledger.runtime.links import Links
+from edgeledger.runtime.links import EmulatedLinks
 
 HOST_LAG = Histogram(
     "edgeledger_host_lag_seconds",
     "How late the host ran each scheduled event",
     buckets=(0.001, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1),
 )
-# After a pause or a restart a node works off what piled up. That lateness is the scenario's doing.
+# After a pause or a restart a node handles what fell due meanwhile. That lateness is the scenario's doing.
 _RECOVERY_WALL_S = 0.5
 
 
-class Run:
+class NodeRun:
     def __init__(self, identity: Identity, plan: pb.Plan, data: Path, emit: Callable[[pb.Event], None]) -> None:
         self.identity = identity
         self.plan = plan
@@ -36,7 +36,7 @@ class Run:
         self.tick = pb.Tick()
         """Filled in as things happen."""
         self.clock = Clock(plan.time_scale, self._note_lag)
-        self.links = Links(identity, plan, self.clock)
+        self.links = EmulatedLinks(identity, plan, self.clock)
         self.before_kill: list[Callable[[], None]] = []
         """Called as the scenario kills this node, to add last measurements to the tick."""
         self._lag_s = 0.0
@@ -124,7 +124,7 @@ class Run:
 class Role:
     """What a server, a cell or the controller does in a run."""
 
-    def __init__(self, run: Run, slot_s: float) -> None:
+    def __init__(self, run: NodeRun, slot_s: float) -> None:
         self.run = run
         self.slot_s = slot_s
         self.slot = -1
@@ -164,9 +164,9 @@ class Role:
         if not self.halted:
             self.begin_slot()
         self.run.close_tick(self.slot)
-        self.run.clock.call_at(self.slot * self.slot_s + self.run.plan.quiet_s, self._after_rush)
+        self.run.clock.call_at(self.slot * self.slot_s + self.run.plan.quiet_s, self._report_slot)
         self.run.clock.call_at((self.slot + 1) * self.slot_s, self._next_slot)
 
-    def _after_rush(self) -> None:
+    def _report_slot(self) -> None:
         self.run.send_ticks()
         self.update_metrics()

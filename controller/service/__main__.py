@@ -20,7 +20,7 @@ from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
 
-class Service(NodeService, rpc.TrainerServicer):
+class ControllerService(NodeService, rpc.TrainerServicer):
     def __init__(self, identity: Identity, data: Path) -> None:
         super().__init__(identity, data, Controller)
         for member in identity.members.values():
@@ -62,4 +62,4 @@ class Service(NodeService, rpc.TrainerServicer):
 
 
 if __name__ == "__main__":
-    main(Service)
+    main(ControllerService)

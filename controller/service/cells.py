@@ -8,30 +8,30 @@ import numpy as np
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts
 from edgeledger.controller.service import metrics
 from edgeledger.controller.service.reports import Reports
-from edgeledger.ledger.genesis import Genesis, Settings
+from edgeledger.ledger.genesis import ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.statements import change_message
 from edgeledger.model.reward import horizon_s
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 from edgeledger.scenario.schema.scenario import Scenario
 
 _TASK_COLUMNS = ("classes", "bits", "cycles", "created_s", "deadlines_s", "stages", "servers")
 
 
-class Cells:
-    def __init__(self, run: Run, scenario: Scenario) -> None:
+class CellsAdapter:
+    def __init__(self, run: NodeRun, scenario: Scenario) -> None:
         self._run, self._scenario = run, scenario
         self._genesis = Genesis(run.plan.genesis)
         self._signer = Signer(self._genesis, run.identity.name, run.identity.signing_seed)
         self._servers = servers = [server.node for server in scenario.servers]
         self._block_sizes = [round(bits) for bits in scenario.ledger.block_sizes]
-        # The last word from each server stands while it is silent.
+        # A server's last report stands while it is silent.
         self._speed_hz = np.array([server.speed for server in scenario.servers])
         self._link_bps = np.full((len(servers), len(servers)), min(scenario.links.rates))
         self._chain = wire.ServerReport(settings=self._genesis.settings.to_wire(), proposer=self._genesis.edges[0])
-        self._asked: deque[tuple[float, Settings]] = deque(maxlen=64)
+        self._asked: deque[tuple[float, ChainSettings]] = deque(maxlen=64)
         """When each recent change reached the servers."""
         self._number = 0
         self._fixed_facts = {name: value[0] for name, value in fixed_facts(scenario, np.zeros(1)).items()}
@@ -49,7 +49,7 @@ class Cells:
         if scenario.ledger.consensus != "none":
             self._chain = max(reports.servers.values(), key=_freshness, default=self._chain)
         chain, in_flight = self._chain, self._chain.HasField("in_flight_records")
-        in_force = Settings.from_wire(chain.settings)
+        in_force = ChainSettings.from_wire(chain.settings)
         proposed = [settings for at_s, settings in self._asked if in_flight and at_s <= chain.last_proposal_s]
         self._speed_hz = reports.of_servers("speed_hz", self._speed_hz)
         self._link_bps = reports.of_servers("link_bps", self._link_bps)
@@ -95,12 +95,12 @@ class Cells:
         if self._scenario.ledger.consensus != "none":
             seats = tuple(node for node, seated in zip(self._servers, decision.validators[0], strict=True) if seated)
             interval_s = self._scenario.ledger.intervals[decision.interval[0]]
-            self._ask(Settings(seats, interval_s, self._block_sizes[decision.block_size[0]]))
+            self._ask(ChainSettings(seats, interval_s, self._block_sizes[decision.block_size[0]]))
 
-    def _ask(self, settings: Settings) -> None:
+    def _ask(self, settings: ChainSettings) -> None:
         """Submit a change, and again each slot until the chain has it."""
         run = self._run
-        if settings != (self._asked[-1][1] if self._asked else Settings.from_wire(self._chain.settings)):
+        if settings != (self._asked[-1][1] if self._asked else ChainSettings.from_wire(self._chain.settings)):
             # The time numbers it, so that a restarted controller's changes outrank those it has forgotten.
             self._number = max(self._number + 1, int(run.clock.now() * 1000))
             self._asked.append((run.clock.now() + self._scenario.links.delay, settings))
@@ -131,7 +131,7 @@ class Cells:
         # One row of padding, so that the table is never empty.
         return {name: np.append(column[order], 0) for name, column in table.items()}
 
-    def _as_indices(self, prefix: str, settings: Settings) -> dict[str, Any]:
+    def _as_indices(self, prefix: str, settings: ChainSettings) -> dict[str, Any]:
         return {
             f"{prefix}validators": [node in settings.validators for node in self._servers],
             f"{prefix}interval": self._scenario.ledger.intervals.index(settings.interval_s),

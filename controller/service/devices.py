@@ -8,12 +8,12 @@ from edgeledger.controller.service.reports import Reports
 from edgeledger.model.system import LOCAL, System
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 from edgeledger.scenario.schema.scenario import Scenario
 
 
-class Devices:
-    def __init__(self, run: Run, scenario: Scenario) -> None:
+class DevicesAdapter:
+    def __init__(self, run: NodeRun, scenario: Scenario) -> None:
         self._links, self._cells = run.links, scenario.cell_nodes
         self._servers = [server.node for server in scenario.servers]
         count, workload, source_cells = scenario.devices.count, scenario.workload, System.of(scenario).source_cells

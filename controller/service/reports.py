@@ -46,7 +46,7 @@ class Reports:
         return values
 
     def alive(self, servers: Sequence[str]) -> NDArray[np.bool_]:
-        """Those that reported and are not convicted of cheating, by the word of more servers than may be lying."""
+        """Those that reported and are not convicted of cheating, according to more servers than may be lying."""
         witnesses = Counter(node for report in self.servers.values() for node in set(report.convicted))
         convicted = {node for node, count in witnesses.items() if count > tolerated(len(servers))}
         return np.array([index in self.servers and node not in convicted for index, node in enumerate(servers)])

@@ -13,8 +13,8 @@ import numpy as np
 
 from edgeledger.controller.problem import Policy, problem_of
 from edgeledger.controller.service import metrics, relay
-from edgeledger.controller.service.cells import Cells
-from edgeledger.controller.service.devices import Devices
+from edgeledger.controller.service.cells import CellsAdapter
+from edgeledger.controller.service.devices import DevicesAdapter
 from edgeledger.controller.service.reports import Reports, is_valid_server_report
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import REPORT_WAIT
@@ -22,7 +22,7 @@ from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
-from edgeledger.runtime.run import Role, Run
+from edgeledger.runtime.run import NodeRun, Role
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -41,11 +41,11 @@ class Adapter(Protocol):
         """Send the decision to the nodes."""
 
 
-_ADAPTERS: dict[str, Callable[[Run, Scenario], Adapter]] = {"cells": Cells, "devices": Devices}
+_ADAPTERS: dict[str, Callable[[NodeRun, Scenario], Adapter]] = {"cells": CellsAdapter, "devices": DevicesAdapter}
 
 
 class Controller(Role):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: NodeRun) -> None:
         self._scenario = scenario = Scenario.model_validate_json(run.plan.scenario_json)
         super().__init__(run, scenario.slot)
         self._adapter = _ADAPTERS[scenario.problem](run, scenario)
@@ -80,9 +80,9 @@ class Controller(Role):
             return None
         if plan.learn and not hasattr(policy, "learn"):
             raise BadInput("--learn: this policy cannot go on learning; give a learner of the cells problem")
-        # The first decision imports, compiles and allocates. `random` must keep its first draw, so another rehearses.
-        rehearsing = problem.rule("random", scenario, "twin", [0]) if plan.rule == "random" else policy
-        rehearsing.decide(problem.environment(scenario, "twin", [plan.seed]).observe())
+        # The first decision imports, compiles and allocates. `random` must keep its first draw, so a copy makes it.
+        warming_up = problem.rule("random", scenario, "twin", [0]) if plan.rule == "random" else policy
+        warming_up.decide(problem.environment(scenario, "twin", [plan.seed]).observe())
         return policy
 
     def begin_slot(self) -> None:
@@ -167,7 +167,7 @@ class Controller(Role):
         metrics.TOKENS.inc(feedback.tokens)
         metrics.PRIVACY.set(feedback.privacy)
         if self.run.plan.learn:
-            # By then the next slot has been decided, so the lesson takes nothing from that decision.
+            # By then the next slot has been decided, so learning does not delay that decision.
             self.run.clock.call_at((feedback.slot + 1 + REPORT_WAIT) * self.slot_s, partial(self._learn, feedback))
 
     def _learn(self, feedback: pb.Feedback) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from edgeledger.proto import testbed_pb2 as pb
 
-# A node may strike itself this much before the operator's clock says that it is due.
+# A node may start a fault this much before it is due by the operator's clock.
 _EARLY_S = 0.25
 _SILENT = "it stopped answering"
 

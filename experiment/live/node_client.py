@@ -1,4 +1,4 @@
-"""The operator's line to one node."""
+"""The operator's connection to one node."""
 
 import asyncio
 import math
@@ -35,7 +35,7 @@ def explain(node: str, error: grpc.aio.AioRpcError) -> Exception:
     return DeployError(f"{node} failed: {error.details()}")
 
 
-class Line:
+class NodeClient:
     def __init__(self, testbed: Testbed, node: str) -> None:
         self.node = node
         self.channel = open_channel(testbed.identity, node, testbed.address(node))

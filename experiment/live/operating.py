@@ -16,7 +16,7 @@ from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.live.journal import Journal
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.losses import Losses
-from edgeledger.experiment.live.node_client import CALL_S, Line, explain
+from edgeledger.experiment.live.node_client import CALL_S, NodeClient, explain
 from edgeledger.experiment.live.plan import Scales, choose_scales, planned_faults, plans_for
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.folder import naming
@@ -59,7 +59,7 @@ class Operator:
     ) -> None:
         self._scenario, self._testbed, self._writer = scenario, testbed, writer
         self._on_snapshot, self._on_observation = on_snapshot, on_observation
-        self.lines = {node: Line(testbed, node) for node in scenario.nodes}
+        self.clients = {node: NodeClient(testbed, node) for node in scenario.nodes}
         self.stop = writer.stop if writer else threading.Event()
         """Set from any thread to end the run with the slots that have begun."""
         self.slots = scenario.slots
@@ -76,7 +76,7 @@ class Operator:
         self._slot_began = asyncio.Event()
         self.slot = -1
         """That of the last snapshot."""
-        self._ticks = dict.fromkeys(self.lines, -1)
+        self._ticks = dict.fromkeys(self.clients, -1)
         self._news = asyncio.Event()
         self._observation: pb.Relayed | None = None
 
@@ -91,11 +91,11 @@ class Operator:
                 # The controller first: it is the lock that keeps two operators from each taking half a testbed.
                 for nodes in ([CONTROLLER], self._scenario.nodes[:-1]):
                     for node in nodes:
-                        self.lines[node].tell(pb.Command(plan=plans[node]))
-                        holds.append(group.create_task(self._hold(self.lines[node])))
+                        self.clients[node].tell(pb.Command(plan=plans[node]))
+                        holds.append(group.create_task(self._hold(self.clients[node])))
                     await self._require(pb.Event.PLANNED, nodes)
                 self._tell_all(pb.Command(connect=True))
-                await self._require(pb.Event.CONNECTED, self.lines)
+                await self._require(pb.Event.CONNECTED, self.clients)
                 self._begin(run, folder)
                 await self._play(group)
                 halted = await self._halt()
@@ -107,36 +107,36 @@ class Operator:
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         finally:
-            await asyncio.gather(*(line.channel.close() for line in self.lines.values()))
+            await asyncio.gather(*(client.channel.close() for client in self.clients.values()))
 
     async def _calibrate(self) -> pb.Calibration:
         """The weakest server's host sets the scales."""
         workload = self._scenario.workload
         request = pb.CalibrateRequest(function=str(workload.function or ""), payload_bytes=int(workload.mean_bits / 8))
-        answers = await asyncio.gather(*(line.answers(CALL_S) for line in self.lines.values()))
-        if silent := [node for node, answered in zip(self.lines, answers, strict=True) if not answered]:
+        answers = await asyncio.gather(*(client.answers(CALL_S) for client in self.clients.values()))
+        if silent := [node for node, answered in zip(self.clients, answers, strict=True) if not answered]:
             raise DeployError(f"No answer after {CALL_S:.0f} s from {', '.join(silent)}")
         hosts, servers = [], {server.node for server in self._scenario.servers}
-        for node, line in self.lines.items():
+        for node, client in self.clients.items():
             try:
-                await line.synchronize()
+                await client.synchronize()
                 if node in servers:
-                    hosts.append(await line.stub.Calibrate(request, timeout=CALL_S * 3))
+                    hosts.append(await client.stub.Calibrate(request, timeout=CALL_S * 3))
             except grpc.aio.AioRpcError as error:
                 raise explain(node, error) from None
         return pb.Calibration(rounds_per_s=min(h.rounds_per_s for h in hosts), cores=min(h.cores for h in hosts))
 
     def _tell_all(self, command: pb.Command) -> None:
-        for line in self.lines.values():
-            line.tell(command)
+        for client in self.clients.values():
+            client.tell(command)
 
     async def _await(self, step: pb.Event.Step.ValueType, nodes: Iterable[str], patience_s: float) -> list[str]:
         """Those that have not reached the step in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience_s):
                 for node in nodes:
-                    await self.lines[node].reached[step].wait()
-        return [node for node in nodes if not self.lines[node].reached[step].is_set()]
+                    await self.clients[node].reached[step].wait()
+        return [node for node in nodes if not self.clients[node].reached[step].is_set()]
 
     async def _require(self, step: pb.Event.Step.ValueType, nodes: Iterable[str]) -> None:
         patience_s = _PLANNING_S if step == pb.Event.PLANNED else 3 * CALL_S
@@ -172,13 +172,13 @@ class Operator:
         assert self._origin is not None
         return (time.monotonic() - self._origin) / self.scales.time
 
-    async def _hold(self, line: Line) -> None:
+    async def _hold(self, client: NodeClient) -> None:
         try:
-            await line.hold(self._on_event, self._on_break)
+            await client.hold(self._on_event, self._on_break)
         except (DeployError, BadInput) as error:
             self.fail(error)
-            line.up, line.ended = False, line.ended or str(error)
-            self.losses.note(line.node, self._now_s(), line.ended)
+            client.up, client.ended = False, client.ended or str(error)
+            self.losses.note(client.node, self._now_s(), client.ended)
 
     def _on_break(self, node: str) -> None:
         if self._origin is not None:
@@ -193,10 +193,10 @@ class Operator:
 
     async def _play(self, group: asyncio.TaskGroup) -> None:
         """After an early end the cells go on as before, until the tasks of the slots that count have settled."""
-        scenario, lines, journal = self._scenario, self.lines, Journal(self._scenario, self.log)
-        self._origin = origin = time.monotonic() + _LEAD_S + _LEAD_PER_NODE_S * len(lines)
-        for line in lines.values():
-            line.start(origin)
+        scenario, clients, journal = self._scenario, self.clients, Journal(self._scenario, self.log)
+        self._origin = origin = time.monotonic() + _LEAD_S + _LEAD_PER_NODE_S * len(clients)
+        for client in clients.values():
+            client.start(origin)
         appending = group.create_task(self._append_rows(journal))
         counted_tasks = None
         while (slot := self.slot + 1) <= self.slots + scenario.drain_slots:
@@ -207,7 +207,7 @@ class Operator:
             snapshot, feedback = self.log.snapshot(slot, [self._ticks[s.node] >= slot for s in scenario.servers])
             self.slot = slot
             if slot:
-                lines[CONTROLLER].mention(pb.Command(feedback=feedback))
+                clients[CONTROLLER].mention(pb.Command(feedback=feedback))
             self._on_snapshot(snapshot)
             self._pass_observation()
             if self._writer:
@@ -226,7 +226,7 @@ class Operator:
         awaited = [node for node, last in self._ticks.items() if last >= slot - 1]
 
         def overdue() -> list[str]:
-            return [node for node in awaited if self.lines[node].up and self._ticks[node] < slot]
+            return [node for node in awaited if self.clients[node].up and self._ticks[node] < slot]
 
         due = origin + (slot + _TICK_WAIT) * self._scenario.slot * self.scales.time
         with suppress(TimeoutError):
@@ -239,7 +239,7 @@ class Operator:
     async def _probe(self, node: str) -> None:
         """A node that is only late still answers."""
         asked_s = self._now_s()
-        if not await self.lines[node].answers(max(_SILENT_S, self.scales.time)):
+        if not await self.clients[node].answers(max(_SILENT_S, self.scales.time)):
             self.losses.note_silent(node, asked_s, self._now_s())
 
     async def _append_rows(self, journal: Journal) -> None:
@@ -269,57 +269,57 @@ class Operator:
         now_s, deadline = self._now_s(), time.monotonic() + self._patience_s()
         # Only after an early end can a fault of the scenario have long to go.
         over_s = now_s + _SILENT_S / self.scales.time
-        struck = [node for node in self.lines if self.losses.is_scheduled(node, now_s, now_s)]
+        struck = [node for node in self.clients if self.losses.is_scheduled(node, now_s, now_s)]
         struck = [node for node in struck if self.losses.is_scheduled(node, over_s, over_s)]
 
         def pending() -> list[str]:
-            return [node for node, line in self.lines.items() if not line.reached[pb.Event.HALTED].is_set()]
+            return [node for node, client in self.clients.items() if not client.reached[pb.Event.HALTED].is_set()]
 
-        while time.monotonic() < deadline and any(not (self.lines[n].ended or n in struck) for n in pending()):
+        while time.monotonic() < deadline and any(not (self.clients[n].ended or n in struck) for n in pending()):
             await asyncio.sleep(0.01)
         for node in pending():
             reason = "a fault of the scenario had it down when the run ended"
             if node not in struck:
-                reason = self.lines[node].ended or "it did not answer when the run ended"
+                reason = self.clients[node].ended or "it did not answer when the run ended"
                 self.losses.note(node, now_s, reason)
             if node in self.missing:
                 self.missing[node] = reason
-        return [node for node in self.lines if node not in pending()]
+        return [node for node in self.clients if node not in pending()]
 
     async def _fetch_ledgers(self, run: str, halted: list[str], ledgers: Path) -> None:
         """One replica's failure does not keep the others from being fetched."""
-        replicas = [self.lines[node] for node in halted if node in self.missing]
+        replicas = [self.clients[node] for node in halted if node in self.missing]
         with suppress(TimeoutError):
             async with asyncio.timeout(self._patience_s()):
                 await _level(replicas)
         turns = asyncio.Semaphore(_FETCHES_AT_ONCE)
 
-        async def fetch(line: Line) -> None:
+        async def fetch(client: NodeClient) -> None:
             try:
                 with naming(ledgers):
                     ledgers.mkdir(parents=True, exist_ok=True)
                 async with turns:
-                    reason = await line.fetch_ledger(run, ledgers / f"{line.node}.sqlite")
+                    reason = await client.fetch_ledger(run, ledgers / f"{client.node}.sqlite")
             except (DeployError, OSError) as error:
-                self.missing[line.node] = str(error)
+                self.missing[client.node] = str(error)
                 self.fail(error)
                 return
             if reason:
-                self.missing[line.node] = reason
-                self.losses.note(line.node, self._now_s(), reason)
+                self.missing[client.node] = reason
+                self.losses.note(client.node, self._now_s(), reason)
             else:
-                del self.missing[line.node]
+                del self.missing[client.node]
 
         await asyncio.gather(*map(fetch, replicas))
         if not self.missing:
             self._testbed.release_ledgers(run)
 
 
-async def _level(replicas: list[Line]) -> None:
+async def _level(replicas: list[NodeClient]) -> None:
     """Wait until no block is in flight and all have the same height. Halted proposers start no new one."""
     while True:
         with suppress(grpc.aio.AioRpcError):  # A node that is restarting is asked again.
-            statuses = await asyncio.gather(*(line.status(_SILENT_S) for line in replicas if not line.ended))
+            statuses = await asyncio.gather(*(client.status(_SILENT_S) for client in replicas if not client.ended))
             if len({status.height for status in statuses}) <= 1 and not any(s.block_in_flight for s in statuses):
                 return
         await asyncio.sleep(0.05)

@@ -95,7 +95,7 @@ def run_live(
             decision = relay.pack(observation.slot, policy.decide(seen))
             took = {"decisions": 1, "decision_wall_s": time.perf_counter() - started}
             bridge.loop.call_soon_threadsafe(operator.log.counts.update, took)
-            bridge.loop.call_soon_threadsafe(operator.lines[CONTROLLER].mention, pb.Command(decision=decision))
+            bridge.loop.call_soon_threadsafe(operator.clients[CONTROLLER].mention, pb.Command(decision=decision))
 
     def call(callers_code: Callable[[Any], None], argument: object) -> None:
         assert operator
@@ -189,7 +189,7 @@ def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None)
     if agreement:
         ledger = {name: getattr(agreement, name) for name in ledger}
     ledger |= {"missing": missing, "left_in": operator.ledgers_in if missing else None}
-    restarts = sum(line.restarts for line in operator.lines.values())
+    restarts = sum(client.restarts for client in operator.clients.values())
     extras: dict[str, Any] = {
         "host": asdict(host),
         "lost": operator.losses.entries(),

@@ -9,7 +9,7 @@ from hashlib import sha256
 from nacl.signing import SigningKey
 
 from edgeledger.ledger.errors import StoreError
-from edgeledger.ledger.genesis import Genesis, Settings
+from edgeledger.ledger.genesis import ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.statements import Assignment, change_message, sign_order, sign_results, task_transaction
@@ -67,7 +67,7 @@ def make_genesis(servers=4, validators=None, cells=1, interval_s=0.1, capacity=1
             roles.items(), itertools.chain(stakes or (), itertools.repeat(10_000)), strict=False
         )
     ]
-    settings = Settings(edges(*range(validators or servers)), interval_s, bits_for(capacity)).to_wire()
+    settings = ChainSettings(edges(*range(validators or servers)), interval_s, bits_for(capacity)).to_wire()
     defaults = {"rule": "pbft", "slack_s": 1.0, "poisson_lambda": 10}
     terms = {"format": 1, "header_bits": HEADER_BITS, "record_bits": RECORD_BITS} | defaults | terms
     return Genesis(pb.Genesis(members=members, settings=settings, **terms).SerializeToString())
@@ -261,7 +261,7 @@ class Cluster:
             assert self[cell].submit(self.task(cell=cell, **details))
 
     def change(self, validators=(), interval_s=0.1, capacity=10, to=None):
-        settings = Settings(validators, interval_s, bits_for(capacity))
+        settings = ChainSettings(validators, interval_s, bits_for(capacity))
         number = next(self._change_numbers)
         self._change = change_message(self.signers["controller"], number, settings)
         self.repeat_change(to)

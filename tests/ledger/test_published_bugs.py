@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgeledger.ledger.genesis import Settings
+from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.statements import change_message
 from edgeledger.ledger.terms import MAX_BACKOFF
@@ -212,7 +212,7 @@ def test_11_full_blocks_commit_while_the_limit_shrinks_and_validators_are_added(
 
 def test_12_malformed_changes_are_ignored_and_a_removed_node_rejoins():
     cluster = Cluster(make_genesis(servers=5, validators=4)).start()
-    good = Settings(edges(0, 1), 0.1, bits_for(10))
+    good = ChainSettings(edges(0, 1), 0.1, bits_for(10))
     malformed = [
         ("controller", good._replace(validators=("edge-0", "nobody"))),
         ("controller", good._replace(validators=("edge-0", "edge-0"))),

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from edgeledger.ledger.errors import Rejected
-from edgeledger.ledger.genesis import Settings
+from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.statements import batch_transaction
 from edgeledger.ledger.store import SqliteStore
@@ -43,7 +43,7 @@ def test_a_change_is_in_force_from_the_next_height_and_the_highest_number_wins()
     cluster.commit()
     cluster.change(edges(0, 1, 2), 0.2, 5)
     cluster.change(edges(1, 2, 3, 4), 0.3, 7)
-    wanted = Settings(edges(1, 2, 3, 4), 0.3, bits_for(7))
+    wanted = ChainSettings(edges(1, 2, 3, 4), 0.3, bits_for(7))
     assert cluster["edge-0"].status().pending == wanted
     cluster.run(1.5)
     block = cluster.chain[-1]
@@ -70,7 +70,7 @@ def test_a_set_with_a_dead_joiner_waits_while_size_and_interval_apply():
     cluster.commit(9)
     cluster.change(edges(1, 2, 3, 4), 0.3, 7)
     cluster.run(1)
-    assert cluster["cell-0"].state.settings == Settings(edges(0, 1, 2, 3), 0.3, bits_for(7))
+    assert cluster["cell-0"].state.settings == ChainSettings(edges(0, 1, 2, 3), 0.3, bits_for(7))
     cluster.restart("edge-4")
     cluster.commit(3)
     assert cluster["cell-0"].state.settings.validators == edges(1, 2, 3, 4)

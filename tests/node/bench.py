@@ -8,7 +8,7 @@ from edgeledger.experiment.live.plan import Scales, plans_for
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.runtime.identity import Identity
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 from tests.ledger.cluster import FakeClock
 
 
@@ -41,7 +41,7 @@ class Bench:
 
         async def build():
             with mock.patch("edgeledger.runtime.run.Clock", lambda *_: RunClock()):
-                return Run(identities[node], plan, keys, lambda event: None)
+                return NodeRun(identities[node], plan, keys, lambda event: None)
 
         self.run = asyncio.run(build())
         self._sent = []

@@ -14,7 +14,7 @@ from edgeledger.ledger.statements import (
 )
 from edgeledger.ledger.terms import quorum
 from edgeledger.node import auditor, metrics
-from edgeledger.node.cell import Cell
+from edgeledger.node.cell import CellNode
 from edgeledger.proto import ledger_pb2 as pb
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -30,7 +30,7 @@ class CellBench(Bench):
 
     def __init__(self, keys):
         super().__init__(SCENARIO, "cell-1", keys)
-        self.cell = Cell(self.run, metrics.Cell(CollectorRegistry()))
+        self.cell = CellNode(self.run, metrics.CellMetrics(CollectorRegistry()))
         while len(self.orders()) < 2:
             self.cell.slot += 1
             self.cell.begin_slot()

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from edgeledger.node.cpu import Cpu, Job
+from edgeledger.node.cpu import Cpu, CpuJob
 from edgeledger.runtime.clock import Timer
 
 
@@ -32,7 +32,7 @@ class LateClock:
 def ends_of(clock, cpu, jobs):
     ends = {}
     for index, (at_s, cycles, is_task) in enumerate(jobs):
-        job = Job(cycles, lambda end_s, index=index: ends.setdefault(index, end_s), is_task=is_task)
+        job = CpuJob(cycles, lambda end_s, index=index: ends.setdefault(index, end_s), is_task=is_task)
         clock.call_at(at_s, lambda job=job: cpu.submit(job)) if at_s else cpu.submit(job)
     clock.run()
     return [ends[index] for index in range(len(jobs))]
@@ -73,7 +73,7 @@ def test_the_lowest_rank_starts_next_but_after_a_verification_and_displaces_no_o
     clock, ended = LateClock(), []
     cpu = Cpu(clock, 1)
     for name, rank in ("running", 9), ("last", 5), ("first", 1), ("second", 1), ("verification", 7):
-        cpu.submit(Job(1, lambda _, name=name: ended.append(name), is_task=name != "verification", rank=rank))
+        cpu.submit(CpuJob(1, lambda _, name=name: ended.append(name), is_task=name != "verification", rank=rank))
     clock.run()
     assert ended == ["running", "verification", "first", "second", "last"]
 

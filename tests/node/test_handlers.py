@@ -9,21 +9,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import REGISTRY, CollectorRegistry
 
-from edgeledger.controller.service.__main__ import Service as ControllerService
+from edgeledger.controller.service.__main__ import ControllerService
 from edgeledger.deploy.engines.ports import Ports
 from edgeledger.deploy.keys import write_keys
 from edgeledger.experiment.live.plan import Scales, plans_for
 from edgeledger.ledger.statements import Assignment, sign_order
 from edgeledger.node import metrics
-from edgeledger.node.cell import Cell
-from edgeledger.node.server import Server
+from edgeledger.node.cell import CellNode
+from edgeledger.node.server import ServerNode
 from edgeledger.node.work import digest
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.identity import Identity
-from edgeledger.runtime.run import Run
+from edgeledger.runtime.run import NodeRun
 from edgeledger.runtime.transport import open_channel, serve
 from tests.live.runs import light
 
@@ -49,12 +49,12 @@ def roles(keys):
     plans = plans_for(SCENARIO, Identity.load(keys / "operator"), 0, Scales(1, 1, 1e-6), None, False)
 
     async def build():
-        runs = {node: Run(Identity.load(keys / node), plan, keys / node, print) for node, plan in plans.items()}
-        server = Server(runs["edge-1"], metrics.Server(CollectorRegistry()))
+        runs = {node: NodeRun(Identity.load(keys / node), plan, keys / node, print) for node, plan in plans.items()}
+        server = ServerNode(runs["edge-1"], metrics.ServerMetrics(CollectorRegistry()))
         controller = ControllerService(runs["controller"].identity, keys).role_for(runs["controller"])
         return {
             "edge-1": server,
-            "cell-1": Cell(runs["cell-1"], metrics.Cell(CollectorRegistry())),
+            "cell-1": CellNode(runs["cell-1"], metrics.CellMetrics(CollectorRegistry())),
             "controller": controller,
         }
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from prometheus_client import CollectorRegistry
 
-from edgeledger.controller.service.cells import Cells
+from edgeledger.controller.service.cells import CellsAdapter
 from edgeledger.controller.service.reports import Reports, is_valid_server_report
 from edgeledger.ledger.statements import Assignment, sign_order, sign_results
 from edgeledger.node import metrics
-from edgeledger.node.server import Server
+from edgeledger.node.server import ServerNode
 from edgeledger.node.work import digest
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -35,7 +35,7 @@ def test_messages_that_never_fall_due_do_not_make_a_node_deaf_to_others(tmp_path
 @pytest.mark.parametrize("rounds", [0, 1 << 31])
 def test_an_order_for_impossible_rounds_does_not_stop_a_server(tmp_path, rounds):
     bench = Bench(SCENARIO, "edge-1", tmp_path)
-    server = Server(bench.run, metrics.Server(CollectorRegistry()))
+    server = ServerNode(bench.run, metrics.ServerMetrics(CollectorRegistry()))
     order = sign_order(bench.signers["cell-1"], "edge-1", [Assignment(0, 0, 0, 8, 1, rounds, digest(b"x"))])
     bench.run.links.deliver("cell-1", Envelope.WORK, wire.Work(order=order.data, payloads=[b"x"]).SerializeToString())
     bench.run.clock.run(1)
@@ -47,7 +47,7 @@ def test_a_server_accuses_no_one_over_a_function_that_is_not_exact(tmp_path):
     function = f"workload.function={{file: {EXAMPLE}, name: multiply, exact: false}}"
     scenario = light("cells.count=1", "ledger.audit_share=1", function)
     bench = Bench(scenario, "edge-1", tmp_path)
-    server = Server(bench.run, metrics.Server(CollectorRegistry()))
+    server = ServerNode(bench.run, metrics.ServerMetrics(CollectorRegistry()))
     order = sign_order(bench.signers["cell-1"], "edge-2", [Assignment(0, 0, 0, 8, 1, 1, digest(b"x"))])
     check = wire.Check(order=order.data, results=sign_results(bench.signers["edge-2"], order, [b"r"]), payload=b"x")
     with pytest.raises(links.Invalid):
@@ -77,7 +77,7 @@ def test_one_servers_report_neither_stops_the_controller_nor_bars_another_server
     reports = Reports(0, servers={index: wire.ServerReport(**truth) for index in range(1, len(ones))})
     if is_valid_server_report(report := wire.ServerReport(**truth | lie), SCENARIO):
         reports.servers[0] = report
-    observation = Cells(bench.run, SCENARIO).observe(reports)
+    observation = CellsAdapter(bench.run, SCENARIO).observe(reports)
     assert observation.alive[0, 1:].all()
 
 

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry
 
 from edgeledger.ledger.statements import check_order, sign_results
 from edgeledger.node import metrics
-from edgeledger.node.cell import Cell
+from edgeledger.node.cell import CellNode
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.scenario.world import FAILED, REJECTED, draw_world, uplink_bps
@@ -32,7 +32,7 @@ class SendingCell(Bench):
         super().__init__(scenario, "cell-1", keys)
         self.world = draw_world(scenario, 0)
         self.first_tasks = np.flatnonzero(self.world.slot == 0).tolist()
-        self.cell = Cell(self.run, metrics.Cell(CollectorRegistry()))
+        self.cell = CellNode(self.run, metrics.CellMetrics(CollectorRegistry()))
         self.begin_slot()
 
     def begin_slot(self):

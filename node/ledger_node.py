@@ -19,7 +19,7 @@ from edgeledger.node.work import task_function
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.process import stop
-from edgeledger.runtime.run import Role, Run
+from edgeledger.runtime.run import NodeRun, Role
 from edgeledger.scenario.plugins import load_object
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -28,8 +28,8 @@ def ledger_file(data: Path, run: str) -> Path:
     return data / f"{run}.sqlite"
 
 
-class Member(Role):
-    def __init__(self, run: Run, figures: metrics.Replica) -> None:
+class LedgerNode(Role):
+    def __init__(self, run: NodeRun, figures: metrics.ReplicaMetrics) -> None:
         self.scenario = scenario = Scenario.model_validate_json(run.plan.scenario_json)
         super().__init__(run, scenario.slot)
         self.system = System.of(scenario)
