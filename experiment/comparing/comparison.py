@@ -183,7 +183,7 @@ def _write(study: Study, scenario: Scenario, statistics: Statistics, findings: l
     frames = {"episodes": statistics.episodes(), "means": statistics.means(), "differences": statistics.differences()}
     for name, frame in frames.items():
         write_csv(frame, study.folder / f"{name}.csv")
-    tables = statistics.tables()
+    tables, findings = statistics.tables(), [*findings, *map(Finding, statistics.notes())]
     write_latex(tables, study.folder / "tables.tex")
     if distorted := (~frames["episodes"]["faithful"]).sum():
         advice = "Their summaries in runs/ say why. The same command repeats just those"

@@ -16,17 +16,17 @@ from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.problem import problem_of
 from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.results.folder import FORMAT, make_folder, slug, write_json
-from edgeledger.experiment.results.measures import DEVICE_COSTS, Figures, measure
-from edgeledger.experiment.results.statistics import Curve, Row
+from edgeledger.experiment.results.measures import Row, as_row, measure
+from edgeledger.experiment.results.statistics import Curve
 from edgeledger.experiment.running.engines import AnyEngine
 from edgeledger.experiment.running.live_engine import LiveEngine
-from edgeledger.experiment.running.policies import BuiltInRule, Ready, TrainedFile, Untrained
+from edgeledger.experiment.running.policies import BuiltInRule, Ready, TrainedFile, Untrained, notes_of
 from edgeledger.experiment.running.runner import RunRequest
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import OUTCOMES, TRAINING_SEEDS, draw_world
+from edgeledger.scenario.world import TRAINING_SEEDS, draw_world
 
 Advance = Callable[[float], None]
 Extra = Callable[[Episode, Scenario], Row]
@@ -137,9 +137,11 @@ class Study:
         size = max(BATCH_TASKS // (len(world.slot) + world.link_bps.size // 50 + 1), 1)
         for first in range(0, len(seeds), size):
             batch = seeds[first : first + size]
-            episodes = simulate(scenario, model, policy.build(scenario, model, batch), batch)
+            built = policy.build(scenario, model, batch)
+            episodes = simulate(scenario, model, built, batch)
+            conditions = {"faithful": True, "notes": notes_of(built)}
             yield [
-                {"seed": seed, **_flat(measure(episode, scenario)), **extra(episode, scenario), "faithful": True}
+                {"seed": seed, **as_row(measure(episode, scenario)), **extra(episode, scenario), **conditions}
                 for seed, episode in zip(batch, episodes, strict=True)
             ]
 
@@ -154,7 +156,8 @@ class Study:
                 if summary["ledger"]["agree"] is False:
                     raise DeployError(f"the replicas in {folder} disagree; run `edgeledger ledger verify` on it")
                 where = str(folder.relative_to(self.folder))
-                yield [{"seed": seed, **_flat(summary), "faithful": summary["faithful"], "folder": where}]
+                conditions = {"faithful": summary["faithful"], "folder": where, "notes": summary["policy_notes"]}
+                yield [{"seed": seed, **as_row(summary), **conditions}]
 
 
 @contextmanager
@@ -167,17 +170,3 @@ def locked(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             raise BadInput(f"--out: another command is working in {folder}; wait, or name another folder") from None
         yield
-
-
-def _flat(figures: Figures) -> Row:
-    tasks = figures["tasks"]
-    return {
-        "reward_per_slot": figures["reward_per_slot"],
-        "offered": tasks["offered"],
-        **{f"{outcome}_share": tasks[outcome] / tasks["offered"] if tasks["offered"] else None for outcome in OUTCOMES},
-        "lost_share": (tasks["rejected"] + tasks["failed"]) / tasks["offered"] if tasks["offered"] else None,
-        "throughput_per_s": figures["throughput_per_s"],
-        **{f"latency_{name}_s": value for name, value in figures["latency_s"].items()},
-        **{f"{stage}_s": value for stage, value in figures["stages_s"].items()},
-        **{cost: figures[cost] for cost in DEVICE_COSTS if cost in figures},
-    }

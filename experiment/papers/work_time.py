@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.experiment.results.statistics import Row
+from edgeledger.experiment.results.measures import Row
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 

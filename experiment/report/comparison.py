@@ -10,7 +10,8 @@ from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.bootstrap import Estimate
 from edgeledger.experiment.results.formatting import Finding, number, seeds_used
-from edgeledger.experiment.results.statistics import LABELS, PolicyEpisodes, Statistics, in_unit
+from edgeledger.experiment.results.measures import class_measure
+from edgeledger.experiment.results.statistics import PolicyEpisodes, Statistics, in_unit, label_of
 from edgeledger.scenario.world import STAGES
 
 _MOST_ROWS = 10
@@ -50,10 +51,16 @@ def _charts(statistics: Statistics) -> Iterator[Chart]:
     entries = statistics.entries
     for measure in statistics.shown:
         figure, [axes] = canvas(bottom_in=0.65) if statistics.keys else canvas(left_in=1.35)
-        plot_measure(axes, entries, measure, LABELS[measure])
+        plot_measure(axes, entries, measure, label_of(measure))
         if statistics.keys:
             _mark_loads(axes, entries)
-        yield Chart(measure.replace("_", "-"), LABELS[measure], "Means, with 95% bootstrap intervals.", figure)
+        yield Chart(measure.replace("_", "-"), label_of(measure), "Means, with 95% bootstrap intervals.", figure)
+
+    classes = list(dict.fromkeys(each for entry in entries for each in entry.classes))
+    for place, task_class in enumerate(classes[:_MOST_ROWS], 1):
+        figure, [axes] = canvas() if statistics.keys else canvas(left_in=1.35)
+        plot_measure(axes, entries, class_measure(task_class, "on_time_share"), label_of("on_time_share"))
+        yield Chart(f"class-{place}", f"On time: {task_class}", "Means, with 95% bootstrap intervals.", figure)
 
     named = {" ".join([entry.policy, *entry.point.values()]): entry for entry in entries}
     some = f" The first {_MOST_ROWS} of each are shown." if len(named) > _MOST_ROWS else ""

@@ -1,6 +1,7 @@
 """The report of one run."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
+from numpy.typing import NDArray
 
 from edgeledger.experiment.report.canvas import (
     COLOURS,
@@ -24,19 +26,26 @@ from edgeledger.experiment.report.canvas import (
     thin,
 )
 from edgeledger.experiment.report.page import write_page
-from edgeledger.experiment.results.formatting import TextTable, findings, number, percent, run_tables
-from edgeledger.experiment.results.measures import Figures, after_warmup, is_final
+from edgeledger.experiment.results.formatting import TextTable, findings, run_tables, server_table, shown_value
+from edgeledger.experiment.results.measures import MEASURES
+from edgeledger.experiment.results.sample import Sample
 from edgeledger.model.episode import Episode
+from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import ON_TIME, OUTCOMES, draw_world
+from edgeledger.scenario.world import ON_TIME, OUTCOMES, World, draw_world
 
-_PREDICTED: dict[str, Callable[[Figures], Any]] = {
-    "Reward per slot": lambda figures: figures["reward_per_slot"],
-    "Throughput (tasks/s)": lambda figures: figures["throughput_per_s"],
-    "Mean latency (s)": lambda figures: figures["latency_s"]["mean"],
-    "p95 latency (s)": lambda figures: figures["latency_s"]["p95"],
-}
+_HEADLINES = (
+    "reward_per_slot",
+    "offered",
+    "on_time_share",
+    "lost_share",
+    "throughput_per_s",
+    "latency_mean_s",
+    "latency_p95_s",
+)
+_PREDICTED = ("reward_per_slot", "throughput_per_s", "latency_mean_s", "latency_p95_s", "energy_j", "utilisation")
 _TWIN: dict[str, Any] = {"color": "#333333", "linestyle": "--", "linewidth": 1}
+_PALE = "#dddddd"
 _MAX_LINES = len(COLOURS)
 _LABEL_WIDTH = 0.027
 """Of a line of upright text, as a share of the time axis."""
@@ -51,28 +60,22 @@ def write_run_report(
     curve: Mapping[str, list[float]] | None,
 ) -> None:
     """`twin` is the prediction of a live run, and `curve` the training of a learned policy."""
-    tasks = summary["tasks"]
-    headlines = {
-        "Reward per slot": number(summary["reward_per_slot"]),
-        f"On time, of {tasks['offered']:,}": percent(summary["on_time_share"]),
-        "Rejected or failed": f"{tasks['rejected'] + tasks['failed']:,}",
-        "Final tasks a second": number(summary["throughput_per_s"]),
-        "Mean latency (s)": number(summary["latency_s"]["mean"]),
-        "p95 latency (s)": number(summary["latency_s"]["p95"]),
-    }
+    headlines = {MEASURES[name].label: shown_value(MEASURES[name], summary) for name in _HEADLINES}
     title = f"{summary['policy']} on {scenario.name}"
     subtitle = f"Engine {summary['engine']}, seed {summary['seed']}, {summary['slots']:,} slots of {scenario.slot:g} s"
     tables = [*run_tables(summary), *([_gap_table(summary)] if twin else [])]
+    tables += [server_table(summary)] if "servers" in summary else []
     charts = _Charts(scenario, summary, episode, twin).all(curve) if summary["slots"] else ()
     write_page(folder, title, subtitle, headlines, findings(summary), tables, charts)
 
 
 def _gap_table(summary: dict[str, Any]) -> TextTable:
     rows = []
-    for label, pick in _PREDICTED.items():
-        live, twin = pick(summary), pick(summary["twin"])
-        gap = f"{(twin - live) / abs(live):+.1%}" if live and twin is not None else "-"
-        rows.append([label, number(live), number(twin), gap])
+    for measure in (MEASURES[name] for name in _PREDICTED):
+        if measure.is_in(summary) and measure.is_in(summary["twin"]):
+            live, twin = measure.value(summary), measure.value(summary["twin"])
+            gap = f"{(twin - live) / abs(live):+.1%}" if live and twin is not None else "-"
+            rows.append([measure.label, shown_value(measure, summary), shown_value(measure, summary["twin"]), gap])
     return TextTable("Twin against live", ["", "Live", "Twin", "Gap"], rows)
 
 
@@ -89,9 +92,11 @@ class _Charts:
         yield stage_chart([(name, list(figures["stages_s"].values())) for name, figures in compared if figures])
         yield self.throughput()
         yield self.queues()
-        yield from (self.shares(), self.map()) if self.scenario.problem == "devices" else (self.placement(),)
+        yield from (
+            (self.shares(), self.map()) if "shares" in self.episode.slots else (self.executors(), self.cell_choices())
+        )
         if len(self.episode.blocks["height"]):
-            if self.scenario.problem == "cells":
+            if "applied_validators" in self.episode.slots:
                 yield from (self.validators(), self.settings())
             yield self.chain()
         if curve:
@@ -102,21 +107,18 @@ class _Charts:
         lines = {}
         for name, episode, style in ((self.summary["engine"], self.episode, {}), ("twin", self.twin, _TWIN)):
             if episode:
-                counted = after_warmup(episode, self.scenario)
-                latency_s = np.sort(episode.tasks["latency_s"][counted & is_final(episode)])
-                ranks = _sample(len(latency_s))
-                [lines[name]] = axes.step(latency_s[ranks], 100 * (ranks + 1) / counted.sum(), where="post", **style)
+                lines[name] = _plot_latency(axes, Sample(episode, self.scenario), **style)
+        classes = self.scenario.workload.classes if "class" in self.episode.tasks else ()
+        for index, each in enumerate(classes[: _MAX_LINES - 1]):
+            sample = Sample(self.episode, self.scenario, index)
+            lines[f"class {each.name}"] = _plot_latency(axes, sample, color=COLOURS[1 + index], linewidth=1)
         axes.set(xlabel="Latency (s)", ylabel="Offered tasks that are final (%)", xlim=0, ylim=(0, 102))
         legend(axes, lines)
         return Chart("latency", "Latency", "The curve stops short of 100% by the tasks rejected or failed.", figure)
 
     def throughput(self) -> Chart:
         figure, [axes] = canvas()
-        edges_s = np.linspace(0, self.end_s, min(len(self.times_s), MAX_POINTS) + 1)
-
-        def rate(episode: Episode, chosen: Any) -> Any:
-            return np.histogram(episode.tasks["created_s"][chosen], edges_s - 1e-9)[0] / np.diff(edges_s)
-
+        edges_s, rate = self._edges_s(), self._rate
         outcome, floor, handles = self.episode.tasks["outcome"], np.zeros(len(edges_s) - 1), {}
         for index, colour in enumerate((COLOURS[4], COLOURS[1], RED, GREY)):
             top = floor + rate(self.episode, outcome == index)
@@ -143,17 +145,37 @@ class _Charts:
         some = f", for the {_MAX_LINES} busiest servers" if len(self.servers) > _MAX_LINES else ""
         return Chart("queues", "Queues", f"At the start of each slot{some}.", figure)
 
-    def placement(self) -> Chart:
+    def cell_choices(self) -> Chart:
         figure, [axes] = canvas()
         colours = [COLOURS[server % len(COLOURS)] for server in range(len(self.servers))]
-        self._grid(axes, self.episode.slots["server"], self.scenario.cell_nodes, colours)
-        legend(axes, {name: Patch(color=colour) for name, colour in zip(self.servers, COLOURS, strict=False)})
+        chosen = self.episode.slots["server"]
+        self._grid(axes, chosen - LOCAL, self.scenario.cell_nodes, [_PALE, *colours])
+        handles = {"own CPU" if self.scenario.cells.speed else "none": Patch(color=_PALE)} if chosen.min() < 0 else {}
+        legend(axes, handles | {name: Patch(color=colour) for name, colour in zip(self.servers, COLOURS, strict=False)})
         repeat = " Colours repeat." if len(self.servers) > len(COLOURS) else ""
-        return Chart("servers", "Decisions: servers", f"Where each cell sent its tasks.{repeat}", figure)
+        caption = f"Where each cell sent the tasks that were not placed singly.{repeat}"
+        return Chart("servers", "Decisions: servers", caption, figure)
+
+    def executors(self) -> Chart:
+        figure, [axes] = canvas()
+        tasks, edges_s = self.episode.tasks, self._edges_s()
+        rates = [self._rate(self.episode, tasks["server"] == server) for server in range(len(self.servers))]
+        names, colours = self.servers, [COLOURS[server % len(COLOURS)] for server in range(len(self.servers))]
+        if "local" in tasks:
+            rates, names, colours = (
+                [self._rate(self.episode, tasks["local"]), *rates],
+                ["own CPU", *names],
+                [_PALE, *colours],
+            )
+        areas = axes.stackplot(edges_s, [np.append(rate, rate[-1]) for rate in rates], colors=colours, step="post")
+        axes.set_ylabel("Tasks a second")
+        self._timeline(axes)
+        legend(axes, dict(zip(names[:_MAX_LINES], areas, strict=False)))
+        return Chart("placement", "Placement", "Tasks by when they were created, and where they went.", figure)
 
     def validators(self) -> Chart:
         figure, [axes] = canvas(left_in=0.9)
-        edges, colours = self.scenario.edges, ["#eeeeee", COLOURS[2]]
+        edges, colours = self.scenario.edges, [_PALE, COLOURS[2]]
         seats = self.episode.slots["applied_validators"][:, edges]
         self._grid(axes, seats, [self.servers[edge] for edge in edges], colours)
         legend(axes, {"seated": Patch(color=colours[1]), "not seated": Patch(color=colours[0])})
@@ -161,7 +183,7 @@ class _Charts:
 
     def settings(self) -> Chart:
         figure, panels = canvas(rows=2)
-        slots, shown = self.episode.slots, _sample(len(self.times_s))
+        slots, shown = self.episode.slots, _spread_indices(len(self.times_s))
         columns = (("block_bits", 1e6, "Size (Mbit)"), ("interval_s", 1, "Interval (s)"))
         for axes, (column, unit, label) in zip(panels, columns, strict=True):
             [applied] = axes.step(self.times_s[shown], slots[f"applied_{column}"][shown] / unit, where="post")
@@ -173,22 +195,25 @@ class _Charts:
 
     def shares(self) -> Chart:
         figure, [axes] = canvas()
-        shares = 100 * thin(self.episode.slots["shares"].mean(axis=1))
+        tasks, asked = self.episode.tasks, self.episode.slots["shares"]
+        counts = np.zeros(asked.shape[:2])
+        np.add.at(counts, (self._world.slot[tasks["task_id"]], tasks["device"]), 1)
+        totals = thin(np.einsum("td,tds->ts", counts, asked))
+        shares = 100 * totals / np.maximum(totals.sum(axis=1, keepdims=True), 1e-12)
         edges_s = np.linspace(0, self.end_s, len(shares) + 1)
         areas = axes.stackplot(edges_s, np.vstack([shares, shares[-1]]).T, step="post")
         axes.set(ylabel="Share of a task (%)", ylim=(0, 100))
         self._timeline(axes)
         legend(axes, dict(zip(["on the device", *self.servers][:_MAX_LINES], areas, strict=False)))
-        return Chart("shares", "Decisions: shares", "Where the data went, as a mean over devices.", figure)
+        return Chart("shares", "Decisions: shares", "Where the data went, as a mean over tasks.", figure)
 
     def map(self) -> Chart:
         figure, [axes] = canvas()
-        slots, devices = len(self.times_s), self.scenario.devices.count
-        positions_m = draw_world(self.scenario, self.summary["seed"]).positions_m
-        assert positions_m is not None
-        shown = _sample(slots * devices, 1500)
-        x_m, y_m = positions_m.reshape(-1, 2)[shown].T
-        server, missed = self.episode.tasks["server"][shown], self.episode.tasks["outcome"][shown] > 0
+        tasks, world = self.episode.tasks, self._world
+        assert world.positions_m is not None
+        shown = _spread_indices(len(tasks["task_id"]), 1500)
+        x_m, y_m = world.positions_m[world.slot[tasks["task_id"][shown]], tasks["device"][shown]].T
+        server, missed = tasks["server"][shown], tasks["outcome"][shown] != ON_TIME
         colours = np.array(COLOURS)[(server + 1) % len(COLOURS)]
         handles = {
             "on time": axes.scatter(x_m[~missed], y_m[~missed], s=7, c=colours[~missed], linewidths=0),
@@ -210,7 +235,7 @@ class _Charts:
         records.plot(times_s, thin(blocks["records"]), ".")
         commits.plot(times_s, thin(commit_s), ".")
         if len(changed):
-            changed = changed[_sample(len(changed))]
+            changed = changed[_spread_indices(len(changed))]
             [marks] = commits.plot(blocks["committed_s"][changed], commit_s[changed], "x", color=RED)
             legend(records, {"after a view change": marks})
         records.set(ylabel="Records", ylim=0)
@@ -219,9 +244,21 @@ class _Charts:
         caption = f"{len(commit_s):,} blocks: their records, and the time from proposal to commit."
         return Chart("chain", "The chain", caption, figure)
 
+    @cached_property
+    def _world(self) -> World:
+        return draw_world(self.scenario, self.summary["seed"])
+
+    def _edges_s(self) -> NDArray[np.float64]:
+        return np.linspace(0, self.end_s, min(len(self.times_s), MAX_POINTS) + 1)
+
+    def _rate(self, episode: Episode, chosen: NDArray[np.bool_]) -> Any:
+        """Of the creation of the chosen tasks, between each pair of edges."""
+        edges_s = self._edges_s()
+        return np.histogram(episode.tasks["created_s"][chosen], edges_s - 1e-9)[0] / np.diff(edges_s)
+
     def _grid(self, axes: Axes, values: Any, names: list[str], colours: list[str]) -> None:
         """[slots, rows] of indices into `colours`."""
-        image, extent = values[_sample(len(values))].T, (0, self.end_s, len(names) - 0.5, -0.5)
+        image, extent = values[_spread_indices(len(values))].T, (0, self.end_s, len(names) - 0.5, -0.5)
         palette = ListedColormap(colours)
         axes.imshow(
             image, palette, aspect="auto", interpolation="none", vmin=-0.5, vmax=len(colours) - 0.5, extent=extent
@@ -245,6 +282,13 @@ class _Charts:
                 free_s = at_s + _LABEL_WIDTH * self.end_s
 
 
-def _sample(count: int, most: int = MAX_POINTS) -> Any:
+def _plot_latency(axes: Axes, sample: Sample, **style: Any) -> Any:
+    latency_s = sample.episode.tasks["latency_s"][sample.final]
+    latency_s.sort()
+    ranks = _spread_indices(len(latency_s))
+    return axes.step(latency_s[ranks], 100 * (ranks + 1) / sample.counted.sum(), where="post", **style)[0]
+
+
+def _spread_indices(count: int, most: int = MAX_POINTS) -> Any:
     """Evenly spread indices, the first and the last among them."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -1,11 +1,11 @@
 """Results in words and rounded numbers, for the terminal and the report alike."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from edgeledger.experiment.results.bootstrap import Estimate
-from edgeledger.experiment.results.measures import Figures
+from edgeledger.experiment.results.measures import MEASURES, Figures, ResultMeasure
 
 
 class TextTable(NamedTuple):
@@ -48,13 +48,15 @@ def percent(share: float | None) -> str:
 
 
 def run_tables(summary: dict[str, Any]) -> list[TextTable]:
-    """The run beside the twin's prediction of it and the baselines; and then its faults."""
-    rows = [_result_row(summary["policy"], summary["engine"], summary)]
-    if summary["twin"]:
-        rows.append(_result_row(summary["policy"], "twin", summary["twin"]))
-    rows += (_result_row(name, figures["engine"], figures) for name, figures in summary["baselines"].items())
-    headings = ["Policy", "Engine", "Reward", "On time", "Late", "Rejected", "Failed", "Tasks/s", "Mean", "p95"]
-    tables = [TextTable(f"Results on seed {summary['seed']}, with latency in seconds", headings, rows, labels=2)]
+    """The run beside the twin's prediction of it and the baselines; the same for each class; and then its faults."""
+    played = [(summary["policy"], summary), (summary["policy"], summary["twin"]), *summary["baselines"].items()]
+    results = [([name, figures["engine"]], figures) for name, figures in played if figures]
+    tables = [
+        _figures_table(f"Results on seed {summary['seed']}, with latency in seconds", ["Policy", "Engine"], results)
+    ]
+    if classes := summary.get("classes"):
+        by_class = [([name, *labels], figures["classes"][name]) for name in classes for labels, figures in results]
+        tables.append(_figures_table("Results for each class", ["Class", "Policy", "Engine"], by_class))
     if faults := summary.get("faults"):
         times = ("at_s", "for_s", "recovery_s", "longest_block_gap_s", "convicted_after_s")
         headings = ["Fault", "At s", "For s", "Recovery s", "Longest block gap s", "Convicted after s"]
@@ -67,9 +69,7 @@ def findings(summary: dict[str, Any]) -> Iterator[Finding]:
     """What a reader must know besides the figures."""
     ledger = summary["ledger"]
     missing = ledger.get("missing", {})  # A summary of format 1 has none.
-    if "energy_j" in summary:
-        costs = {name: number(summary[name]) for name in ("energy_j", "privacy", "tokens")}
-        yield Finding("Mean of a task: energy {energy_j} J, privacy {privacy}, tokens {tokens}.".format(**costs))
+    yield from map(Finding, _costs_and_load(summary))
     if ledger["agree"] is False:
         yield Finding("The replicas do not hold the same chain. Run `edgeledger ledger verify` on the folder.", True)
     elif ledger["replicas"]:
@@ -89,13 +89,36 @@ def findings(summary: dict[str, Any]) -> Iterator[Finding]:
         yield Finding(f"Not faithful: {summary['advice']}", True)
 
 
-def _result_row(policy: str, engine: str, figures: Figures) -> list[str]:
-    tasks, latency_s = figures["tasks"], figures["latency_s"]
-    return [
-        policy,
-        engine,
-        number(figures["reward_per_slot"]),
-        percent(figures["on_time_share"]),
-        *(f"{tasks[outcome]:,}" for outcome in ("late", "rejected", "failed")),
-        *map(number, (figures["throughput_per_s"], latency_s["mean"], latency_s["p95"])),
-    ]
+def shown_value(measure: ResultMeasure, figures: Figures) -> str:
+    value = measure.value(figures)
+    return percent(value) if measure.is_share else f"{value:,}" if isinstance(value, int) else number(value)
+
+
+def server_table(summary: dict[str, Any]) -> TextTable:
+    rows = [[name, percent(own["utilisation"]), number(own["energy_j"])] for name, own in summary["servers"].items()]
+    return TextTable("Servers", ["Server", MEASURES["utilisation"].label, MEASURES["energy_j"].label], rows)
+
+
+def _figures_table(title: str, labels: list[str], rows: Sequence[tuple[list[str], Figures]]) -> TextTable:
+    measures = [each for each in MEASURES.values() if each.heading and each.is_in(rows[0][1])]
+    cells = [[*names, *(shown_value(each, figures) for each in measures)] for names, figures in rows]
+    return TextTable(title, [*labels, *(each.heading for each in measures)], cells, len(labels))
+
+
+def _costs_and_load(summary: dict[str, Any]) -> Iterator[str]:
+    """The figures that the tables have no room for."""
+    words = {"energy_j": "energy {} J", "price": "price {}", "privacy": "privacy {}", "tokens": "tokens {}"}
+    if costs := [text.format(number(summary[name])) for name, text in words.items() if summary.get(name)]:
+        total_j = summary.get("total_energy_j")
+        yield f"Mean of a task: {', '.join(costs)}." + (f" Total energy {number(total_j)} J." if total_j else "")
+    load = []
+    if summary.get("utilisation") is not None:
+        name, busiest = max(summary["servers"].items(), key=lambda server: server[1]["utilisation"])
+        most = f"{percent(busiest['utilisation'])} at {name}"
+        load.append(f"Utilisation {percent(summary['utilisation'])}, and at most {most}.")
+    if summary.get("fairness") is not None:
+        load.append(f"Fairness over cells {summary['fairness']:.3f}.")
+    if summary.get("decision_wall_s") is not None:
+        load.append(f"A decision took {number(1000 * summary['decision_wall_s'])} ms.")
+    if load:
+        yield " ".join(load)

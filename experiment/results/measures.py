@@ -1,86 +1,174 @@
-"""The figures of one episode, computed the same way on every engine."""
+"""The one table of measures, from which a run's summary, comparisons and reports all take theirs."""
 
-import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from edgeledger.experiment.results.sample import Sample
+from edgeledger.experiment.results.sample import is_final as is_final
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import LATE, ON_TIME, OUTCOMES, STAGES
-
-DEVICE_COSTS = ("energy_j", "privacy", "tokens")
+from edgeledger.scenario.world import FAILED, LATE, ON_TIME, OUTCOMES, REJECTED, STAGES
 
 Figures = dict[str, Any]
+"""An episode's measures, nested as in `summary.json`."""
+Row = dict[str, Any]
+"""The same, by their names in a comparison's files."""
+
+
+@dataclass(frozen=True)
+class ResultMeasure:
+    name: str
+    """In a comparison's files."""
+    label: str
+    """In tables and charts."""
+    of: Callable[[Sample], float | None]
+    place: tuple[str, str] | None = None
+    """Its section and key in a summary, if it is not at the top under its name."""
+    needs: tuple[str, ...] = ()
+    """An episode without these columns does not have it."""
+    by_class: bool = True
+    compared: bool = True
+    """Whether a comparison's files have it."""
+    shown: bool = False
+    """Whether a comparison's tables and charts have it too."""
+    heading: str = ""
+    """A short label, for the measures in a run's table of results."""
+
+    @property
+    def is_share(self) -> bool:
+        """Files hold a share from 0 to 1, and readers are shown a percentage."""
+        return self.name.endswith(("_share", "utilisation"))
+
+    def is_in(self, figures: Figures) -> bool:
+        return (self.place[0] if self.place else self.name) in figures
+
+    def value(self, figures: Figures) -> Any:
+        return figures[self.place[0]][self.place[1]] if self.place else figures[self.name]
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def _count(outcome: int) -> ResultMeasure:
+    name = OUTCOMES[outcome]
+    return ResultMeasure(
+        name,
+        _title(name),
+        lambda sample: sample.outcomes[outcome],
+        ("tasks", name),
+        compared=False,
+        heading=_title(name) if outcome != ON_TIME else "",
+    )
+
+
+def _share(outcome: int, **options: Any) -> ResultMeasure:
+    name = OUTCOMES[outcome]
+    return ResultMeasure(f"{name}_share", _title(name), methodcaller("share", outcome), **options)
+
+
+def _percentile(rank: int, **options: Any) -> ResultMeasure:
+    of = methodcaller("latency_percentile_s", rank)
+    return ResultMeasure(f"latency_p{rank}_s", f"p{rank} latency (s)", of, ("latency_s", f"p{rank}"), **options)
+
+
+def _stage(stage: str) -> ResultMeasure:
+    column = f"{stage}_s"
+    return ResultMeasure(column, f"{_title(stage)} (s)", methodcaller("final_mean", column), ("stages_s", stage))
+
+
+def _cost(column: str, label: str) -> ResultMeasure:
+    return ResultMeasure(column, label, methodcaller("task_mean", column), needs=(column,), shown=True)
+
+
+_IN_ORDER = (
+    ResultMeasure(
+        "reward_per_slot",
+        "Reward per slot",
+        methodcaller("slot_mean", "reward"),
+        by_class=False,
+        shown=True,
+        heading="Reward",
+    ),
+    ResultMeasure("offered", "Tasks offered", lambda sample: sum(sample.outcomes), ("tasks", "offered")),
+    _share(ON_TIME, shown=True, heading="On time"),
+    *map(_count, range(len(OUTCOMES))),
+    *map(_share, (LATE, REJECTED, FAILED)),
+    ResultMeasure("lost_share", "Rejected or failed", methodcaller("share", REJECTED, FAILED), shown=True),
+    ResultMeasure("throughput_per_s", "Tasks/s", Sample.throughput_per_s, shown=True, heading="Tasks/s"),
+    ResultMeasure(
+        "latency_mean_s",
+        "Mean latency (s)",
+        methodcaller("final_mean", "latency_s"),
+        ("latency_s", "mean"),
+        shown=True,
+        heading="Mean",
+    ),
+    _percentile(50),
+    _percentile(95, shown=True, heading="p95"),
+    _percentile(99),
+    *map(_stage, STAGES),
+    _cost("energy_j", "Energy (J)"),
+    _cost("price", "Price"),
+    _cost("privacy", "Privacy"),
+    _cost("tokens", "Tokens"),
+    ResultMeasure(
+        "total_energy_j", "Total energy (J)", Sample.total_energy_j, needs=("energy_j", "busy_s"), by_class=False
+    ),
+    ResultMeasure("utilisation", "Utilisation", Sample.utilisation, needs=("busy_s",), by_class=False),
+    ResultMeasure("fairness", "Fairness over cells", Sample.fairness, needs=("cell",), by_class=False),
+)
+MEASURES = {each.name: each for each in _IN_ORDER}
 
 
 def measure(episode: Episode, scenario: Scenario) -> Figures:
-    """Figures for the slots after `warmup` and the tasks created in them. One that has no data is None."""
-    tasks, counted = episode.tasks, after_warmup(episode, scenario)
-    rewards = episode.slots["reward"][warmup_slots(scenario) :]
-    final = counted & is_final(episode)
-    latency_s = tasks["latency_s"][final]
-    outcomes = np.bincount(tasks["outcome"][counted], minlength=len(OUTCOMES)).tolist()
-    percentiles = np.percentile(latency_s, (50, 95, 99)).tolist() if len(latency_s) else [None] * 3
-    return {
-        "tasks": {"offered": sum(outcomes), **dict(zip(OUTCOMES, outcomes, strict=True))},
-        "on_time_share": _mean(tasks["outcome"][counted] == ON_TIME),
-        "reward_per_slot": _mean(rewards),
-        "throughput_per_s": _throughput(episode, scenario),
-        "latency_s": {"mean": _mean(latency_s), **dict(zip(("p50", "p95", "p99"), percentiles, strict=True))},
-        "stages_s": {stage: _mean(tasks[f"{stage}_s"][final]) for stage in STAGES},
-        **{cost: _mean(tasks[cost][counted]) for cost in DEVICE_COSTS if cost in tasks},
-        # The models have no cheats and no checks. A live run puts its own counts in place of these.
-        "trust": {
-            "forged_accepted": int(np.sum(tasks.get("forged", 0))),
-            "forged_redone": 0,
-            "checks": 0,
-            "disputed": 0,
-            "checking_share": 0.0,
-        },
-    }
+    """The figures of one episode, computed the same way on every engine."""
+    whole = Sample(episode, scenario)
+    figures = _figures(whole)
+    if whole.has("busy_s"):
+        figures["servers"] = {
+            server.name: {"utilisation": whole.utilisation(index), "energy_j": float(whole.server_energies_j[index])}
+            for index, server in enumerate(scenario.servers)
+        }
+    if whole.has("class"):
+        classes = enumerate(scenario.workload.classes)
+        figures["classes"] = {each.name: _figures(Sample(episode, scenario, index)) for index, each in classes}
+    # The models have no cheats and no checks. A live run puts its own counts in place of these.
+    forged = int(np.sum(episode.tasks.get("forged", 0)))
+    trust = {"forged_accepted": forged, "forged_redone": 0, "checks": 0, "disputed": 0, "checking_share": 0.0}
+    return figures | {"trust": trust}
 
 
-def warmup_slots(scenario: Scenario) -> int:
-    return math.ceil(round(scenario.warmup / scenario.slot, 9))
+def as_row(figures: Figures) -> Row:
+    row = {name: each.value(figures) for name, each in MEASURES.items() if each.compared and each.is_in(figures)}
+    for task_class, own in figures.get("classes", {}).items():
+        row |= {class_measure(task_class, name): value for name, value in as_row(own).items()}
+    return row
 
 
-def after_warmup(episode: Episode, scenario: Scenario) -> NDArray[np.bool_]:
-    return np.asarray(episode.tasks["created_s"] >= warmup_slots(scenario) * scenario.slot)
+def class_measure(task_class: str, name: str) -> str:
+    """What a comparison's files call a measure of one class."""
+    return f"classes.{task_class}.{name}"
 
 
-def is_final(episode: Episode) -> NDArray[np.bool_]:
-    return np.asarray(episode.tasks["outcome"] <= LATE)
+def classes_in(row: Row) -> list[str]:
+    named = (name.removeprefix("classes.").rpartition(".")[0] for name in row if name.startswith("classes."))
+    return list(dict.fromkeys(named))
 
 
-def _throughput(episode: Episode, scenario: Scenario) -> float | None:
-    """Tasks that became final after the warm-up, over the time that they really took.
-
-    Paper B's model has its own figure, Φ of Eq 12, which leaves out the records that a block has no room for.
-    """
-    first_slot, slots = warmup_slots(scenario), len(episode.slots["slot"])
-    if "throughput_per_s" in episode.slots:
-        return _mean(episode.slots["throughput_per_s"][first_slot:])
-    if slots <= first_slot:
-        return None
-    tasks, final = episode.tasks, is_final(episode)
-    final_s = (tasks["created_s"] + tasks["latency_s"])[final]
-    start_s, stop_s = first_slot * scenario.slot, slots * scenario.slot
-    # A block just after the warm-up holds work from before its end, so the executions begun since are timed too.
-    executed_s = final_s - tasks["finality_s"][final]
-    begun = executed_s - tasks["execute_s"][final] >= start_s - 1e-9
-    return min(_best_rate(final_s, start_s, stop_s), _best_rate(executed_s[begun], start_s, stop_s))
+def measure_called(name: str) -> ResultMeasure | None:
+    """By its name in a comparison's files, that of a class included."""
+    return MEASURES.get(name.rpartition(".")[2])
 
 
-def _best_rate(ends_s: NDArray[np.float64], start_s: float, stop_s: float) -> float:
-    """The most ends a second from `start_s` until `stop_s` or any later moment.
-
-    The drain thus counts for as long as work goes on at the same pace, and a straggler does not stretch the time.
-    """
-    ends_s = np.sort(ends_s[ends_s >= start_s])
-    return float(np.max(np.arange(1, len(ends_s) + 1) / (np.maximum(ends_s, stop_s) - start_s), initial=0.0))
-
-
-def _mean(values: NDArray[Any]) -> float | None:
-    return float(values.mean()) if len(values) else None
+def _figures(sample: Sample) -> Figures:
+    figures: Figures = {}
+    for each in MEASURES.values():
+        if all(map(sample.has, each.needs)) and (each.by_class or sample.task_class is None):
+            section = figures.setdefault(each.place[0], {}) if each.place else figures
+            section[each.place[1] if each.place else each.name] = each.of(sample)
+    return figures

@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import dataclass, field
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,22 +18,27 @@ POLICY_FILE = "policy.safetensors"
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`summary` and the three tables hold what the files of the same names in `folder` do."""
+    """`summary` and the three tables hold what the files of the same names in `folder` do.
+
+    A table is made on first use, since it can take more memory than the run did.
+    """
 
     folder: Path
     scenario: Scenario = field(repr=False)
     summary: dict[str, Any] = field(repr=False)
-    tasks: pl.DataFrame = field(repr=False)
-    decisions: pl.DataFrame = field(repr=False)
-    blocks: pl.DataFrame = field(repr=False)
+    _episode: Episode = field(repr=False)
 
+    @cached_property
+    def tasks(self) -> pl.DataFrame:
+        return task_table(self._episode, self.scenario)
 
-def tables_of(episode: Episode, scenario: Scenario) -> dict[str, pl.DataFrame]:
-    return {
-        "tasks": task_table(episode, scenario),
-        "decisions": decision_table(episode, scenario),
-        "blocks": block_table(episode, scenario),
-    }
+    @cached_property
+    def decisions(self) -> pl.DataFrame:
+        return decision_table(self._episode, self.scenario)
+
+    @cached_property
+    def blocks(self) -> pl.DataFrame:
+        return block_table(self._episode, self.scenario)
 
 
 def versions() -> dict[str, str]:

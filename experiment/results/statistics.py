@@ -1,33 +1,21 @@
 """From the episodes of a comparison to means, intervals and paired differences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from edgeledger.experiment.results.bootstrap import Estimate, Scores, estimate
 from edgeledger.experiment.results.formatting import TextTable, interval, number, percent
+from edgeledger.experiment.results.measures import MEASURES, Row, class_measure, classes_in, measure_called
 from edgeledger.model.overview import OfferedLoad
 
-Row = dict[str, Any]
-"""The figures of one episode, by their names in `episodes.csv`."""
 Curve = dict[str, list[float]]
 
-LABELS = {
-    "reward_per_slot": "Reward",
-    "on_time_share": "On time (%)",
-    "lost_share": "Rejected or failed (%)",
-    "throughput_per_s": "Tasks/s",
-    "latency_mean_s": "Mean latency (s)",
-    "latency_p95_s": "p95 latency (s)",
-    "energy_j": "Energy (J)",
-    "privacy": "Privacy",
-    "tokens": "Tokens",
-}
-"""The measures that tables and charts show. The CSV files have more."""
-_NOT_MEASURES = ("training_seed", "seed", "faithful", "folder")
+_NOT_MEASURES = ("training_seed", "seed", "faithful", "folder", "notes")
 _LOAD_COLUMNS = ("offered_per_s", "offered_load")
 """The fields of `OfferedLoad`, as the CSV files call them."""
 
@@ -46,6 +34,10 @@ class PolicyEpisodes:
     @property
     def measures(self) -> list[str]:
         return [name for name in self.rows[0] if name not in _NOT_MEASURES]
+
+    @property
+    def classes(self) -> list[str]:
+        return classes_in(self.rows[0])
 
     @property
     def labels(self) -> list[str]:
@@ -74,7 +66,12 @@ class Statistics(NamedTuple):
 
     @property
     def shown(self) -> list[str]:
-        return [measure for measure in LABELS if measure in self.entries[0].measures]
+        """The measures in tables and charts. A cost that is always zero, such as an unstated price, is left out."""
+        return [
+            name
+            for name, each in MEASURES.items()
+            if each.shown and (not each.needs or any(row.get(name) for entry in self.entries for row in entry.rows))
+        ]
 
     def pairs(self) -> Iterator[tuple[PolicyEpisodes, PolicyEpisodes, str]]:
         """Each policy with the first one at the same point; a lone policy with itself at the first point."""
@@ -91,7 +88,7 @@ class Statistics(NamedTuple):
     def episodes(self) -> pl.DataFrame:
         rows = [{**entry.point, "policy": entry.policy, **row} for entry in self.entries for row in entry.rows]
         loads = pl.DataFrame([entry.load for entry in self.entries for _ in entry.rows], _LOAD_COLUMNS, orient="row")
-        return pl.DataFrame(rows, infer_schema_length=None).hstack(loads)
+        return pl.DataFrame(rows, infer_schema_length=None).drop("notes").hstack(loads)
 
     def means(self) -> pl.DataFrame:
         rows = [
@@ -109,20 +106,35 @@ class Statistics(NamedTuple):
         ]
         return self._frame(rows, "policy", "versus", "measure")
 
+    def notes(self) -> list[str]:
+        """What each policy says that a reader must know, once."""
+        said = ((entry.policy, note) for entry in self.entries for row in entry.rows for note in row["notes"])
+        return list(dict.fromkeys(note if note.startswith(f"{name} ") else f"{name}: {note}" for name, note in said))
+
     def tables(self) -> list[TextTable]:
-        names = [*self.keys, "Offered load", "Policy"] if self.keys else ["Policy"]
-        headings, labels = [*names, *map(LABELS.__getitem__, self.shown)], len(names)
-        means = [
-            [*entry.labels, *(interval(in_unit(m, entry.estimate(m))) for m in self.shown)] for entry in self.entries
-        ]
-        tables = [TextTable("Means, with 95% bootstrap intervals", headings, means, labels)]
-        if pairs := list(self.pairs()):
-            differences = [
-                [*entry.labels, *(interval(in_unit(m, entry.minus(other, m))) for m in self.shown)]
-                for entry, other, _ in pairs
-            ]
-            tables.append(TextTable(f"Paired differences from {pairs[0][2]}", headings, differences, labels))
-        return tables
+        pairs = list(self.pairs())
+        tables = []
+        for by_class in (False, True):
+            each = " for each class" if by_class else ""
+            means = [(entry, entry.estimate) for entry in self.entries]
+            tables.append(self._table(f"Means{each}, with 95% bootstrap intervals", means, by_class))
+            if pairs:
+                differences = [(entry, partial(entry.minus, other)) for entry, other, _ in pairs]
+                tables.append(self._table(f"Paired differences from {pairs[0][2]}{each}", differences, by_class))
+        return [table for table in tables if table.rows]
+
+    def _table(
+        self, title: str, rows: Sequence[tuple[PolicyEpisodes, Callable[[str], Estimate]]], by_class: bool
+    ) -> TextTable:
+        shown = [name for name in self.shown if MEASURES[name].by_class or not by_class]
+        labels = [*self.keys, "Offered load", "Policy"] if self.keys else ["Policy"]
+        cells = []
+        for entry, estimate_of in rows:
+            groups = [([each], [class_measure(each, name) for name in shown]) for each in entry.classes]
+            for group, names in groups if by_class else [([], shown)]:
+                cells.append([*entry.labels, *group, *(interval(in_unit(name, estimate_of(name))) for name in names)])
+        labels += ["Class"] if by_class else []
+        return TextTable(title, [*labels, *map(label_of, shown)], cells, len(labels))
 
     def _frame(self, rows: Sequence[tuple[object, ...]], *labels: str) -> pl.DataFrame:
         schema = [(name, pl.String) for name in (*self.keys, *labels)] + [
@@ -131,7 +143,12 @@ class Statistics(NamedTuple):
         return pl.DataFrame(rows, schema, orient="row")
 
 
+def label_of(measure: str) -> str:
+    return MEASURES[measure].label + (" (%)" if MEASURES[measure].is_share else "")
+
+
 def in_unit(measure: str, found: Estimate) -> Estimate:
     """In the unit of the measure's label: shares become percentages."""
-    scale = 100 if measure.endswith("_share") else 1
+    known = measure_called(measure)
+    scale = 100 if known and known.is_share else 1
     return Estimate(*(None if value is None else value * scale for value in found))

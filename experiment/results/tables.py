@@ -1,6 +1,8 @@
 """An episode as tables, with names in place of indices, and tables as CSV files."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,6 +12,7 @@ import polars.selectors as cs
 from numpy.typing import NDArray
 
 from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import OUTCOMES
 
@@ -28,18 +31,19 @@ _BLOCK_COLUMNS = (
     "block_bits",
     "validators",
 )
+_PART_VALUES = 1 << 20
 _FORMULA_START = r"^([=+\-@\t\r])"
 
 
 def task_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     # Only live nodes can cheat.
-    tasks = {"forged": np.zeros(len(episode.tasks["outcome"]), bool), **episode.tasks}
+    tasks: dict[str, Any] = {"forged": np.zeros(len(episode.tasks["outcome"]), bool), **episode.tasks}
+    tasks["server"] = _executors(tasks["server"], tasks.pop("local", False), tasks["cell"], scenario)
+    tasks["cell"], tasks["outcome"] = _named(tasks["cell"], scenario.cell_nodes), _named(tasks["outcome"], OUTCOMES)
+    if "class" in tasks:
+        tasks["class"] = _named(tasks["class"], [each.name for each in scenario.workload.classes])
     return _ordered(tasks, _TASK_COLUMNS).with_columns(
-        pl.col("bits", "cycles").round().cast(pl.Int64),
-        pl.col("block").replace(-1, None),
-        cell=_named(tasks["cell"], scenario.cell_nodes),
-        server=_named(tasks["server"], _server_names(scenario)),
-        outcome=_named(tasks["outcome"], OUTCOMES),
+        pl.col("bits", "cycles").round().cast(pl.Int64), pl.col("block").replace(-1, None)
     )
 
 
@@ -56,16 +60,17 @@ def decision_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     """A row for each slot; for `devices`, for each device in each slot."""
     slots, servers = episode.slots, [server.node for server in scenario.servers]
     table = _frame({"slot": slots["slot"], "reward": slots["reward"]})
-    if scenario.problem == "devices":
+    if "shares" in slots:
         devices = pl.DataFrame({"device": np.arange(scenario.devices.count)})
         table = table.hstack(_frame(_spread("queue", servers, slots["queue_tasks"])))
         choices = _spread("share", ["device", *servers], slots["shares"]) | _spread(
             "power_w", servers, slots["powers_w"]
         )
         return table.join(devices, how="cross", maintain_order="left_right").hstack(_frame(choices))
+    local = (slots["server"] == LOCAL) & bool(scenario.cells.speed)
     columns: dict[str, Any] = {
-        name: _named(indices, _server_names(scenario))
-        for name, indices in _spread("server", scenario.cell_nodes, slots["server"]).items()
+        f"server_{name}": _executors(slots["server"][:, cell], local[:, cell], cell, scenario)
+        for cell, name in enumerate(scenario.cell_nodes)
     }
     for prefix in ("", "applied_"):
         columns[f"{prefix}validators"] = _members(slots[f"{prefix}validators"], scenario)
@@ -73,13 +78,28 @@ def decision_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     return table.hstack(_frame(columns | _spread("queue", servers, slots["queue_tasks"])))
 
 
-def write_csv(table: pl.DataFrame, file: Path | IO[bytes]) -> None:
+TABLES = {"tasks": task_table, "decisions": decision_table, "blocks": block_table}
+
+
+def table_parts(name: str, episode: Episode, scenario: Scenario) -> Iterator[pl.DataFrame]:
+    """One of `TABLES` in parts of bounded size, so that writing it takes little memory. There is at least one."""
+    source = {"tasks": "tasks", "decisions": "slots", "blocks": "blocks"}[name]
+    columns: Columns = getattr(episode, source)
+    values_a_row = sum(math.prod(column.shape[1:]) for column in columns.values())
+    step, rows = max(_PART_VALUES // values_a_row, 1), len(next(iter(columns.values())))
+    for first in range(0, max(rows, 1), step):
+        part = {key: column[first : first + step] for key, column in columns.items()}
+        yield TABLES[name](replace(episode, **{source: part}), scenario)
+
+
+def write_csv(table: pl.DataFrame, file: Path | IO[bytes], header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    table.with_columns(cs.string().str.replace(_FORMULA_START, "'$1")).write_csv(file)
+    table.with_columns(cs.string().str.replace(_FORMULA_START, "'$1")).write_csv(file, include_header=header)
 
 
 def _frame(columns: dict[str, Any]) -> pl.DataFrame:
-    return pl.DataFrame(columns, nan_to_null=True)
+    """Whole numbers have the same type whichever engine made them."""
+    return pl.DataFrame(columns, nan_to_null=True).cast({cs.integer(): pl.Int64})
 
 
 def _ordered(columns: dict[str, Any], first: Sequence[str]) -> pl.DataFrame:
@@ -89,6 +109,12 @@ def _ordered(columns: dict[str, Any], first: Sequence[str]) -> pl.DataFrame:
 
 def _server_names(scenario: Scenario) -> list[str]:
     return [server.name for server in scenario.servers]
+
+
+def _executors(server: NDArray[Any], local: Any, cell: Any, scenario: Scenario) -> pl.Series:
+    """The server's name, or the cell's where its own CPU did the work."""
+    names = _server_names(scenario)
+    return _named(np.where(local, len(names) + cell, server), [*names, *scenario.cell_nodes])
 
 
 def _named(indices: NDArray[Any], names: Sequence[str]) -> pl.Series:

@@ -8,11 +8,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from edgeledger.experiment.results.folder import FORMAT, naming, replacing, write_json
-from edgeledger.experiment.results.run import Run, tables_of
-from edgeledger.experiment.results.tables import write_csv
+from edgeledger.experiment.results.run import Run
+from edgeledger.experiment.results.tables import TABLES, table_parts, write_csv
 from edgeledger.ledger.run_files import SUMMARY_FILE, UNFINISHED_FILE
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
@@ -43,37 +41,35 @@ class RunWriter:
 
     def append(self, rows: Episode) -> None:
         """Add rows to the tables. A write that fails leaves no half row."""
-        for name, table in tables_of(rows, self.scenario).items():
-            content = io.BytesIO()
-            write_csv(table, content)
+        for name, table in TABLES.items():
             with naming(self.folder / f"{name}.csv") as file:
-                size = file.stat().st_size if file.exists() else 0
+                size, content = file.stat().st_size if file.exists() else 0, io.BytesIO()
+                write_csv(table(rows, self.scenario), content, header=not size)
                 try:
                     with file.open("ab") as stream:
-                        stream.write(content.getvalue().partition(b"\n")[2] if size else content.getvalue())
+                        stream.write(content.getvalue())
                 except OSError:
                     os.truncate(file, size)
                     raise
 
-    def replace_tables(self, episode: Episode) -> dict[str, pl.DataFrame]:
-        tables = tables_of(episode, self.scenario)
-        for name, table in tables.items():
-            with replacing(self.folder / f"{name}.csv") as partial:
-                write_csv(table, partial)
-        return tables
+    def replace_tables(self, episode: Episode) -> None:
+        for name in TABLES:
+            with replacing(self.folder / f"{name}.csv") as partial, partial.open("wb") as stream:
+                for place, part in enumerate(table_parts(name, episode, self.scenario)):
+                    write_csv(part, stream, header=not place)
 
     def write(self, episode: Episode, conditions: dict[str, Any]) -> None:
         """Write the whole tables, and then the summary. If the tables find no room, the summary says so."""
         summary = {"format": FORMAT, **self._summarize(episode, conditions)}
         self._ledgers_in = summary["ledger"]["left_in"]
         try:
-            tables = self.replace_tables(episode)
+            self.replace_tables(episode)
         except OSError as error:
             self._write_summary(summary | {"error": summary["error"] or str(error)})
             raise
         self._write_summary(summary)
         (self.folder / UNFINISHED_FILE).unlink(missing_ok=True)
-        self.run = Run(self.folder, self.scenario, summary, **tables)
+        self.run = Run(self.folder, self.scenario, summary, episode)
 
     @contextmanager
     def saying_what_is_kept(self) -> Iterator[None]:

@@ -64,3 +64,8 @@ def choose_policy(given: Any, scenario: Scenario) -> Ready | Untrained:
         check_choice("--policy", name, [*problem.RULES, *problem.LEARNERS], ", a trained file or file.py:Class")
     problem.load(file, scenario)
     return TrainedFile(name, file.absolute())
+
+
+def notes_of(played: Player) -> list[str]:
+    """What a reader of the results must know about a policy that has played, such as what it left to a rule."""
+    return list(getattr(played, "notes", ()))

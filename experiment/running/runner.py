@@ -17,7 +17,7 @@ from edgeledger.experiment.running.experience import Recorder
 from edgeledger.experiment.running.live_engine import LiveEngine
 from edgeledger.experiment.running.model_engine import ModelEngine
 from edgeledger.experiment.running.options import Source, check_device, check_seed, scenario_of, unused_by
-from edgeledger.experiment.running.policies import BuiltInRule, Ready, TrainedFile, Untrained, choose_policy
+from edgeledger.experiment.running.policies import BuiltInRule, Ready, TrainedFile, Untrained, choose_policy, notes_of
 from edgeledger.experiment.running.signals import deferred_interrupt
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.experiment.running.terminal import note
@@ -98,7 +98,7 @@ class RunRequest:
             recorder = Recorder(cast(Policy, player), scenario, self.seed) if self.export else None
 
             def summarize(episode: Episode, conditions: dict[str, Any]) -> dict[str, Any]:
-                policy_notes = [*conditions.get("notes", ()), *getattr(player, "notes", ())]
+                policy_notes = notes_of(player)
                 return {
                     "scenario": scenario.name,
                     "engine": engine.name,
@@ -112,7 +112,7 @@ class RunRequest:
                     "twin": predicted and self._figures(predicted),
                     "baselines": baselines,
                     "unused_keys": unused,
-                    "notes": [*policy_notes, *notes],
+                    "notes": [*conditions.get("notes", ()), *policy_notes, *notes],
                     "policy_notes": policy_notes,
                 }
 

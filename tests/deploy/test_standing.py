@@ -8,10 +8,13 @@ import pytest
 from typer.testing import CliRunner
 
 from edgeledger.deploy import testbed
+from edgeledger.deploy.engines.table import ENGINES
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.settings import folder_of, ledgers_of
 from edgeledger.experiment.commands.deploy import app
+from edgeledger.experiment.running.options import MODELS
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading import unused
 from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import ROOT, TINY, needs, settings, shell
 
@@ -103,3 +106,9 @@ def test_a_testbeds_name_cannot_be_a_path(monkeypatch, value):
     monkeypatch.setenv("EDGELEDGER_TESTBED", value)
     with pytest.raises(BadInput, match="EDGELEDGER_TESTBED"):
         testbed.down()
+
+
+def test_every_engine_that_a_scenario_can_be_checked_for_is_a_model_or_in_the_table():
+    assert sorted(unused.ENGINES) == sorted([*MODELS, *ENGINES])
+    with pytest.raises(BadInput, match="no live engine called twin; choose from local"):
+        testbed.up(load_scenario("factory"), "twin")

@@ -198,3 +198,12 @@ def test_pairing_cancels_what_seeds_share_and_gaps_are_not_zeros():
     assert estimate(np.where(luck > 0, luck + 1, np.nan), luck) == pytest.approx((1, 1, 1))
     assert estimate(np.array([[3.0]])) == (3, None, None)
     assert estimate(np.full((1, 2), np.nan)) == (None, None, None)
+
+
+def test_what_a_policy_left_to_the_rule_is_said_once_and_again_on_resuming(edgeledger):
+    Path("my.py").write_text(COUNTING)
+    words = ["compare", "--policy", "random", "my.py:Counting", "--seeds", 2, *SHORT, "--out", "a"]
+    for _ in range(2):
+        assert edgeledger(*words).out.count("my.py:Counting left validators, interval, block_size") == 1
+    assert "my.py:Counting left" in Path("a/report.html").read_text()
+    assert len(Path("started").read_text().splitlines()) == 2

@@ -45,6 +45,7 @@ def test_a_runs_report_is_self_contained_and_names_stay_text(play):
         "stages",
         "throughput",
         "queues",
+        "placement",
         "servers",
         "validators",
         "block-settings",

@@ -47,3 +47,14 @@ def test_off_a_terminal_the_view_is_plain_lines(capsys):
     assert out == ""
     assert err.strip().startswith("3 s of 60  height 5  queues [0, 17, 0, 0, 0, 4]  reward -12.5")
     assert "\x1b" not in err
+
+
+def test_the_panel_shows_tasks_that_were_placed_singly_and_cells_that_keep_theirs():
+    def lines(decision):
+        screen = Console(width=80, record=True)
+        screen.print(panel([replace(NOW, decision=decision)], load_scenario("factory", ["cells.speed=1 GHz"]), ""))
+        return [" ".join(line.strip("│").split()) for line in screen.export_text().splitlines()]
+
+    assert "own CPU cell 2 3" in lines(replace(NOW.decision, server=np.array([[1, -1, -1, 1, 2]])))
+    singly = lines(replace(NOW.decision, task_server=np.array([[-1, 2, 2]])))
+    assert {"own CPU 1 task", "edge-3 validator 0 2 tasks"} <= set(singly)
