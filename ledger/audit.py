@@ -288,8 +288,7 @@ def _task_mismatch(row: Mapping[str, str], on_chain: Sequence[_Entry]) -> str | 
     if "parts" in row:
         parts = len({each.part for each in on_chain})
         return None if str(parts) == row["parts"] else f"has {parts} parts on the chain"
-    is_local = row.get("local") == "true"
-    if is_local != (entry.server == entry.cell) or not (is_local or _is_name(row["server"], entry.server)):
+    if not _is_name(row["server"], entry.server):
         return f"was executed by {entry.server}"
     for column, value in ("bits", entry.bits), ("cycles", entry.cycles):
         if column in row and not abs(float(row[column]) - value) <= 1:  # The chain holds whole numbers.
