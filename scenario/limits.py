@@ -20,6 +20,7 @@ TASKS = 10_000_000
 PARTS = 50_000_000
 """The devices' tasks times the places that each can be split over."""
 CELL_SLOTS = 20_000_000
+DEVICE_SLOTS = 10_000_000
 LINK_STATES = 50_000_000
 """Slots times servers squared."""
 CHOICES = 64

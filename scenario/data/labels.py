@@ -1,4 +1,4 @@
-"""Decide when two texts in a file name the same thing, and which cell a text names."""
+"""Decide when two texts in a file name the same thing, and which cell or device a text names."""
 
 import re
 import unicodedata
@@ -41,12 +41,12 @@ def in_order(labels: set[str]) -> list[str]:
     return sorted(labels, key=lambda label: (re.sub(r"\d+", lambda run: run[0].zfill(20), label), label))
 
 
-def cells_of(labels: Sequence[str], cells: int) -> list[int]:
-    """Each label's cell, from 0. A number means that cell, and other labels take the free cells in order.
+def sources_of(labels: Sequence[str], sources: int) -> list[int]:
+    """Each label's cell or device, from 0. A number means that source, and other labels take the free ones in order.
 
-    Numbers count from 1, unless one of them is 0. There must be no more labels than cells.
+    Numbers count from 1, unless one of them is 0. There must be no more labels than sources.
     """
-    first = 0 if "0" in labels else 1
-    numbered = {str(cell + first): cell for cell in range(cells)}
-    free = iter([cell for label, cell in numbered.items() if label not in labels])
+    first, taken = 0 if "0" in labels else 1, set(labels)
+    numbered = {str(source + first): source for source in range(sources)}
+    free = iter([source for label, source in numbered.items() if label not in taken])
     return [numbered[label] if label in numbered else next(free) for label in labels]

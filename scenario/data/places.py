@@ -42,6 +42,8 @@ class _Tracks(NamedTuple):
     rows: Rows
     device: Rows
     times_s: Floats
+    ids: tuple[str, ...]
+    """Of all the file's devices."""
 
 
 class _Map:
@@ -192,7 +194,7 @@ def _movement(scenario: Scenario, movement: Movement) -> tuple[Scenario, _PlaceF
     sheet.require(movement.device, agrees, "is in another place at the same time; remove one of the two rows")
 
     rows = order[device[order] < count]
-    tracks = _Tracks(rows, device[rows], times_s[rows])
+    tracks = _Tracks(rows, device[rows], times_s[rows], tuple(labels.names))
     return scenario, _PlaceFile(movement, sheet, coordinates, _rows_in_run(tracks, scenario.duration)), tracks
 
 
@@ -208,7 +210,7 @@ def _on_tracks(devices: Devices, movement: Movement, plane: _Map, tracks: _Track
     points_m = plane.points_m(movement, tracks.rows)
     columns = {"device": tracks.device, "time": tracks.times_s, "x": points_m[:, 0], "y": points_m[:, 1]}
     reached = int(((tracks.times_s >= 0) & (tracks.times_s <= duration_s)).sum())
-    table = Table.of(columns, len(plane.sheet(movement)) - reached)
+    table = Table.of(columns, len(plane.sheet(movement)) - reached).replace(ids=tracks.ids)
     return devices.replace(count=int(tracks.device[-1]) + 1, movement=plane.filled(movement, table))
 
 

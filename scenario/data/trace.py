@@ -5,14 +5,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from edgeledger.scenario import limits
-from edgeledger.scenario.data.labels import as_seen, cell_label_of, cells_of
+from edgeledger.scenario.data.labels import as_seen, cell_label_of, sources_of
 from edgeledger.scenario.data.mappings import listed, record
 from edgeledger.scenario.data.sheet import Floats, Labels, Sheet
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema.devices import Devices
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.sources import Movement, Table, Trace
 from edgeledger.scenario.schema.units import BITS, CYCLES, CYCLES_PER_BIT, TIME
 from edgeledger.scenario.world import first_slot
+from edgeledger.scenario.world.tasks import leaving_slot
 
 _MEASURES = {
     "size": (BITS, 1, limits.PAYLOAD_BITS),
@@ -23,7 +25,7 @@ _MEASURES = {
 
 
 def with_trace(scenario: Scenario, trace: Trace) -> Scenario:
-    sheet, cells = Sheet(trace), scenario.cells.count
+    sheet = Sheet(trace)
     scenario, times_s = fit_times(scenario, trace, sheet)
     columns = {"time": times_s}
     for key, (unit, least, most) in _MEASURES.items():
@@ -35,21 +37,29 @@ def with_trace(scenario: Scenario, trace: Trace) -> Scenario:
         # Multiplied now, since the mean of the products is not the product of the means.
         columns["cycles"] = columns["size"] * columns.pop("cycles_per_bit")
     if trace.cell:
-        columns["cell"] = _cells(sheet, trace, trace.cell, cells).astype(np.float64)
+        columns["cell"] = _cells(sheet, trace, trace.cell, scenario.cells.count).astype(np.float64)
+    elif trace.device:
+        devices, device = _devices(sheet, trace, trace.device, scenario.devices)
+        scenario, columns["cell"] = scenario.replace(devices=devices), device.astype(np.float64)
     else:
-        record(trace.file, "no `cell` column is named, so tasks are dealt to the cells in turn")
+        source = scenario.problem.removesuffix("s")
+        record(trace.file, f"no `{source}` column is named, so tasks are dealt to the {source}s in turn")
     # Every column breaks ties, so that the order of the file's rows changes nothing.
     order = np.lexsort(list(columns.values())[::-1])
     columns = {name: values[order] for name, values in columns.items()}
-    columns.setdefault("cell", np.arange(len(sheet), dtype=np.float64) % cells)
+    columns.setdefault("cell", np.arange(len(sheet), dtype=np.float64) % scenario.sources)
 
-    slot = first_slot(columns["time"], scenario.slot)
+    slot = leaving_slot(columns["time"], scenario)
     reached = np.flatnonzero((columns["time"] >= 0) & (slot < scenario.slots))
     if not len(reached):
         span = " to ".join(TIME.format(float(time_s + trace.start)) for time_s in columns["time"][[0, -1]])
         raise BadInput(f"{trace.file}: its times, {span}, are all outside the run; set `start`, or a longer duration")
-    kept = reached[np.argsort(slot[reached] * cells + columns["cell"][reached], kind="stable")]
-    rate = len(kept) / scenario.duration / cells
+    kept = reached[columns["cell"][reached] < scenario.sources]
+    if not len(kept):
+        raise BadInput(f"{trace.file}: none of its tasks in the run is from a device that takes part in the run")
+    if not scenario.leaves_at_once:
+        kept = kept[np.argsort(slot[kept] * scenario.sources + columns["cell"][kept], kind="stable")]
+    rate = len(kept) / scenario.duration / scenario.sources
     table = Table.of({name: values[kept] for name, values in columns.items()}, len(sheet) - len(kept), rate=rate)
     return scenario.replace(workload=scenario.workload.replace(trace=trace.replace(table=table)))
 
@@ -61,7 +71,8 @@ def fit_times(scenario: Scenario, source: Trace | Movement, sheet: Sheet) -> tup
         first = TIME.format(float(times_s.min() + source.start))
         raise BadInput(f"{source.file}: its first time is {first}; set `start: {first}` beside `file`")
     if "duration" not in scenario.model_fields_set:
-        slots = max(float(first_slot(times_s, scenario.slot).max()), 0) + 1
+        slot = leaving_slot(times_s, scenario) if isinstance(source, Trace) else first_slot(times_s, scenario.slot)
+        slots = max(float(slot.max()), 0) + 1
         scenario = scenario.replace(duration=round(slots * scenario.slot, 9))
     return scenario, times_s
 
@@ -73,7 +84,7 @@ def _cells(sheet: Sheet, trace: Trace, column: str, cells: int) -> NDArray[np.in
         problem = f"{'cell_order' if trace.cell_order else 'it'} has {needed:,} different values"
         fix = f"set cells.count to {needed}"
         raise BadInput(f"{trace.file}, column {column}: {problem}, and there are {cells} cells; {fix}")
-    cell = _cells_as_listed(sheet, trace, column, labels) if trace.cell_order else cells_of(labels.names, cells)
+    cell = _cells_as_listed(sheet, trace, column, labels) if trace.cell_order else sources_of(labels.names, cells)
     pairs = sorted(zip(cell, labels.written, strict=True))
     record(trace.file, listed(len(pairs), lambda index: f"{pairs[index][1]!r} -> cell-{pairs[index][0] + 1}"))
     return np.array(cell)[labels.rank]
@@ -85,3 +96,27 @@ def _cells_as_listed(sheet: Sheet, trace: Trace, column: str, labels: Labels) ->
         raise BadInput(f"{trace.file}: cell_order has {twice[0]!r} twice; list each value once")
     sheet.require(column, np.isin(labels.names, order)[labels.rank], "is not in cell_order; add it there")
     return [order.index(name) for name in labels.names]
+
+
+def _devices(sheet: Sheet, trace: Trace, column: str, devices: Devices) -> tuple[Devices, NDArray[np.int64]]:
+    """The section with enough devices unless it gives their count, and each row's device.
+
+    With a file of movement, an id means the same device as there, which may be one that the run does not take.
+    """
+    labels = sheet.labels(column)
+    needed = len(labels.names)
+    if movement := devices.movement:
+        numbers = {name: number for number, name in enumerate(movement.table.ids)}
+        device = [numbers.get(name, -1) for name in labels.names]
+        sheet.require(column, np.array(device)[labels.rank] >= 0, f"is not a device of {movement.file.name}")
+    else:
+        if "count" not in devices.model_fields_set:
+            devices = devices.replace(count=min(needed, limits.DEVICES))
+        if needed > devices.count:
+            fix = f"set devices.count to {needed}" if needed <= limits.DEVICES else f"the limit is {limits.DEVICES:,}"
+            problem = f"it has {needed:,} different values, and there are {devices.count:,} devices"
+            raise BadInput(f"{trace.file}, column {column}: {problem}; {fix}")
+        device = sources_of(labels.names, devices.count)
+    pairs = sorted(zip(device, labels.written, strict=True))
+    record(trace.file, listed(len(pairs), lambda index: f"{pairs[index][1]!r} -> device {pairs[index][0]}"))
+    return devices, np.array(device)[labels.rank]

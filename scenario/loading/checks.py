@@ -11,17 +11,37 @@ from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.schema.keys import nearest
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.units import BITS, CYCLES, TIME
-from edgeledger.scenario.world.radio import uplink_bps
+from edgeledger.scenario.schema.workload import Demand
+from edgeledger.scenario.world.radio import delays_s, uplink_bps
 
-Mistake = tuple[tuple[str | int, ...], str]
+KeyPath = tuple[str | int, ...]
+Mistake = tuple[KeyPath, str]
 """The path to a key, and what is wrong with it and how to fix that."""
 
 _SERVER_FAULTS = ("slow", "byzantine", "cheat", "accuse")
+_ONE_A_SLOT = "this needs `devices.tasks: workload`; as it is, each device has one task in each slot"
 
 
 def mistakes(scenario: Scenario) -> Iterator[Mistake]:
-    for check in (_times, _servers, _ledger, _sizes, _pairs, _radio, _faults, _plugins):
+    checks = (_times, _servers, _ledger, _classes, _demands, _totals, _pairs, _decision_time, _radio, _faults, _plugins)
+    for check in checks:
         yield from check(scenario)
+
+
+def misplaced_files(scenario: Scenario) -> Iterator[Mistake]:
+    """Data files that this scenario cannot use. Check for them before any file is read."""
+    trace, devices = scenario.workload.trace, scenario.problem == "devices"
+    if devices and scenario.cells.sites:
+        yield ("cells", "sites"), "this is for the cells problem; see devices.sites and devices.movement"
+    if not devices and (scenario.devices.sites or scenario.devices.movement):
+        yield ("devices",), "its files are for the devices problem; start from `extends: mobile`"
+    if trace and scenario.one_task_a_slot:
+        yield ("workload", "trace"), _ONE_A_SLOT
+    if trace and scenario.workload.classes:
+        yield ("workload", "classes"), "a trace's tasks have no class; remove the classes or the trace"
+    if trace and (trace.cell if devices else trace.device):
+        given, right = ("cell", "device") if devices else ("device", "cell")
+        yield ("workload", "trace", given), f"in this problem tasks come from {right}s; name the column with `{right}`"
 
 
 def _times(scenario: Scenario) -> Iterator[Mistake]:
@@ -65,26 +85,58 @@ def _ledger(scenario: Scenario) -> Iterator[Mistake]:
             yield ("ledger", "block_sizes", index), f"{problem}; make it at least {least}, or lower record_size"
 
 
-def _sizes(scenario: Scenario) -> Iterator[Mistake]:
-    workload, cells = scenario.workload, scenario.cells.count
-    most_bits = workload.size.bounds[1]
-    if most_bits > limits.PAYLOAD_BITS:
-        problem = f"a task could have {most_bits / 8e6:,.0f} MB, and the limit is {limits.PAYLOAD_BITS / 8e6:.0f} MB"
-        yield ("workload", "size"), problem
-    if most_bits < 1:
-        yield ("workload", "size"), "is under one bit; the prefix for millions is a capital M"
-    most_cycles = workload.cycles.bounds[1] if workload.cycles else most_bits * (workload.cycles_per_bit or 0)
+def _classes(scenario: Scenario) -> Iterator[Mistake]:
+    names = [each.name for each in scenario.workload.classes]
+    if names and scenario.one_task_a_slot:
+        yield ("workload", "classes"), _ONE_A_SLOT
+    for index, name in enumerate(names):
+        if name in names[:index]:
+            yield ("workload", "classes", index, "name"), f"another class is already called {name}; rename this one"
+
+
+def _demands(scenario: Scenario) -> Iterator[Mistake]:
+    classes = scenario.workload.classes
+    for index, demand in enumerate(scenario.workload.demands):
+        for key, problem in _demand(scenario, demand):
+            own = classes and getattr(classes[index], key) is not None
+            yield ("workload", "classes", index, key) if own else ("workload", key), problem
+
+
+def _demand(scenario: Scenario, demand: Demand) -> Iterator[tuple[str, str]]:
+    drawn = not (scenario.one_task_a_slot or scenario.workload.trace)
+    if drawn and isinstance(demand.rate, tuple) and len(demand.rate) != scenario.sources:
+        problem = f"it lists {len(demand.rate):,}, and {scenario.problem}.count is {scenario.sources:,}"
+        yield "rate", f"{problem}; give one rate for each, or a single rate with no list"
+    for key, what, bits in (("size", "task", demand.size), ("result_size", "result", demand.result_size)):
+        if bits and bits.bounds[1] > limits.PAYLOAD_BITS:
+            problem = f"a {what} could have {bits.bounds[1] / 8e6:,.0f} MB, and the limit is {bits.limit / 8e6:.0f} MB"
+            tail = bits.lognormal or bits.pareto
+            fix = "; cutting the tail there would lower its mean, so give a `max`" if tail and not tail.max else ""
+            yield key, problem + fix
+        if bits and bits.bounds[1] < 1:
+            yield key, "is under one bit; the prefix for millions is a capital M"
+    most_cycles = demand.cycles.bounds[1] if demand.cycles else demand.size.bounds[1] * (demand.cycles_per_bit or 0)
     if most_cycles and not 1 <= most_cycles <= limits.TASK_CYCLES:
-        key = "cycles" if workload.cycles else "cycles_per_bit"
-        yield ("workload", key), f"a task takes from 1 cycle to the limit of {CYCLES.format(limits.TASK_CYCLES)}"
-    one_burst = workload.burst.rate * scenario.slot if workload.burst else 0
+        key = "cycles" if demand.cycles else "cycles_per_bit"
+        yield key, f"a task takes from 1 cycle to the limit of {CYCLES.format(limits.TASK_CYCLES)}"
+
+
+def _totals(scenario: Scenario) -> Iterator[Mistake]:
+    workload = scenario.workload
+    one_burst = max(each.burst.rate * scenario.slot if each.burst else 0 for each in workload.demands)
     if (tasks := max(scenario.expected_tasks, one_burst)) > limits.TASKS:
-        path = ("devices", "count") if scenario.problem == "devices" else ("workload", "rate")
+        rate_key = ("workload", "classes" if workload.classes else "rate")
+        path = ("devices", "count") if scenario.one_task_a_slot else rate_key
         yield path, f"the run would have {tasks:.3g} tasks, and the limit is {limits.TASKS:,}; lower it or duration"
-    if scenario.problem == "devices" and tasks * (len(scenario.servers) + 1) > limits.PARTS:
-        yield ("duration",), f"the limit for tasks times (servers + 1) is {limits.PARTS:,}; shorten it"
+    if scenario.problem == "devices":
+        decided = scenario.slots * scenario.devices.count
+        if decided > limits.DEVICE_SLOTS:
+            yield ("duration",), f"the limit for slots times devices is {limits.DEVICE_SLOTS:,}; shorten it"
+        if max(tasks, decided) * (len(scenario.servers) + 1) > limits.PARTS:
+            what = "tasks" if tasks >= decided else "slots times devices"
+            yield ("duration",), f"the limit for {what} times (servers + 1) is {limits.PARTS:,}; shorten it"
     slots = scenario.slots + scenario.drain_slots
-    if slots * cells > limits.CELL_SLOTS:
+    if slots * scenario.cells.count > limits.CELL_SLOTS:
         yield ("duration",), f"the limit for slots times cells is {limits.CELL_SLOTS:,}; shorten it"
     if slots * len(scenario.servers) ** 2 > limits.LINK_STATES:
         yield ("duration",), f"the limit for slots times servers squared is {limits.LINK_STATES:,}; shorten it"
@@ -100,6 +152,16 @@ def _pairs(scenario: Scenario) -> Iterator[Mistake]:
         if pair.rate is None and pair.delay is None:
             yield path[:-1], "give a rate, a delay or both"
         seen.add(frozenset(pair.between))
+
+
+def _decision_time(scenario: Scenario) -> Iterator[Mistake]:
+    if not scenario.decision_time:
+        return
+    delay_s = float(delays_s(scenario)[-1].max())
+    if scenario.decision_time + 2 * delay_s >= scenario.slot:
+        delays = f"with the controller's delay of {TIME.format(delay_s)} each way, " * bool(delay_s)
+        problem = f"{delays}a decision would not arrive within its slot of {TIME.format(scenario.slot)}"
+        yield ("decision_time",), f"{problem}; shorten it, or lengthen slot"
 
 
 def _radio(scenario: Scenario) -> Iterator[Mistake]:
@@ -123,7 +185,7 @@ def _faults(scenario: Scenario) -> Iterator[Mistake]:
             yield path, "lists every node; list only those on one side"
 
 
-def _named_nodes(names: tuple[str, ...], nodes: dict[str, int], path: tuple[str | int, ...]) -> Iterator[Mistake]:
+def _named_nodes(names: tuple[str, ...], nodes: dict[str, int], path: KeyPath) -> Iterator[Mistake]:
     for name, times in Counter(names).items():
         if name not in nodes:
             yield path, f"there is no node called {name}; {nearest(name, nodes)}"

@@ -44,14 +44,26 @@ class Tree(dict[str, Any]):
     def put(self, key: str, value: Any, origin: Origin) -> None:
         self[key], self.origins[key] = value, origin
 
+    def put_in(self, section: str, key: str, value: Any, origin: Origin) -> None:
+        """Set a section's key. A section that is not a mapping stays, for validation to refuse."""
+        if self.get(section) is None:
+            self.put(section, Tree(), origin)
+        if isinstance(self[section], Tree):
+            self[section].put(key, value, origin)
+
+    def origin_of(self, section: str, key: str) -> Origin | None:
+        """Where a section's key was given a value, if anywhere."""
+        found = self.get(section)
+        return found.origins[key] if isinstance(found, Tree) and found.get(key) is not None else None
+
 
 def copied(value: Any) -> Any:
     """A deep copy in which, unlike in `copy.deepcopy`'s, nothing appears twice."""
     if isinstance(value, Tree):
-        twin = Tree()
+        copy = Tree()
         for key, inner in value.items():
-            twin.put(key, copied(inner), value.origins[key])
-        return twin
+            copy.put(key, copied(inner), value.origins[key])
+        return copy
     return [copied(item) for item in value] if isinstance(value, list) else value
 
 

@@ -1,26 +1,34 @@
 """Bring a scenario of format 1 to format 2 without changing its meaning."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 from edgeledger.scenario.loading.document import Origin, Tree
+from edgeledger.scenario.schema.keys import holders
+
+ONE_CORE = Origin("format 1", Path())
+"""The origin of a server's `cores` where that was lowered to 1."""
 
 
-def upgrade(tree: Tree, stated_objective: bool) -> None:
-    """Change a merged scenario in place if it states format 1, whose only reward was paper B's."""
+def upgrade(tree: Tree, is_stated: Callable[[str, str], bool]) -> None:
+    """Change a merged scenario in place if it states format 1.
+
+    `is_stated` tells whether a section's key was given beside `format`, and not inherited.
+    """
     if tree.get("format") != 1:
         return
     origin = tree.origins["format"]
     tree["format"] = 2
-    if tree.get("problem") != "devices" and not stated_objective:
-        _set(tree, "reward", "objective", "paper-b", origin)
+    if tree.get("problem") == "devices":
+        if not tree.origin_of("devices", "tasks"):
+            tree.put_in("devices", "tasks", "one_a_slot", origin)
+        return
+    if not is_stated("reward", "objective"):
+        tree.put_in("reward", "objective", "paper-b", origin)
+    for server, key in holders(tree, "servers.cores"):
+        if type(server.get(key)) is int and server[key] > 1:
+            server.put(key, 1, ONE_CORE)
 
 
-def origin_of(tree: Tree, section: str, key: str) -> Origin | None:
-    """Where a section's key was given a value, if anywhere."""
-    found = tree.get(section)
-    return found.origins[key] if isinstance(found, Tree) and found.get(key) is not None else None
-
-
-def _set(tree: Tree, section: str, key: str, value: str, origin: Origin) -> None:
-    if tree.get(section) is None:
-        tree.put(section, Tree(), origin)
-    if isinstance(tree[section], Tree):
-        tree[section].put(key, value, origin)
+def ignores_cores(tree: Tree) -> bool:
+    return any(server.origins.get(key) == ONE_CORE for server, key in holders(tree, "servers.cores"))

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.document import Origin, Tree, copied, read_yaml
-from edgeledger.scenario.loading.formats import origin_of, upgrade
+from edgeledger.scenario.loading.formats import upgrade
 from edgeledger.scenario.schema.distribution import Distribution
-from edgeledger.scenario.schema.keys import FITTED_TO_FILES, REPLACED_BY_FILES, holders, is_set, nearest
+from edgeledger.scenario.schema.keys import FITTED_TO_FILES, holders, is_set, nearest, replaced_keys
 from edgeledger.scenario.schema.units import Count
 
 BUILTINS = {file.stem: file for file in sorted((Path(__file__).parents[1] / "builtin").glob("*.yaml"))}
@@ -54,7 +54,7 @@ def read_layers(source: str | Path, asked_at: Origin | None = None, children: tu
             raise BadInput(f"{tree.origins['extends']}: extends: name one built-in scenario or file, like factory")
         base = read_layers(parent, tree.origins["extends"], (*children, file.resolve()))
     merged = _merge(base, tree)
-    upgrade(merged, stated_objective=origin_of(tree, "reward", "objective") is not None)
+    upgrade(merged, lambda section, key: tree.origin_of(section, key) is not None)
     return merged
 
 
@@ -82,12 +82,12 @@ def _merge(base: Tree, over: Tree) -> Tree:
 
 
 def drop_replaced(tree: Tree) -> None:
-    """Drop what a built-in scenario says about things that a user's data files decide."""
-    for key, replaced in (*REPLACED_BY_FILES.items(), *FITTED_TO_FILES.items()):
-        if is_set(tree, key):
-            for section, name in (holder for other in replaced for holder in holders(tree, other)):
-                if name in section and section.origins[name].label in BUILTINS:
-                    del section[name]
+    """Drop what a built-in scenario says about things that a user's data files or classes decide."""
+    fitted = [key for file, keys in FITTED_TO_FILES.items() if is_set(tree, file) for key in keys]
+    for key in (*replaced_keys(tree), *fitted):
+        for section, name in holders(tree, key):
+            if name in section and section.origins[name].label in BUILTINS:
+                del section[name]
 
 
 def apply_override(tree: Tree, override: str, source: str) -> None:
@@ -100,8 +100,7 @@ def apply_override(tree: Tree, override: str, source: str) -> None:
     if key == "extends":
         raise BadInput(f"{origin}: extends belongs in a file; name the scenario that you want in place of {source}")
     _assign(tree, steps, read_yaml(os.fsencode(text), origin), origin)
-    objective = origin_of(tree, "reward", "objective")
-    upgrade(tree, stated_objective=objective is not None and objective.line is None)
+    upgrade(tree, lambda section, key: (given := tree.origin_of(section, key)) is not None and given.line is None)
 
 
 def _assign(within: Any, steps: list[str], value: Any, origin: Origin) -> Any:

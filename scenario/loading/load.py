@@ -11,10 +11,10 @@ import yaml
 from pydantic import ValidationError
 
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.loading.checks import mistakes
+from edgeledger.scenario.loading.checks import misplaced_files, mistakes
+from edgeledger.scenario.loading.defaults import restore_origins, with_defaults
 from edgeledger.scenario.loading.document import Origin, Tree, read_yaml, scalar
-from edgeledger.scenario.loading.formats import origin_of
-from edgeledger.scenario.loading.layers import BUILTINS, apply_override, drop_replaced, expand_counts, read_layers
+from edgeledger.scenario.loading.layers import apply_override, drop_replaced, expand_counts, read_layers
 from edgeledger.scenario.loading.messages import from_validation, located
 from edgeledger.scenario.loading.unused import keys_not_saved
 from edgeledger.scenario.schema.quantities import parse
@@ -41,9 +41,10 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
     except ValidationError as error:
         first = islice(from_validation(error), _MISTAKES_SHOWN)
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
-    if (omega := origin_of(tree, "reward", "omega")) and omega.label in BUILTINS:
-        scenario.reward.model_fields_set.discard("omega")  # Only a user's own is reported as unused.
-    scenario = _with_data(scenario, label)
+    scenario = with_defaults(scenario, tree)
+    if mistake := next(misplaced_files(scenario), None):
+        raise BadInput(located(mistake, tree, label))
+    scenario = _with_data(scenario)
     # Each check may rely on those before it, so only the first mistake is sound.
     if mistake := next(mistakes(scenario), None):
         raise BadInput(located(mistake, tree, label))
@@ -51,22 +52,13 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
 
 
 def _tree_of(scenario: Scenario) -> Tree:
-    """An ω from a built-in scenario is kept as such, since an override may bring `paper-b` into force."""
     tree: Tree = read_yaml(scenario_text(scenario).encode(), Origin(scenario.name, Path()))
-    if scenario.problem == "cells" and "omega" not in scenario.reward.model_fields_set:
-        tree["reward"].put("omega", scenario.reward.omega, Origin("factory", Path()))
+    restore_origins(tree, scenario)
     return tree
 
 
-def _with_data(scenario: Scenario, label: str) -> Scenario:
+def _with_data(scenario: Scenario) -> Scenario:
     """The readers are imported here, since they take longer to load than a scenario without data does."""
-    if scenario.problem == "devices" and scenario.workload.trace:
-        fix = "run the trace with `extends: factory`, or describe the tasks with workload.size and workload.deadline"
-        raise BadInput(f"{label}: workload.trace: in the devices problem each device has one task in each slot; {fix}")
-    if scenario.problem == "devices" and scenario.cells.sites:
-        raise BadInput(f"{label}: cells.sites: this is for the cells problem; see devices.sites and devices.movement")
-    if scenario.problem == "cells" and (scenario.devices.sites or scenario.devices.movement):
-        raise BadInput(f"{label}: devices: its files are for the devices problem; start from `extends: mobile`")
     if scenario.place_files:
         from edgeledger.scenario.data.places import with_places
 

@@ -5,27 +5,29 @@ from operator import attrgetter
 from typing import Any
 
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.schema.keys import REPLACED_BY_FILES, holders, is_set, nearest
+from edgeledger.scenario.schema.keys import holders, is_set, nearest, replaced_keys
 from edgeledger.scenario.schema.scenario import Scenario
 
 ENGINES = ("paper", "twin", "local", "docker", "swarm")
 
 _ONLY_FOR_PROBLEM = {
     "cells": (
-        *("servers.buffer", "cells.server_choice", "cells.buffer", "workload.rate", "workload.burst"),
-        *("radio.gain", "radio.interference", "reward.objective", "reward.omega", "reward.penalty"),
-        *("ledger.timeout", "ledger.signature_cycles", "ledger.mac_cycles"),
+        *("servers.buffer", "servers.power", "servers.price_per_gcycle"),
+        *("cells.server_choice", "cells.buffer", "cells.speed", "cells.energy_coefficient"),
+        *("radio.gain", "radio.interference", "ledger.timeout", "ledger.signature_cycles", "ledger.mac_cycles"),
+        *("reward.objective", "reward.omega", "reward.penalty", "reward.energy_cost", "reward.price_cost"),
     ),
-    "devices": ("devices", "servers.cores"),
+    "devices": ("devices", "servers.range"),
 }
 _ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "ledger.rule", "ledger.audit_share")
 _ONLY_ON_PAPER = ("ledger.timeout", "devices.verifiers", "devices.poisson_lambda", "devices.scale_stakes")
-_NOT_ON_PAPER = {
-    "cells": ("drain", "links.delay", "links.pairs.delay", "ledger.padding", "cells.buffer"),
-    "devices": (
-        *("drain", "links.delay", "links.pairs.delay"),
-        *("ledger.validators", "ledger.intervals", "ledger.block_sizes", "ledger.record_size"),
-    ),
+_NOT_ON_PAPER = (
+    *("drain", "decision_time", "links.delay", "links.pairs.delay", "servers.discipline"),
+    *("workload.result_size", "workload.classes.result_size", "workload.classes.priority"),
+)
+_NOT_IN_ITS_PAPER = {
+    "cells": ("servers.cores", "ledger.padding", "cells.buffer"),
+    "devices": ("ledger.validators", "ledger.intervals", "ledger.block_sizes", "ledger.record_size"),
 }
 _ONLY_WITH_A_LEDGER = (
     *("ledger.record_size", "ledger.header_size", "ledger.block_sizes", "ledger.padding", "ledger.timeout"),
@@ -43,17 +45,18 @@ def unused_keys(scenario: Scenario, engine: str) -> list[str]:
     if engine == "paper":
         _refuse_on_paper(scenario)
     unused = [key for key in _other_problem(scenario) if _is_given(scenario, key)]
-    if _omega_is_idle(scenario) and _is_given(scenario, "reward.omega"):
-        unused.append("reward.omega (it applies under reward.objective: paper-b)")
+    unused += (f"{key} (it applies under {need})" for key, need in _switched_off(scenario) if _is_given(scenario, key))
+    if scenario._cores_ignored:
+        unused.append("servers.cores (in format 1 a server has one core; state format: 2 to use them)")
     unused += (key for key in _idle_keys(scenario, engine) if _is_changed(scenario, key))
     unused += (*_idle_items(scenario, engine), *_rows_left_out(scenario))
     return list(dict.fromkeys(unused))
 
 
 def keys_not_saved(scenario: Scenario) -> dict[str, Any]:
-    """Keys of the other problem or objective that nobody gave, in the form of pydantic's `exclude`."""
+    """Keys of the other problem, or of a mode that is off, that nobody gave, in the form of pydantic's `exclude`."""
     exclude: dict[str, Any] = {}
-    for key in (*_other_problem(scenario), *(["reward.omega"] if _omega_is_idle(scenario) else [])):
+    for key in (*_other_problem(scenario), *dict(_switched_off(scenario))):
         if not _is_given(scenario, key):
             section, _, name = key.partition(".")
             if not name:
@@ -71,14 +74,30 @@ def _refuse_on_paper(scenario: Scenario) -> None:
         raise BadInput(f"{scenario.name}: faults: the paper engine has no faults; {fix}")
     if scenario.problem == "cells" and not min(scenario.ledger.intervals):
         raise BadInput(f"{scenario.name}: ledger.intervals: the paper engine divides by them; make each above 0 s")
+    for key, problem in _beyond_paper(scenario):
+        raise BadInput(f"{scenario.name}: {key}: the paper engine {problem}; run with --on twin or --on local")
+
+
+def _beyond_paper(scenario: Scenario) -> Iterator[tuple[str, str]]:
+    if scenario.problem == "cells" and scenario.cells.speed:
+        yield "cells.speed", "has no CPUs in cells"
+    if scenario.workload.arrivals == "continuous":
+        yield "workload.arrivals", "has no continuous arrivals"
+    if scenario.problem == "devices" and not scenario.one_task_a_slot:
+        yield "devices.tasks", "gives each device one task in each slot, and takes no rate, trace or classes"
 
 
 def _other_problem(scenario: Scenario) -> tuple[str, ...]:
     return _ONLY_FOR_PROBLEM["devices" if scenario.problem == "cells" else "cells"]
 
 
-def _omega_is_idle(scenario: Scenario) -> bool:
-    return scenario.problem == "cells" and scenario.reward.objective != "paper-b"
+def _switched_off(scenario: Scenario) -> Iterator[tuple[str, str]]:
+    """Keys that are unused whatever their value, each with the setting that would bring it into force."""
+    if scenario.problem == "cells" and scenario.reward.objective != "paper-b":
+        yield "reward.omega", "reward.objective: paper-b"
+    if scenario.one_task_a_slot:
+        yield "workload.rate", "devices.tasks: workload"
+        yield "workload.burst", "devices.tasks: workload"
 
 
 def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
@@ -87,7 +106,15 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield "servers.host"
     if engine in ("paper", "twin"):
         yield from _ONLY_LIVE
-    yield from _NOT_ON_PAPER[scenario.problem] if engine == "paper" else _ONLY_ON_PAPER
+    yield from (*_NOT_ON_PAPER, *_NOT_IN_ITS_PAPER[scenario.problem]) if engine == "paper" else _ONLY_ON_PAPER
+    if not scenario.cells.speed:
+        yield "cells.energy_coefficient"
+    if not is_set(scenario, "servers.price_per_gcycle"):
+        yield "reward.price_cost"
+    if all(server.discipline != "priority" for server in scenario.servers):
+        yield "workload.classes.priority"
+    if scenario.problem == "devices":
+        yield "workload.classes.weight"
     if scenario.ledger.consensus == "none":
         yield from _ONLY_WITH_A_LEDGER
         if (scenario.problem, scenario.reward.objective) != ("cells", "paper-b"):  # Eq 13 needs an interval.
@@ -102,7 +129,7 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield from _ONLY_WITH_CELL_SITES
     if not any(file.latitude for file in scenario.place_files):
         yield "origin"
-    yield from (key for file, keys in REPLACED_BY_FILES.items() if is_set(scenario, file) for key in keys)
+    yield from replaced_keys(scenario)
 
 
 def _rows_left_out(scenario: Scenario) -> Iterator[str]:

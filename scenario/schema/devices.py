@@ -57,7 +57,7 @@ class Weights(Section):
 class Devices(Section):
     count: Annotated[Count, Field(le=limits.DEVICES)] = 10
     tasks: Literal["one_a_slot", "workload"] = "one_a_slot"
-    """One task in each slot, as in paper A; or the workload's, which is the default once it gives a rate or a trace."""
+    """One task in each slot, as in paper A; or the workload's, which is the default once it describes arrivals."""
     area: tuple[Annotated[Metres, Field(ge=1)], Annotated[Metres, Field(ge=1)]] = (1000.0, 1000.0)
     """Width and height."""
     corner: Position = (0.0, 0.0)

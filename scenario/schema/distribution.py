@@ -2,7 +2,7 @@
 
 import math
 from statistics import NormalDist, fmean
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,12 @@ from pydantic import Field, GetJsonSchemaHandler, SerializerFunctionWrapHandler,
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
+from edgeledger.scenario import limits
 from edgeledger.scenario.schema.units import Bits, Cycles, Duration, Number, Section
 
 Q = TypeVar("Q", bound=float)
+_KEPT_MEAN = 0.99
+"""A heavy tail is cut at a limit only if that leaves this share of its mean."""
 
 
 class Normal(Section, Generic[Q]):
@@ -93,6 +96,9 @@ class Pareto(Section, Generic[Q]):
 
 
 class Distribution(Section, Generic[Q]):
+    limit: ClassVar[float] = math.inf
+    """The most that a draw of this quantity may be."""
+
     constant: Q | None = None
     uniform: tuple[Q, Q] | None = None
     choice: Annotated[tuple[Q, ...], Field(min_length=1)] | None = None
@@ -133,7 +139,7 @@ class Distribution(Section, Generic[Q]):
         return mapping
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle cannot find the class of `normal` by its name."""
+        """Pickle cannot find a generic class, such as that of `normal`, by its name."""
         return type(self).model_validate_json, (self.model_dump_json(),)
 
     @property
@@ -141,14 +147,23 @@ class Distribution(Section, Generic[Q]):
         return self.uniform or self.choice or (self.constant or 0.0,)
 
     @property
+    def _curve(self) -> Normal[Q] | Lognormal[Q] | Pareto[Q] | None:
+        """A heavy tail with no `max` is cut at the limit, unless that would change its mean."""
+        tail = self.lognormal or self.pareto
+        if tail and tail.max is None and tail.bounds[0] <= self.limit < tail.bounds[1]:
+            cut = tail.replace(max=self.limit)
+            return cut if cut.clipped_mean >= _KEPT_MEAN * tail.clipped_mean else tail
+        return self.normal or tail
+
+    @property
     def mean(self) -> float:
-        curve = self.normal or self.lognormal or self.pareto
+        curve = self._curve
         return curve.clipped_mean if curve else self.exponential or fmean(self._values)
 
     @property
     def bounds(self) -> tuple[float, float]:
         """The least and the most that a draw can be. An exponential's tail is cut where one draw in 1e9 lies."""
-        if curve := self.normal or self.lognormal or self.pareto:
+        if curve := self._curve:
             return curve.bounds
         return (0.0, self.exponential * math.log(1e9)) if self.exponential else (min(self._values), max(self._values))
 
@@ -167,11 +182,11 @@ class Distribution(Section, Generic[Q]):
 
 
 class RandomBits(Distribution[Bits]):
-    pass
+    limit = limits.PAYLOAD_BITS
 
 
 class RandomCycles(Distribution[Cycles]):
-    pass
+    limit = limits.TASK_CYCLES
 
 
 class RandomDuration(Distribution[Duration]):

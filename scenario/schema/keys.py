@@ -25,12 +25,14 @@ REPLACED_BY_FILES = {
 """Keys that have no effect beside a data file or one of its columns."""
 FITTED_TO_FILES = {
     "workload.trace": ("duration",),
+    "workload.trace.device": ("devices.count",),
     "servers.sites": ("devices.area",),
     "cells.sites": ("cells.count",),
     "devices.sites": ("devices.count", "devices.area"),
     "devices.movement": ("devices.count", "devices.area", "duration"),
 }
 """Keys that follow from a data file unless the user gives them."""
+_CLASS_KEYS = (("rate",), ("burst",), ("size",), ("cycles", "cycles_per_bit"), ("deadline",), ("result_size",))
 
 
 @cache
@@ -68,6 +70,15 @@ def holders(root: Any, key: str) -> list[tuple[Any, str]]:
 
 def is_set(root: Any, key: str) -> bool:
     return any(dict(section).get(name) for section, name in holders(root, key))
+
+
+def replaced_keys(root: Any) -> Iterator[str]:
+    """The keys that have no effect beside a data file, or because every class gives its own."""
+    yield from (key for file, keys in REPLACED_BY_FILES.items() if is_set(root, file) for key in keys)
+    classes = [dict(section) for section, _ in holders(root, "workload.classes.name")]
+    for names in _CLASS_KEYS if classes else ():
+        if all(any(each.get(name) is not None for name in names) for each in classes):
+            yield from (f"workload.{name}" for name in names)
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

@@ -4,7 +4,9 @@ import math
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, JsonValue, PrivateAttr
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.names import CONTROLLER
@@ -51,6 +53,9 @@ class Scenario(Section):
     """Settings of the learner, which checks them."""
     faults: Annotated[tuple[Fault, ...], Field(max_length=limits.FAULTS)] = ()
 
+    _cores_ignored: bool = PrivateAttr(False)
+    """Whether a file of format 1 gave `cores`, which the cells problem did not have."""
+
     @property
     def slots(self) -> int:
         return round(self.duration / self.slot)
@@ -76,8 +81,16 @@ class Scenario(Section):
         return self.workload.arrivals == "continuous" and not per_task
 
     @property
+    def offered_per_s(self) -> NDArray[np.float64]:
+        """[classes, sources]: the mean rate of tasks over the whole run."""
+        if trace := self.workload.trace:
+            return np.bincount(trace.table["cell"].astype(np.int64), minlength=self.sources)[None] / self.duration
+        rates = [(1 / self.slot,)] if self.one_task_a_slot else [demand.rates for demand in self.workload.demands]
+        return np.array([np.broadcast_to(each, self.sources) for each in rates])
+
+    @property
     def expected_tasks(self) -> float:
-        return self.sources * (self.slots if self.one_task_a_slot else self.workload.mean_rate * self.duration)
+        return round(float(self.offered_per_s.sum()) * self.duration, 6)
 
     @property
     def edges(self) -> list[int]:

@@ -28,6 +28,8 @@ class Table(Section):
     means: dict[str, float] = Field(default_factory=dict)
     left_out: int = 0
     """The file's rows that the run does not reach."""
+    ids: tuple[str, ...] = ()
+    """Of the devices in a file of movement, in the order of their numbers."""
 
     @classmethod
     def of(cls, columns: Mapping[str, NDArray[Any]], left_out: int, **means: float) -> Self:
@@ -90,7 +92,10 @@ class DataFile(Section):
 
 
 class Trace(DataFile):
-    """One task a row. What it has no column for is drawn as `workload` says."""
+    """One task a row. What it has no column for is drawn as `workload` says.
+
+    In its table, `cell` is the index of the task's source, whether that is a cell or a device.
+    """
 
     time: TimeColumn
     start: Seconds = 0.0
@@ -98,6 +103,8 @@ class Trace(DataFile):
     cell: Name | None = None
     cell_order: tuple[Name, ...] | None = None
     """The values of the `cell` column that mean cell-1, cell-2 and so on."""
+    device: Name | None = None
+    """In place of `cell`, for the devices problem."""
     size: MeasureColumn | None = None
     cycles: MeasureColumn | None = None
     cycles_per_bit: MeasureColumn | None = None

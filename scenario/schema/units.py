@@ -91,6 +91,7 @@ class Unit:
 _NO_PREFIX = range(1)
 TIME = Unit("s", "400 ms", range(-6, 1, 3))
 BITS = Unit("bit", "500 kbit", range(0, 13, 3))
+BIT_RATE = Unit("bit/s", "20 Mbit/s")
 CYCLES = Unit("cycle", "0.6 Gcycle", range(0, 13, 3))
 CYCLES_PER_BIT = Unit("cycle/bit", "500 cycle/bit", _NO_PREFIX)
 METRES = Unit("m", "250 m", _NO_PREFIX)
@@ -100,7 +101,7 @@ Duration = Annotated[float, Field(gt=0), TIME]
 PerSecond = Annotated[float, Field(ge=0), Unit("1/s", "10/s", _NO_PREFIX)]
 Hertz = Annotated[float, Field(ge=1), Unit("Hz", "15 GHz")]
 Bits = Annotated[float, Field(ge=0), BITS]
-BitRate = Annotated[float, Field(ge=1), Unit("bit/s", "20 Mbit/s")]
+BitRate = Annotated[float, Field(ge=1), BIT_RATE]
 Cycles = Annotated[float, Field(ge=0), CYCLES]
 CyclesPerBit = Annotated[float, Field(ge=0), CYCLES_PER_BIT]
 Watts = Annotated[float, Field(ge=0), Unit("W", "100 mW")]

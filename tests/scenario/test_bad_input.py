@@ -55,6 +55,25 @@ def refusal(source, *overrides):
         ("workload: {cycles: 1e9}", "workload.cycles", "like 0.6 Gcycle"),
         ("workload: {cycles: 1 GHz}", "workload.cycles", "wrong kind of unit"),
         ("workload: {cycles: 1 Gcycle, cycles_per_bit: 5 cycle/bit}", "workload", "exactly one"),
+        ("workload: {classes: [{name: a}, {name: a}]}", "workload.classes.a.name", "already called a; rename"),
+        ("workload: {classes: [{rate: 1/s}]}", "workload.classes.0.name", "add it"),
+        ("workload: {classes: [{name: a, rate: 5}]}", "workload.classes.a.rate", "a unit is needed"),
+        ("workload: {classes: [{name: a, rate: 1e9/s}]}", "workload.classes", "the limit is 10,000,000"),
+        ("workload: {classes: [{name: a, size: 1 GB}]}", "workload.classes.a.size", "the limit is 64 MB"),
+        ("workload: {classes: [{name: a}], size: 1 GB}", "workload.size", "the limit is 64 MB"),
+        ("workload: {classes: [{name: a, cycles: 1e16 cycle}]}", "workload.classes.a.cycles", "the limit"),
+        ("workload: {classes: [{name: a, rate: [1/s]}]}", "workload.classes.a.rate", "cells.count is 5"),
+        ("workload: {classes: [{name: a}], trace: {file: mine.yaml, time: t}}", "workload.classes", "have no class"),
+        ("workload: {trace: {file: mine.yaml, time: t, device: d}}", "workload.trace.device", "with `cell`"),
+        ("workload: {rate: [1/s, 2/s]}", "workload.rate", "it lists 2, and cells.count is 5"),
+        ("workload: {rate: [1/s, 2]}", "workload.rate.1", "a unit is needed"),
+        ("workload: {result_size: 65 MB}", "workload.result_size", "the limit is 64 MB"),
+        ("workload: {size: {pareto: {min: 1 MB, shape: 1.1}}}", "workload.size", "give a `max`"),
+        ("workload: {size: {lognormal: {median: 1 MB, sigma: 1, max: 1 GB}}}", "workload.size", "limit is 64 MB"),
+        ("workload: {size: {lognormal: {median: 1 MB, sigma: 0}}}", "workload.size.lognormal.sigma", "above 0"),
+        ("decision_time: 990 ms", "decision_time", "delay of 5 ms each way"),
+        ("servers: [{name: a, speed: 1 GHz, discipline: lifo}]", "servers.a.discipline", "did you mean fifo?"),
+        ("servers: [{name: a, speed: 1 GHz, power: {idle: 9 W}}]", "servers.a.power", "busy must be at least idle"),
         ("radio: {gain: {far: 1e-30}}", "radio", "cell-1 would reach edge-2 at"),
         (r'servers: [{name: "\e[2J", speed: 1 GHz}]', r"servers.\x1b[2J.name", "control character"),
         ("servers: []", "servers", "at least 1"),
@@ -172,7 +191,19 @@ def test_a_plugin_that_cannot_be_used_is_refused(tmp_path):
         ("factory", "local", "ledger.timeout=1 s", ["ledger.timeout"]),
         ("factory", "docker", "servers.0.host=a", ["servers.host"]),
         ("factory", "local", "devices.count=10", ["devices"]),
-        ("mobile", "twin", "workload.rate=10/s", ["workload.rate"]),
+        ("mobile", "twin", "workload.rate=10/s", []),
+        ("mobile", "twin", "cells.speed=1 GHz", ["cells.speed"]),
+        ("mobile", "twin", "servers.0.power.busy=1 W", ["servers.power"]),
+        ("mobile", "twin", "workload.classes=[{name: a, weight: 2}]", ["workload.classes.weight"]),
+        ("factory", "twin", "servers.0.range=9 m", ["servers.range"]),
+        ("factory", "twin", "servers.0.cores=2", []),
+        ("iiot", "paper", "servers.0.cores=2", ["servers.cores"]),
+        ("iiot", "paper", "workload.result_size=1 kB", ["workload.result_size"]),
+        ("factory", "twin", "cells.energy_coefficient=1e-26", ["cells.energy_coefficient"]),
+        ("factory", "twin", "reward.price_cost=1", ["reward.price_cost"]),
+        ("factory", "twin", "workload.classes=[{name: a, priority: 2}]", ["workload.classes.priority"]),
+        ("factory", "twin", "workload.classes=[{name: a, rate: 1/s, cycles_per_bit: 1 cycle/bit}]", []),
+        ("factory", "twin", "workload={rate: 3/s, classes: [{name: a, rate: 1/s}]}", ["workload.rate"]),
         ("factory", "twin", "faults=[{at: 1 s, kill: edge-1}, {at: 1 s, cheat: edge-1}]", ["faults.1.cheat"]),
         ("factory", "local", "faults=[{at: 1 h, kill: edge-1}]", ["faults.0.kill"]),
         ("factory", "local", "links.pairs=[{between: [cell-1, controller], rate: 1 kbit/s}]", ["links.pairs.0.rate"]),
@@ -187,3 +218,21 @@ def test_keys_without_effect_are_reported(builtin, engine, override, unused, tmp
 def test_faults_are_refused_on_paper():
     with pytest.raises(BadInput, match="faults: the paper engine has no faults; run with --on twin"):
         unused_keys(load_scenario("iiot", ["faults=[{at: 1 s, kill: edge-1}]"]), "paper")
+
+
+@pytest.mark.parametrize(
+    ("builtin", "override", "key"),
+    [
+        ("factory", "cells.speed=1 GHz", "cells.speed"),
+        ("factory", "workload.arrivals=continuous", "workload.arrivals"),
+        ("mobile", "workload.arrivals=continuous", "workload.arrivals"),
+        ("mobile", "workload.rate=2/s", "devices.tasks"),
+    ],
+)
+def test_what_a_papers_equations_lack_is_refused_on_paper(builtin, override, key):
+    with pytest.raises(BadInput, match=f"{key}: the paper engine .* run with --on twin"):
+        unused_keys(load_scenario(builtin, [override]), "paper")
+
+
+def test_classes_are_refused_beside_one_task_a_slot():
+    assert "devices.tasks: workload" in refusal("mobile", "devices.tasks=one_a_slot", "workload.classes=[{name: a}]")

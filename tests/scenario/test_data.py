@@ -325,7 +325,7 @@ def test_csv_and_sumo_movement_give_the_same_tracks(load_with):
         ("id,t,x,y\na,0,1,1\nb,0,1,1\na,0,2,1\n", MOVEMENT, "m.csv", "row 4, column id: 'a' is in another place"),
         ('<a><timestep time="0">\n<vehicle id="a" x="1"/></timestep></a>', SUMO, "f.xml", "row 2, column y: there is"),
         ("id,t,x,y\na,0,1,1\na,1,2,1\nTotal,1,3,2\n", MOVEMENT, "m.csv", "row 4, column id: 'Total' looks like a row"),
-        ("t,size\n1,2\n", TRACE, "m.csv", "workload.trace: in the devices problem .* `extends: factory`"),
+        ("t,c\n1,2\n", "workload.trace={file: FILE, time: t, cell: c}", "m.csv", "name the column with `device`"),
         ('<a><timestep time="0">', SUMO, "f.xml", "not valid XML"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', SUMO, "f.xml", "declares entities"),
     ],
@@ -343,3 +343,40 @@ def test_a_scenario_with_data_survives_saving_and_the_wire(load_with, tmp_path):
     assert not (tmp_path / "tasks.csv").exists()
     for again in sent, load_scenario(saved):
         np.testing.assert_equal(vars(draw_world(again, 3)), vars(draw_world(scenario, 3)))
+
+
+@pytest.mark.parametrize(("choice", "slots"), [("per_cell", [0, 0, 1]), ("per_task", [1, 1, 2])])
+def test_traced_tasks_leave_as_drawn_ones_do_under_continuous_arrivals(choice, slots, load_with):
+    keys = (TRACE, "workload.arrivals=continuous", f"cells.server_choice={choice}")
+    scenario = load_with("t,size\n0.7,1\n1.5,1\n0.2,1\n", *keys)
+    world = draw_world(scenario, 0)
+    assert (world.created_s.tolist(), world.slot.tolist(), scenario.slots) == ([0.2, 0.7, 1.5], slots, slots[-1] + 1)
+
+
+@pytest.mark.parametrize(
+    ("ids", "overrides", "devices", "count"),
+    [("car10 car2 car10", [], [1, 0, 1], 2), ("0 7 3", ["devices.count=9"], [0, 7, 3], 9), ("a A a", [], [1, 0, 1], 2)],
+)
+def test_a_trace_gives_devices_their_tasks(ids, overrides, devices, count, load_with, tmp_path):
+    rows = "t,size,who\n" + "".join(f"{row},1,{name}\n" for row, name in enumerate(ids.split()))
+    scenario = load_with(rows, TRACE, "workload.trace.device=who", *overrides, builtin="mobile")
+    for each in scenario, load_scenario(save_scenario(scenario, tmp_path)):
+        assert (draw_world(each, 0).source.tolist(), each.devices.count, each.expected_tasks) == (devices, count, 3)
+        assert unused_keys(each, "twin") == []
+
+
+def test_a_trace_names_devices_as_the_movement_does(load_with, tmp_path):
+    (tmp_path / "move.csv").write_text("id,t,x,y\n" + "".join(f"{id},{t},1,1\n" for id in (5, 7, 9) for t in (0, 3)))
+    keys = (MOVEMENT.replace("FILE", str(tmp_path / "move.csv")), TRACE, "workload.trace.device=who")
+    rows = "t,size,who\n0,1,9\n1,1,07\n"
+    assert draw_world(load_with(rows, *keys, builtin="mobile"), 0).source.tolist() == [2, 1]
+    fewer = load_with(rows, *keys, "devices.count=2", builtin="mobile")
+    assert draw_world(fewer, 0).source.tolist() == [1]
+    assert "1 rows of workload.trace that the run does not reach" in unused_keys(fewer, "twin")
+    with pytest.raises(BadInput, match=r"row 4, column who: '8' is not a device of move\.csv"):
+        load_with(f"{rows}2,1,8\n", *keys, builtin="mobile")
+
+
+def test_a_trace_with_more_devices_than_the_count_is_refused(load_with):
+    with pytest.raises(BadInput, match=r"set devices\.count to 2"):
+        load_with("t,size,d\n0,1,a\n1,1,b\n", TRACE, "workload.trace.device=d", "devices.count=1", builtin="mobile")

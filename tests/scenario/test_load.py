@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 
 import jsonschema
 import pytest
@@ -175,3 +176,29 @@ def test_an_edited_plugin_is_loaded_again(tmp_path):
         (tmp_path / "mine.py").write_text(f"answer = {answer}")
         os.utime(tmp_path / "mine.py", ns=(answer, answer))
         assert load_object(f"{tmp_path}/mine.py:answer") == answer
+
+
+CLASSES = """
+    extends: iiot
+    cells: {count: 2}
+    workload:
+      rate: [2/s, 4/s]
+      result_size: {pareto: {min: 1 kB, shape: 2}}
+      classes:
+        - {name: control, cycles_per_bit: 9 cycle/bit, weight: 3}
+        - {name: video, rate: 1/min, size: {lognormal: {median: 2 Mbit, sigma: 1}}}
+    """
+
+
+def test_set_reaches_classes_and_lists_of_rates(load_text):
+    overrides = ["workload.rate.1=5/s", "workload.classes.video.rate=[0/s, 1/s]", "workload.classes.*.deadline=2 s"]
+    control, video = load_text(CLASSES, *overrides, "workload.classes.control.cycles=1 Mcycle").workload.demands
+    assert (control.rate, video.rate, control.deadline.mean, video.deadline.mean) == ((2, 5), (0, 1), 2, 2)
+    assert (control.drawn_cycles, video.drawn_cycles) == (1e6, 0.6e9)
+
+
+def test_classes_survive_saving_the_wire_and_pickling(load_text, tmp_path):
+    scenario = load_text(CLASSES)
+    assert load_scenario(save_scenario(scenario, tmp_path)) == load_scenario(scenario) == scenario
+    assert Scenario.model_validate_json(scenario.model_dump_json()) == pickle.loads(pickle.dumps(scenario)) == scenario
+    jsonschema.validate(yaml.safe_load(scenario_text(scenario)), json_schema())

@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from edgeledger.scenario import limits
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import delays_s, draw_world, score_unit, uplink_bps
 
@@ -102,3 +105,76 @@ def test_a_pair_fixes_its_link_both_ways_and_no_other():
     np.testing.assert_equal(
         (draw_world(paired, 0).link_bps, uplink_bps(paired), delays_s(paired)), (rates, uplinks, delays)
     )
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=40)
+@given(
+    st.one_of(
+        st.floats(0.05, 2).map(lambda sigma: f"lognormal: {{median: 1 kB, sigma: {sigma}"),
+        (st.floats(0.5, 5) | st.just(1)).map(lambda shape: f"pareto: {{min: 1 kB, shape: {shape}"),
+    ),
+    st.integers(2, 100),
+)
+def test_a_heavy_tail_has_its_stated_mean_and_bounds(tail, most_kb):
+    size = load_scenario("iiot", [f"workload.size={{{tail}, max: {most_kb} kB}}}}"]).workload.size
+    bits = size.draw(np.random.default_rng(0), 100_000)
+    assert bits.mean() == pytest.approx(size.mean, abs=5 * bits.std() / len(bits) ** 0.5)
+    assert size.bounds[0] <= bits.min() <= bits.max() <= 8000 * most_kb
+
+
+@pytest.mark.parametrize(
+    ("size", "mean"),
+    [
+        ("{lognormal: {median: 2 Mbit, sigma: 1.5}}", 2e6 * np.exp(1.5**2 / 2)),
+        ("{pareto: {min: 1 Mbit, shape: 2}}", 2e6),
+    ],
+)
+def test_an_uncut_tail_ends_at_the_payload_limit_and_keeps_its_mean(size, mean):
+    size = load_scenario("iiot", [f"workload.size={size}"]).workload.size
+    assert (size.bounds[1], size.mean) == (limits.PAYLOAD_BITS, pytest.approx(mean, rel=0.01))
+
+
+def test_each_cell_offers_its_own_rate():
+    world = world_of("factory", "cells.count=2", "workload={rate: [2/s, 4/s], burst: null}", "duration=5000 s")
+    assert np.bincount(world.cell) / 5000 == pytest.approx([2, 4], rel=0.03)
+
+
+@pytest.mark.parametrize("slot", ["50 ms", "1 s", "10 s"])
+def test_continuous_arrivals_are_a_poisson_process_whatever_the_slot(slot):
+    keys = ("cells={count: 1, server_choice: per_cell}", "workload.arrivals=continuous", "duration=3000 s")
+    gaps_s = np.diff(world_of("iiot", *keys, f"slot={slot}").created_s)
+    assert gaps_s.min() >= 0
+    assert (gaps_s.mean(), gaps_s.std(), np.median(gaps_s)) == pytest.approx((0.1, 0.1, 0.1 * np.log(2)), rel=0.03)
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=30)
+@given(
+    st.sampled_from(["slot", "continuous"]),
+    st.sampled_from(["per_task", "per_cell"]),
+    st.lists(st.integers(0, 30), min_size=1, max_size=3),
+    st.integers(0, 2**31),
+)
+def test_each_class_has_its_own_tasks_in_the_stated_order(arrivals, choice, rates, seed):
+    classes = ", ".join(f"{{name: c{n}, rate: {rate}/s, size: {n + 1} kbit}}" for n, rate in enumerate(rates))
+    keys = (f"workload={{arrivals: {arrivals}, classes: [{classes}]}}", f"cells.server_choice={choice}")
+    world = world_of("iiot", *keys, "duration=50 s", "slot=0.25 s", seed=seed)
+    expected = 5 * 50 * np.array(rates)
+    assert (abs(np.bincount(world.task_class, minlength=len(rates)) - expected) <= 5 * expected**0.5).all()
+    assert (world.bits == 1000 * (world.task_class + 1)).all()
+    waits = world.slot - world.created_s / 0.25
+    at_once = (arrivals, choice) == ("continuous", "per_cell")
+    low, high = (-1, 0) if at_once else (0, int(arrivals == "continuous"))
+    assert ((low <= waits) & (waits <= high)).all()
+    assert (np.diff(world.created_s if at_once else world.slot * 5 + world.source) >= 0).all()
+
+
+def test_another_class_leaves_the_first_ones_tasks_as_they_were():
+    one, two = (world_of("factory", f"workload.classes=[{{name: a}}{more}]") for more in ("", ", {name: b}"))
+    np.testing.assert_array_equal(one.bits, two.bits[two.task_class == 0])
+    assert not np.array_equal(one.bits[:50], two.bits[two.task_class == 1][:50])
+
+
+def test_devices_offer_their_own_rates():
+    world = world_of("mobile", "devices.count=3", "workload.rate=[0/s, 1/s, 3/s]", "duration=5000 s")
+    assert np.bincount(world.source) / 5000 == pytest.approx([0, 1, 3], rel=0.04)
+    assert (world.cell == world.source % 2).all()
