@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.model import capacity
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world.radio import uplink_bps
 
 MOST_OPEN_TASKS = 1000
 # Chance alone seldom builds a backlog of this many tasks, however slow the cell.
@@ -52,8 +52,8 @@ def cell_limits(scenario: Scenario) -> NDArray[np.void]:
     if scenario.cells.buffer != "auto":
         limits["most"], limits["target_s"] = scenario.cells.buffer, math.inf
         return limits
-    radio_per_s = uplink_bps(scenario).max(axis=1) / workload.mean_bits
-    local_per_s = (scenario.cells.speed or 0.0) / workload.mean_cycles
+    radio_per_s = capacity.best_radio_bps(scenario) / workload.mean_bits
+    local_per_s = capacity.local_hz(scenario) / workload.mean_cycles
     shares, shared_per_s = _shares(scenario), _shared_per_s(scenario)
     offered_per_s = workload.mean_rate * scenario.cells.count * shares
     capacity_per_s = np.minimum(radio_per_s + local_per_s, shared_per_s * shares)
@@ -102,38 +102,20 @@ def _unloaded_s(scenario: Scenario) -> float:
     seconds = scenario.slot + 4 * links.delay + scenario.workload.mean_cycles / _mean_hz(scenario)
     if ledger.consensus == "none":
         return seconds
-    return seconds + 5 * links.delay + min(ledger.intervals) + min(ledger.block_sizes) / _link_bps(scenario)
+    return seconds + 5 * links.delay + min(ledger.intervals) + min(ledger.block_sizes) / capacity.proposal_bps(scenario)
 
 
 def _mean_hz(scenario: Scenario) -> float:
     return sum(server.speed for server in scenario.servers) / len(scenario.servers)
 
 
-def _link_bps(scenario: Scenario) -> float:
-    """What a proposal usually crosses at."""
-    links, edges = scenario.links, {scenario.servers[edge].name for edge in scenario.edges}
-    stated = [pair.rate for pair in links.pairs if pair.rate and edges.issuperset(pair.between)]
-    return max([float(np.mean(links.rates)), *stated]) if scenario.ledger.validators > 1 else math.inf
-
-
 def _shared_per_s(scenario: Scenario) -> float:
-    """The most tasks a second that the servers can execute and the ledger record."""
-    ledger, rate_bps = scenario.ledger, _link_bps(scenario)
-    hz = sum(server.speed * server.cores for server in scenario.servers) + scenario.cells.count * (
-        scenario.cells.speed or 0
-    )
-    executed = hz / scenario.workload.mean_cycles
-    if ledger.consensus == "none":
-        return executed
-    record_s = min(max(min(ledger.intervals), bits / rate_bps) / ledger.capacity(bits) for bits in ledger.block_sizes)
-    return 1 / max(record_s, 1 / executed)
+    """The most tasks a second that the CPUs can execute and the ledger record."""
+    executed, record_s = capacity.executed_per_s(scenario), capacity.record_s(scenario)
+    return 1 / max(record_s, 1 / executed) if record_s else executed
 
 
 def _shares(scenario: Scenario) -> NDArray[np.float64]:
     """Each cell's share of the offered tasks."""
-    cells, trace = scenario.cells.count, scenario.workload.trace
-    if trace:
-        offered = np.bincount(trace.table["cell"].astype(np.int64), minlength=cells)
-    else:
-        offered = np.sum([np.broadcast_to(demand.rates, cells) for demand in scenario.workload.demands], axis=0)
-    return np.asarray(offered / offered.sum() if offered.any() else np.full(cells, 1 / cells))
+    offered = scenario.offered_per_s.sum(axis=0)
+    return np.asarray(offered / offered.sum() if offered.any() else np.full(len(offered), 1 / len(offered)))

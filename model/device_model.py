@@ -1,12 +1,11 @@
-"""Paper A's equations, each written once, for NumPy arrays and torch tensors alike. Needs NumPy alone.
+"""Paper A's equations, each written once. Needs NumPy alone.
 
 Any leading axes are batch axes. The last axis of `shares`, and of every array in `Parts`, is the device itself and
 then each server; that of `powers_w` is each server.
 """
 
 import math
-from dataclasses import dataclass, replace
-from types import ModuleType
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,10 +17,10 @@ if TYPE_CHECKING:
     from edgeledger.scenario.schema.scenario import Scenario
 
 Array = Any
-"""A NumPy array or a torch tensor, whichever the model's `xp` makes."""
+"""A NumPy array of any shape, or a number that stands for one."""
 
 TINY = 1e-20
-"""Stands in for zero under a division or a logarithm. Its square is still a float32 above zero."""
+"""Stands in for zero under a division or a logarithm."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +52,7 @@ class DeviceModel:
     """The constants of a `devices` scenario in SI units, and the equations over them."""
 
     servers_m: Array
+    ranges_m: Array
     cores: Array
     hz: Array
     """The speed of the device, and then of each server."""
@@ -75,17 +75,16 @@ class DeviceModel:
     penalty: float
     min_share: float
     softmax_gain: float
-    xp: ModuleType = np
 
     @classmethod
     def of(cls, scenario: "Scenario") -> Self:
-        """Read a scenario, or anything with the same attributes."""
         devices, servers = scenario.devices, scenario.servers
         hz = np.array([devices.speed, *(server.speed for server in servers)])
         coefficients = np.array([devices.energy_coefficient, *[devices.server_energy_coefficient] * len(servers)])
         weights = devices.weights
         return cls(
             servers_m=np.array([server.position for server in servers], dtype=float),
+            ranges_m=np.array([server.range or math.inf for server in servers]),
             cores=np.array([server.cores for server in servers], dtype=float),
             hz=hz,
             joules_per_cycle=coefficients * hz**2,
@@ -108,22 +107,14 @@ class DeviceModel:
             softmax_gain=devices.softmax_gain,
         )
 
-    def on(self, xp: ModuleType, **placement: Any) -> Self:
-        """The same model for another array library, such as `on(torch, dtype=torch.float32, device="cuda")`."""
-        arrays = {
-            name: xp.asarray(value, **placement) for name, value in vars(self).items() if isinstance(value, np.ndarray)
-        }
-        return replace(self, xp=xp, **arrays)
-
     def decode(self, action: Array) -> tuple[Array, Array]:
         """Turn 2(S+1) numbers in [-1, 1] into shares and powers. The first power weight is left unspent."""
-        xp = self.xp
-        weights = xp.exp(self.softmax_gain * action.reshape(*action.shape[:-1], 2, -1))
+        weights = np.exp(self.softmax_gain * action.reshape(*action.shape[:-1], 2, -1))
         data = weights[..., 0, :]
-        kept = data >= self.min_share * xp.sum(data, axis=-1, keepdims=True)
+        kept = data >= self.min_share * np.sum(data, axis=-1, keepdims=True)
         kept[..., 0] = True
         weights = weights * kept[..., None, :]
-        weights = weights / xp.sum(weights, axis=-1, keepdims=True)
+        weights = weights / np.sum(weights, axis=-1, keepdims=True)
         return weights[..., 0, :], self.device_w * weights[..., 1, 1:]
 
     def first_decision(self, positions_m: Array) -> tuple[Array, Array]:
@@ -133,7 +124,11 @@ class DeviceModel:
 
     def distances_m(self, positions_m: Array) -> Array:
         offsets = positions_m[..., None, :] - self.servers_m
-        return self.xp.clip(self.xp.hypot(offsets[..., 0], offsets[..., 1]), self.min_distance_m, None)
+        return np.clip(np.hypot(offsets[..., 0], offsets[..., 1]), self.min_distance_m, None)
+
+    def reaches(self, positions_m: Array) -> Array:
+        """Whether a device is within each server's `range`."""
+        return self.distances_m(positions_m) <= self.ranges_m
 
     def gains(self, positions_m: Array) -> Array:
         """Paper A, Eq 3."""
@@ -142,8 +137,8 @@ class DeviceModel:
     def rates_bps(self, gains: Array, powers_w: Array) -> Array:
         """Paper A, Eq 4 and 5: a device's links interfere with each other, and with no other device's."""
         received = powers_w * gains**2
-        others = self.xp.sum(received, axis=-1, keepdims=True) - received
-        return self.bandwidth_hz / math.log(2) * self.xp.log1p(received / (others + self.noise_w))
+        others = np.sum(received, axis=-1, keepdims=True) - received
+        return self.bandwidth_hz / math.log(2) * np.log1p(received / (others + self.noise_w))
 
     def lone_rates_bps(self, positions_m: Array) -> Array:
         """The rate of each link at full power with the others silent, as when a part is sent again."""
@@ -151,19 +146,21 @@ class DeviceModel:
 
     def split(self, shares: Array, powers_w: Array, positions_m: Array, bits: Array, cycles: Array) -> Parts:
         """Cut tasks into parts, with paper A's Eq 6 and 7 for each upload."""
-        xp = self.xp
         rate_bps = self.rates_bps(self.gains(positions_m), powers_w)
-        upload_s = shares[..., 1:] * bits[..., None] / xp.clip(rate_bps, TINY, None)
-        in_range = xp.all(upload_s <= self.upload_timeout_s, axis=-1, keepdims=True)
+        upload_s = shares[..., 1:] * bits[..., None] / np.clip(rate_bps, TINY, None)
+        arrives = upload_s <= self.upload_timeout_s
+        if np.isfinite(self.ranges_m).any():
+            arrives &= self.reaches(positions_m) | (shares[..., 1:] == 0)
+        in_range = np.all(arrives, axis=-1, keepdims=True)
         shares, upload_s = shares * in_range, upload_s * in_range
-        local = xp.zeros_like(shares[..., :1])
+        local = np.zeros_like(shares[..., :1])
         return Parts(
             used=shares > 0,
             bits=shares * bits[..., None],
             cycles=shares * cycles[..., None],
-            rate_bps=xp.concatenate([local, rate_bps], axis=-1),
-            upload_s=xp.concatenate([local, upload_s], axis=-1),
-            upload_j=xp.concatenate([local, powers_w * upload_s], axis=-1),
+            rate_bps=np.concatenate([local, rate_bps], axis=-1),
+            upload_s=np.concatenate([local, upload_s], axis=-1),
+            upload_j=np.concatenate([local, powers_w * upload_s], axis=-1),
         )
 
     def block_bits(self, offloaded_bits: Array) -> Array:
@@ -182,10 +179,9 @@ class DeviceModel:
 
     def privacy(self, shares: Array) -> Array:
         """Paper A, Eq 24 and 25."""
-        xp = self.xp
-        offloaded = xp.clip(xp.sum(shares[..., 1:], axis=-1), None, 1.0)
-        entropy = offloaded * xp.log2(1 / xp.clip(offloaded, TINY, None))
-        return xp.where(offloaded > 0, entropy, self.max_entropy)
+        offloaded = np.clip(np.sum(shares[..., 1:], axis=-1), None, 1.0)
+        entropy = offloaded * np.log2(1 / np.clip(offloaded, TINY, None))
+        return np.where(offloaded > 0, entropy, self.max_entropy)
 
     def energy_j(self, radio_j: Array, local_cycles: Array, server_cycles: Array) -> Array:
         """Paper A, Eq 20-22."""
@@ -193,35 +189,33 @@ class DeviceModel:
 
     def costs(self, shares: Array, latency_s: Array, deadline_s: Array, energy_j: Array, paid_cycles: Array) -> Costs:
         """Paper A, Eq 23 and 26-31. A task that was never final has a NaN latency, and earns the penalty."""
-        xp = self.xp
         tokens = paid_cycles @ self.tokens_per_cycle()
         privacy = self.privacy(shares)
         objective = paper_a_pay(self.weights, privacy, tokens, latency_s, energy_j)
-        feasible = (latency_s <= deadline_s) & xp.any(shares[..., 1:] > 0, axis=-1) & (privacy <= self.max_entropy)
-        return Costs(latency_s, energy_j, privacy, tokens, xp.where(feasible, objective, self.penalty))
+        feasible = (latency_s <= deadline_s) & np.any(shares[..., 1:] > 0, axis=-1) & (privacy <= self.max_entropy)
+        return Costs(latency_s, energy_j, privacy, tokens, np.where(feasible, objective, self.penalty))
 
     def slowdowns(self, parts: Parts) -> Array:
         """How many times slower each server runs for being shared by the devices on the last batch axis."""
-        return self.xp.clip(self.xp.sum(parts.used[..., 1:], axis=-2, keepdims=True) / self.cores, 1.0, None)
+        return np.clip(np.sum(parts.used[..., 1:], axis=-2, keepdims=True) / self.cores, 1.0, None)
 
     def part_seconds(self, parts: Parts, slowdowns: Array) -> Array:
         """Paper A, Eq 10 and 12, and Eq 16's sum: when each part's result is ready."""
         execute_s = parts.cycles / self.hz
-        return parts.upload_s + self.xp.concatenate([execute_s[..., :1], execute_s[..., 1:] * slowdowns], axis=-1)
+        return parts.upload_s + np.concatenate([execute_s[..., :1], execute_s[..., 1:] * slowdowns], axis=-1)
 
     def closed_form(
         self, shares: Array, parts: Parts, slowdowns: Array, deadline_s: Array, verifiers: Array, wired_bps: Array
     ) -> tuple[Costs, Array]:
         """Paper A, Eq 16-31, with a block for each task. Also returns the cycles that each server is paid for."""
-        xp = self.xp
-        sent = xp.any(parts.used, axis=-1)
-        block_bits = self.block_bits(xp.sum(parts.bits[..., 1:], axis=-1)) * sent
+        sent = np.any(parts.used, axis=-1)
+        block_bits = self.block_bits(np.sum(parts.bits[..., 1:], axis=-1)) * sent
         verify_s, send_j, verify_cycles = self.verification(block_bits, verifiers, wired_bps)
-        latency_s = xp.amax(self.part_seconds(parts, slowdowns), axis=-1) + xp.amax(verify_s, axis=-1)
-        radio_j = xp.sum(parts.upload_j, axis=-1) + xp.sum(send_j, axis=-1)
+        latency_s = np.amax(self.part_seconds(parts, slowdowns), axis=-1) + np.amax(verify_s, axis=-1)
+        radio_j = np.sum(parts.upload_j, axis=-1) + np.sum(send_j, axis=-1)
         cycles = parts.cycles[..., 1:] + verify_cycles
         energy_j = self.energy_j(radio_j, parts.cycles[..., 0], cycles)
-        return self.costs(shares, xp.where(sent, latency_s, math.nan), deadline_s, energy_j, cycles), cycles
+        return self.costs(shares, np.where(sent, latency_s, math.nan), deadline_s, energy_j, cycles), cycles
 
 
 def log_poisson(stakes: NDArray[np.float64], poisson_lambda: float, scaled: bool) -> NDArray[np.float64]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 from edgeledger.controller.devices.paper import verifiers_for
 from edgeledger.model.device_model import DeviceModel, log_poisson
@@ -98,13 +97,6 @@ def test_the_parts_add_up_to_the_task_and_the_powers_stay_in_budget():
     assert parts.bits.sum(axis=-1) == exactly(bits * sent)
     assert parts.cycles.sum(axis=-1) == exactly(500 * bits * sent)
     assert MODEL.decode(action)[1].sum(axis=-1).max() <= 1.5
-
-
-def test_torch_gives_what_numpy_gives():
-    _, expected = evaluate(MODEL, *random_tasks())
-    _, costs = evaluate(MODEL.on(torch), *map(torch.tensor, (*random_tasks(), TWO_VERIFIERS)))
-    for name, values in vars(expected).items():
-        np.testing.assert_allclose(getattr(costs, name), values, rtol=1e-6)
 
 
 TO_FIRST_SERVER = np.array([[1.0, 1, -1, -1, -1, -1, 1, -1, -1, -1]])
