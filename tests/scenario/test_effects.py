@@ -223,6 +223,7 @@ def test_every_key_is_tried():
 def test_results_do_not_depend_on_the_units_that_are_written(base, model, outcome):
     seconds = ("duration=6 s", "slot=0.3 s", "workload.deadline=2.7 s", "workload.rate=7/s", "workload.size=2.4 Mbit")
     others = ("duration=0.1 min", "slot=300 ms", "workload.deadline=2700000 us", "workload.rate=420/min")
+    base = (*base, "devices.tasks=one_a_slot") if model == "paper" else base
     assert outcome(model, *base, *seconds) == outcome(model, *base, *others, "workload.size=300 kB")
 
 
