@@ -65,9 +65,9 @@ def compose(plan: ContainerPlan, *, check_nodes: bool) -> Document:
             del services[name]["healthcheck"]
     for (name, inside), outside in plan.ports.items():
         services[name].setdefault("ports", []).append(f"127.0.0.1:{outside}:{inside}")
-    seats = [f"{node.name}={node.role}" for node in plan.topology.nodes]
+    members = [f"{node.name}={node.role}" for node in plan.topology.nodes]
     services["keys"] = container(plan, "keys", "node") | {
-        "command": ["python", "-m", "edgeledger.deploy.first_start", "/testbed", str(GRPC_PORT), *seats],
+        "command": ["python", "-m", "edgeledger.deploy.first_start", "/testbed", str(GRPC_PORT), *members],
         "network_mode": "none",
     }
     services["keys"]["volumes"] += [f"keys-{name}:/testbed/{name}" for name in [*names, OPERATOR]]

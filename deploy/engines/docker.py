@@ -37,7 +37,7 @@ class DockerEngine(ContainerEngine):
         compose.write_project(folder_of(plan.name), plan.topology, {"compose.yaml": project})
         client.volumes.create(compose.COMPILED_VOLUME)
         with suppress(OSError):  # Only Linux has it.
-            if advice := crowding(plan.topology, int(_NEIGHBOUR_LIMIT.read_text())):
+            if advice := arp_table_advice(plan.topology, int(_NEIGHBOUR_LIMIT.read_text())):
                 print(advice, file=sys.stderr)
         try:
             compose_up(plan.name, "compose.yaml")
@@ -57,7 +57,7 @@ class DockerEngine(ContainerEngine):
         return _testbed(client, name)
 
 
-def crowding(topology: Topology, limit: int) -> str | None:
+def arp_table_advice(topology: Topology, limit: int) -> str | None:
     """Advice, if the kernel's ARP table is too small. All containers of a host share it."""
     nodes, cells = len(topology.nodes), sum(node.role == "cell" for node in topology.nodes)
     # An entry at each end of a link. Cells have none to each other, and the host and Prometheus reach every node.

@@ -21,13 +21,16 @@ from edgeledger.deploy.settings import folder_of
 _RELEASE_S = 30.0
 
 
-def only(testbed: str) -> dict[str, Any]:
+def label_filter(testbed: str) -> dict[str, Any]:
     return {"label": f"{TESTBED_LABEL}={testbed}"}
 
 
 def containers(client: docker.DockerClient, testbed: str) -> dict[str, dict[str, Any]]:
     """The engine's summary of each container, running or not, by service."""
-    return {entry["Labels"][SERVICE_LABEL]: entry for entry in client.api.containers(all=True, filters=only(testbed))}
+    return {
+        entry["Labels"][SERVICE_LABEL]: entry
+        for entry in client.api.containers(all=True, filters=label_filter(testbed))
+    }
 
 
 def is_manager(client: docker.DockerClient) -> bool:
@@ -37,7 +40,7 @@ def is_manager(client: docker.DockerClient) -> bool:
 def remove(client: docker.DockerClient, testbed: str, keep_ledgers: bool) -> int:
     """Returns how many things there were to remove."""
     api: Any = client.api  # Its stubs leave most of the swarm's methods untyped.
-    ours = only(testbed)
+    ours = label_filter(testbed)
     removed = 0
     if is_manager(client):
         removed += _each(api.remove_service, (entry["ID"] for entry in api.services(filters=ours)))
@@ -86,7 +89,7 @@ def discard_orphans(client: docker.DockerClient, keep_ledgers: bool) -> int:
 
 
 def _each(remove_one: Callable[[str], object], names: Iterable[str]) -> int:
-    def insist(name: str) -> None:
+    def remove_with_retries(name: str) -> None:
         # The engine refuses for as long as a container that is on its way out still uses the thing.
         deadline = time.monotonic() + _RELEASE_S
         while True:
@@ -100,7 +103,7 @@ def _each(remove_one: Callable[[str], object], names: Iterable[str]) -> int:
                 time.sleep(0.1)
 
     with ThreadPoolExecutor(16) as pool:
-        return len(list(pool.map(insist, names)))
+        return len(list(pool.map(remove_with_retries, names)))
 
 
 if __name__ == "__main__":

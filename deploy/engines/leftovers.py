@@ -59,7 +59,7 @@ def is_for_one_command(testbed: str) -> bool:
 def owned(folder: Path, module: str, argument: str) -> Iterator[None]:
     """Mark the folder as in use, and have `python -m module argument` clean up should this process be killed.
 
-    A shell waits for its input to close, as only our death makes it do, and lets our nodes or `docker` end first.
+    A shell waits for its input to close, which happens when this process ends. It then gives the nodes 2 s to end.
     """
     cleaner = ["sh", "-c", 'read _; sleep 2; exec "$@"', "sh", sys.executable, "-P", "-m", module, argument]
     quiet = subprocess.DEVNULL

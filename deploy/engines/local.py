@@ -101,7 +101,7 @@ def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None
                         env=environment if node.role == "controller" else environment | {"OPENBLAS_NUM_THREADS": "1"},
                         # The supervisors inherit the claim on the ports, so it lasts exactly as long as they do.
                         pass_fds=[claim.fileno() for claim in ports.claims],
-                        # Out of the terminal's reach: Ctrl-C must leave the nodes up while results are collected.
+                        # A session of its own, since Ctrl-C must leave the nodes up while results are collected.
                         start_new_session=True,
                     )
                 pids[node.name] = child.pid

@@ -119,7 +119,7 @@ def _testbed(name: str) -> Testbed:
 
 def _services(client: docker.DockerClient, name: str) -> dict[str, str]:
     """Our name for each of the stack's services, by its id."""
-    entries = client.api.services(filters=labelled.only(name))  # type: ignore[no-untyped-call]
+    entries = client.api.services(filters=labelled.label_filter(name))  # type: ignore[no-untyped-call]
     return {entry["ID"]: entry["Spec"]["Labels"][SERVICE_LABEL] for entry in entries}
 
 

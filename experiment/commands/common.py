@@ -25,7 +25,7 @@ Report = Annotated[bool, typer.Option(help="Write report.html and its figures.")
 AsJson = Annotated[bool, typer.Option("--json", help="Put only the summary, as JSON, on standard output.")]
 
 
-def prints_aside(as_json: bool) -> AbstractContextManager[object]:
+def prints_to_stderr(as_json: bool) -> AbstractContextManager[object]:
     """Keep what a user's code prints out of the JSON."""
     return redirect_stdout(sys.stderr if as_json else sys.stdout)
 

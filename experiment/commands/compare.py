@@ -6,7 +6,15 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from edgeledger.experiment.commands.common import AsJson, Device, ExitStatus, Overrides, Report, Source, prints_aside
+from edgeledger.experiment.commands.common import (
+    AsJson,
+    Device,
+    ExitStatus,
+    Overrides,
+    Report,
+    Source,
+    prints_to_stderr,
+)
 from edgeledger.scenario.errors import BadInput
 
 app = typer.Typer()
@@ -55,7 +63,7 @@ def compare(
     sweep = dict(map(_split_sweep, sweeps or ()))
     if len(sweep) < len(sweeps or ()):
         raise BadInput("--sweep: a key is swept twice; list all its values in one --sweep")
-    with prints_aside(as_json):
+    with prints_to_stderr(as_json):
         result = comparison.compare(
             load_scenario(scenario, overrides or ()),
             policies=policies,

@@ -62,21 +62,21 @@ def down(purge: Annotated[bool, typer.Option("--purge", help="Delete the nodes' 
 
 
 def _report(testbed: "Testbed", as_json: bool) -> None:
-    ailing = dict.fromkeys(testbed.silent(testbed.endpoints, timeout_s=3.0), "no answer")
-    ailing |= {name: ending.how for name, ending in testbed.ended().items()}
+    unhealthy = dict.fromkeys(testbed.silent(testbed.endpoints, timeout_s=3.0), "no answer")
+    unhealthy |= {name: ending.how for name, ending in testbed.ended().items()}
     nodes = [
         {
             "node": name,
             "role": member.role,
             "address": testbed.address(name),
             "metrics": testbed.metrics_url(name),
-            "state": ailing.get(name, "healthy"),
+            "state": unhealthy.get(name, "healthy"),
         }
         for name, member in testbed.identity.members.items()
     ]
     monitors = {"prometheus": testbed.prometheus_url, "grafana": testbed.grafana_url}
     if as_json:
-        report: dict[str, Any] = {"format": 1, "engine": testbed.engine, "healthy": not ailing, "nodes": nodes}
+        report: dict[str, Any] = {"format": 1, "engine": testbed.engine, "healthy": not unhealthy, "nodes": nodes}
         print(json.dumps(report | monitors, indent=2))
     else:
         rows = [list(nodes[0]), *(list(node.values()) for node in nodes)]
@@ -86,6 +86,6 @@ def _report(testbed: "Testbed", as_json: bool) -> None:
         print(f"{sum(node['state'] == 'healthy' for node in nodes)} of {len(nodes)} nodes healthy on {testbed.engine}.")
         for name, url in monitors.items():
             if url:
-                print(f"{name.title()}: {ailing.get(name, url)}")
-    if ailing:
+                print(f"{name.title()}: {unhealthy.get(name, url)}")
+    if unhealthy:
         raise typer.Exit(ExitStatus.FAILED)

@@ -14,7 +14,7 @@ from edgeledger.experiment.commands.common import (
     Overrides,
     Report,
     Source,
-    prints_aside,
+    prints_to_stderr,
     show_leftovers,
     show_notes,
 )
@@ -55,7 +55,7 @@ def run(
     from edgeledger.scenario.loading.load import load_scenario
 
     show_leftovers()
-    with prints_aside(as_json), _explaining_interrupts():
+    with prints_to_stderr(as_json), _explaining_interrupts():
         result = runner.run(
             load_scenario(scenario, overrides or ()),
             on=on,

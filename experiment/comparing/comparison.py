@@ -78,13 +78,13 @@ def compare(
     findings = [*_unused(plan, on), *_unswept_bursts(plan)]
     for *_, trial in plan:
         engine.check(trial.scenario)
-    resumed = _admit(folder, request)
+    resumed = _can_resume(folder, request)
     with locked(folder):
         write_json({"format": FORMAT, **request}, folder / "request.json")
         save_scenario(base, folder)
         if progress:
             note("\n".join([f"{'Resuming' if resumed else 'Working'} in {folder}", *(each.text for each in findings)]))
-        statistics = _work(study, plan, progress)
+        statistics = _run_trials(study, plan, progress)
         result = _write(study, base, statistics, findings)
         if report:
             from edgeledger.experiment.report.comparison import write_comparison_report
@@ -93,7 +93,7 @@ def compare(
         return result
 
 
-def _work(study: Study, plan: list[Case], progress: bool) -> Statistics:
+def _run_trials(study: Study, plan: list[Case], progress: bool) -> Statistics:
     """Learners come last, so that a fault in a user's policy shows before any time goes into training."""
     order = sorted(range(len(plan)), key=lambda place: isinstance(plan[place][2].policy, Untrained))
     entries: dict[int, PolicyEpisodes] = {}
@@ -155,7 +155,7 @@ def _unswept_bursts(plan: list[Case]) -> list[Finding]:
     return [Finding(f"{problem}. For a steady load, set workload.burst=null.")]
 
 
-def _admit(folder: Path, request: dict[str, Any]) -> bool:
+def _can_resume(folder: Path, request: dict[str, Any]) -> bool:
     """Return whether the folder holds work to resume. Refuse it if it has results that the request does not cover."""
     make_folder(folder)
     if not any(folder.iterdir()):

@@ -90,7 +90,7 @@ def replacing(file: Path) -> Iterator[Path]:
 
 @contextmanager
 def naming(file: Path) -> Iterator[Path]:
-    """The system's own error for a full disk does not say what was being written."""
+    """Put the file's name into any `OSError`. The system's own error for a full disk lacks it."""
     try:
         yield file
     except OSError as error:

@@ -33,7 +33,7 @@ class RunWriter:
 
     def begin(self, ledgers_in: str | None = None) -> None:
         """Call it just before the first slot, with the place where the nodes store the run's ledgers."""
-        self._hold_room()
+        self._reserve_space()
         text = "This run has not finished. Its tables hold the rows that were known when they were last written.\n"
         with naming(self.folder / UNFINISHED_FILE) as file:
             file.write_text(text + (f"Its ledgers are in {ledgers_in}.\n" if ledgers_in else ""), "utf-8")
@@ -72,7 +72,7 @@ class RunWriter:
         self.run = Run(self.folder, self.scenario, summary, episode)
 
     @contextmanager
-    def saying_what_is_kept(self) -> Iterator[None]:
+    def noting_kept_results(self) -> Iterator[None]:
         """Whatever ends the run gets notes that say where its results are."""
         try:
             yield
@@ -85,7 +85,7 @@ class RunWriter:
         finally:
             (self.folder / _RESERVE_FILE).unlink(missing_ok=True)
 
-    def _hold_room(self) -> None:
+    def _reserve_space(self) -> None:
         """A file whose space the summary takes over, should the disk fill. Random bytes cannot be compressed."""
         with naming(self.folder / _RESERVE_FILE) as file:
             file.write_bytes(os.urandom(_RESERVE_BYTES))
@@ -94,4 +94,4 @@ class RunWriter:
         (self.folder / _RESERVE_FILE).unlink(missing_ok=True)
         write_json(summary, self.folder / SUMMARY_FILE)
         with suppress(OSError):  # As much as still fits, since a live run writes its summary twice.
-            self._hold_room()
+            self._reserve_space()

@@ -117,7 +117,7 @@ class RunRequest:
                 }
 
             writer = RunWriter(folder, scenario, summarize)
-            with writer.saying_what_is_kept(), deferred_interrupt(writer.stop, lambda: writer.is_playing):
+            with writer.noting_kept_results(), deferred_interrupt(writer.stop, lambda: writer.is_playing):
                 episode = engine.play(policy.name, recorder or player, self.seed, writer, self.progress)
                 assert writer.run
                 if recorder:
@@ -174,7 +174,7 @@ class RunRequest:
 
 
 def _set_aside_earlier_policy(folder: Path, chosen: Ready | Untrained) -> None:
-    """A run that never played may have left its trained policy. It is kept, but must not pass for this run's."""
+    """A run that never played may have left its trained policy. It is renamed, so as not to be read as this run's."""
     file = folder / POLICY_FILE
     (folder / f"{POLICY_FILE}.checkpoint").unlink(missing_ok=True)
     if file.exists() and not (isinstance(chosen, TrainedFile) and chosen.file.samefile(file)):

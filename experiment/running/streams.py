@@ -39,7 +39,7 @@ class _Stream:
 
 @contextmanager
 def output_may_close() -> Iterator[None]:
-    """Progress is never worth a run. Results that a full disk refuses are still an error."""
+    """A failure to show progress never ends a run. Results that do not fit on the disk are still an error."""
     results = _Stream(sys.stdout, lambda error: error.errno in (errno.EPIPE, errno.EIO))
     progress = _Stream(sys.stderr, lambda error: True)
     with redirect_stdout(cast(TextIO, results)), redirect_stderr(cast(TextIO, progress)):

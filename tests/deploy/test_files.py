@@ -14,7 +14,7 @@ from prometheus_client import start_http_server
 
 from edgeledger.deploy import compose
 from edgeledger.deploy.compose import HERE, ContainerPlan
-from edgeledger.deploy.engines.docker import crowding
+from edgeledger.deploy.engines.docker import arp_table_advice
 from edgeledger.deploy.engines.images import FOLDERS, GPU_EXTRA, built
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.first_start import ensure_keys
@@ -138,8 +138,8 @@ def test_a_snap_that_refuses_the_containers_is_named_before_anything_is_built(tm
 
 
 def test_a_city_outgrows_the_kernels_default_arp_table_and_a_factory_does_not():
-    assert crowding(Topology.of(load_scenario("factory")), 1024) is None
-    assert "sysctl -w net.ipv4.neigh.default.gc_thresh3=" in crowding(Topology.of(load_scenario("city")), 1024)
+    assert arp_table_advice(Topology.of(load_scenario("factory")), 1024) is None
+    assert "sysctl -w net.ipv4.neigh.default.gc_thresh3=" in arp_table_advice(Topology.of(load_scenario("city")), 1024)
 
 
 def test_keys_outlive_a_restart_but_not_a_change_of_topology_or_a_lost_volume(tmp_path):
