@@ -55,7 +55,8 @@ def run_tables(summary: dict[str, Any]) -> list[TextTable]:
         _figures_table(f"Results on seed {summary['seed']}, with latency in seconds", ["Policy", "Engine"], results)
     ]
     if classes := summary.get("classes"):
-        by_class = [([name, *labels], figures["classes"][name]) for name in classes for labels, figures in results]
+        known = [(labels, figures["classes"]) for labels, figures in results if "classes" in figures]
+        by_class = [([name, *labels], figures[name]) for name in classes for labels, figures in known]
         tables.append(_figures_table("Results for each class", ["Class", "Policy", "Engine"], by_class))
     if faults := summary.get("faults"):
         times = ("at_s", "for_s", "recovery_s", "longest_block_gap_s", "convicted_after_s")
