@@ -138,12 +138,12 @@ class _Charts:
         figure, [axes] = canvas()
         queues = self.episode.slots["queue_tasks"]
         busiest = np.sort(np.argsort(-queues.sum(axis=0), kind="stable")[:_MAX_LINES])
-        lines = axes.plot(thin(self.times_s), thin(queues[:, busiest]))
+        lines = axes.plot(thin(self.times_s + self.scenario.slot), thin(queues[:, busiest]))
         axes.set(ylabel="Tasks at the server", ylim=(0, 1.05 * max(thin(queues).max(), 4)))
         self._timeline(axes)
         legend(axes, {self.servers[server]: line for server, line in zip(busiest, lines, strict=True)})
         some = f", for the {_MAX_LINES} busiest servers" if len(self.servers) > _MAX_LINES else ""
-        return Chart("queues", "Queues", f"At the start of each slot{some}.", figure)
+        return Chart("queues", "Queues", f"At the end of each slot{some}.", figure)
 
     def cell_choices(self) -> Chart:
         figure, [axes] = canvas()
