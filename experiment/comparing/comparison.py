@@ -15,7 +15,7 @@ from edgeledger.controller import fingerprint
 from edgeledger.experiment.comparing.latex import write_latex
 from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, Trial, locked
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, slug, write_json
-from edgeledger.experiment.results.formatting import Finding, TextTable
+from edgeledger.experiment.results.formatting import ResultNote, TextTable
 from edgeledger.experiment.results.run import versions
 from edgeledger.experiment.results.statistics import PolicyEpisodes, Statistics
 from edgeledger.experiment.results.tables import write_csv
@@ -43,7 +43,7 @@ class Comparison:
     differences: pl.DataFrame = field(repr=False)
     summary: dict[str, Any] = field(repr=False)
     tables: list[TextTable] = field(repr=False)
-    findings: list[Finding] = field(repr=False)
+    findings: list[ResultNote] = field(repr=False)
 
 
 def compare(
@@ -138,21 +138,21 @@ def _named_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scena
     return named
 
 
-def _unused(plan: list[Case], engine: str) -> list[Finding]:
+def _unused(plan: list[Case], engine: str) -> list[ResultNote]:
     """A key is unused if no policy's run at some point of the sweep uses it."""
     trains = any(isinstance(trial.policy, Untrained) for *_, trial in plan)
     keys = dict.fromkeys(key for *_, trial in plan for key in unused_by(trial.scenario, engine, trains))
-    return [Finding(f"Not used by this comparison: {', '.join(keys)}.")] if keys else []
+    return [ResultNote(f"Not used by this comparison: {', '.join(keys)}.")] if keys else []
 
 
-def _unswept_bursts(plan: list[Case]) -> list[Finding]:
+def _unswept_bursts(plan: list[Case]) -> list[ResultNote]:
     """A sweep of the calm rate alone changes the load less than its values suggest."""
     workloads = [trial.scenario.workload for *_, trial in plan if not trial.scenario.workload.trace]
     burst_rates = {workload.burst.rate for workload in workloads if workload.burst and workload.burst_share}
     if len({workload.rate for workload in workloads}) < 2 or len(burst_rates) != 1:
         return []
     problem = f"Bursts stay at {burst_rates.pop():g}/s, so the offered load is not proportional to workload.rate"
-    return [Finding(f"{problem}. For a steady load, set workload.burst=null.")]
+    return [ResultNote(f"{problem}. For a steady load, set workload.burst=null.")]
 
 
 def _can_resume(folder: Path, request: dict[str, Any]) -> bool:
@@ -179,15 +179,15 @@ def _can_resume(folder: Path, request: dict[str, Any]) -> bool:
     return not other_code
 
 
-def _write(study: Study, scenario: Scenario, statistics: Statistics, findings: list[Finding]) -> Comparison:
+def _write(study: Study, scenario: Scenario, statistics: Statistics, findings: list[ResultNote]) -> Comparison:
     frames = {"episodes": statistics.episodes(), "means": statistics.means(), "differences": statistics.differences()}
     for name, frame in frames.items():
         write_csv(frame, study.folder / f"{name}.csv")
-    tables, findings = statistics.tables(), [*findings, *map(Finding, statistics.notes())]
+    tables, findings = statistics.tables(), [*findings, *map(ResultNote, statistics.notes())]
     write_latex(tables, study.folder / "tables.tex")
     if distorted := (~frames["episodes"]["faithful"]).sum():
         advice = "Their summaries in runs/ say why. The same command repeats just those"
-        findings = [*findings, Finding(f"Not faithful: the host distorted {distorted} of the runs. {advice}.", True)]
+        findings = [*findings, ResultNote(f"Not faithful: the host distorted {distorted} of the runs. {advice}.", True)]
     summary = {
         "format": FORMAT,
         "scenario": scenario.name,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from edgeledger.experiment.comparing.study import Case, Extra, Study
 from edgeledger.experiment.report.canvas import Chart
-from edgeledger.experiment.results.formatting import Finding, TextTable, seeds_used
+from edgeledger.experiment.results.formatting import ResultNote, TextTable, seeds_used
 from edgeledger.experiment.results.statistics import PolicyEpisodes
 from edgeledger.experiment.running.engines import choose_engine
 from edgeledger.experiment.running.terminal import progress_bar
@@ -64,7 +64,7 @@ class ReportPart:
 
     charts: Mapping[str, Callable[[], Chart]]
     tables: list[TextTable]
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[ResultNote] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

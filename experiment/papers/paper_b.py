@@ -10,7 +10,7 @@ from edgeledger.experiment.papers.budgets import Budget, Effort, ReportPart, Tri
 from edgeledger.experiment.papers.work_time import WORK_SHARE, work_times
 from edgeledger.experiment.report.canvas import Chart, canvas
 from edgeledger.experiment.report.comparison import plot_measure
-from edgeledger.experiment.results.formatting import Finding, TextTable, number
+from edgeledger.experiment.results.formatting import ResultNote, TextTable, number
 from edgeledger.experiment.results.statistics import PolicyEpisodes
 from edgeledger.experiment.running.policies import choose_policy
 from edgeledger.experiment.running.user_policy import Own
@@ -99,7 +99,7 @@ def finality(trials: TrialRunner, budget: Budget) -> ReportPart:
     table = TextTable(title, ["Block, Mbit", *columns], rows)
     entries = [entry for column in results for entry in column]
     distorted = not all(row["faithful"] for entry in entries for row in entry.rows)
-    warning = Finding("Not faithful: the host distorted a live run of finality. The same command repeats it.", True)
+    warning = ResultNote("Not faithful: the host distorted a live run of finality. The same command repeats it.", True)
     return ReportPart({"finality": partial(_finality_chart, entries, runs)}, [table], [warning] * distorted)
 
 

@@ -15,7 +15,7 @@ from edgeledger.experiment.papers import paper_a, paper_b
 from edgeledger.experiment.papers.budgets import BUDGETS, TrialRunner
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, write_json
-from edgeledger.experiment.results.formatting import Finding, TextTable, number
+from edgeledger.experiment.results.formatting import ResultNote, TextTable, number
 from edgeledger.experiment.results.run import versions
 from edgeledger.experiment.running.options import check_choice, check_device
 from edgeledger.experiment.running.terminal import note
@@ -32,7 +32,7 @@ EXPERIMENTS = {
 
 def reproduce(
     figures: Sequence[str], budget: str, out: Path | None, device: str, jobs: int
-) -> tuple[Path, list[TextTable], list[Finding]]:
+) -> tuple[Path, list[TextTable], list[ResultNote]]:
     """Figures that the folder holds already stay in its report."""
     asked = [figure.lower() for figure in figures] or list(EXPERIMENTS)
     for figure in asked:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot_estimates, plot_sweep, stage_chart
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.bootstrap import Estimate
-from edgeledger.experiment.results.formatting import Finding, number, seeds_used
+from edgeledger.experiment.results.formatting import ResultNote, number, seeds_used
 from edgeledger.experiment.results.measures import class_measure
 from edgeledger.experiment.results.statistics import PolicyEpisodes, Statistics, in_unit, label_of
 from edgeledger.scenario.world import STAGES
@@ -18,7 +18,7 @@ _MOST_ROWS = 10
 
 
 def write_comparison_report(
-    folder: Path, summary: dict[str, Any], statistics: Statistics, findings: list[Finding]
+    folder: Path, summary: dict[str, Any], statistics: Statistics, findings: list[ResultNote]
 ) -> None:
     subtitle = f"Engine {summary['engine']}, {seeds_used(summary['seeds'], summary['training_seeds'])}"
     write_page(

@@ -10,7 +10,7 @@ import matplotlib
 
 from edgeledger.experiment.report.canvas import STYLE, Chart
 from edgeledger.experiment.results.folder import FORMAT
-from edgeledger.experiment.results.formatting import Finding, TextTable
+from edgeledger.experiment.results.formatting import ResultNote, TextTable
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
@@ -26,7 +26,7 @@ def write_page(
     title: str,
     subtitle: str,
     headlines: Mapping[str, str],
-    findings: Iterable[Finding],
+    findings: Iterable[ResultNote],
     tables: Sequence[TextTable],
     charts: Iterable[Chart],
 ) -> None:

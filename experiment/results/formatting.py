@@ -16,7 +16,7 @@ class TextTable(NamedTuple):
     """How many columns hold text. The rest hold numbers."""
 
 
-class Finding(NamedTuple):
+class ResultNote(NamedTuple):
     text: str
     alarming: bool = False
 
@@ -66,28 +66,30 @@ def run_tables(summary: dict[str, Any]) -> list[TextTable]:
     return tables
 
 
-def findings(summary: dict[str, Any]) -> Iterator[Finding]:
+def findings(summary: dict[str, Any]) -> Iterator[ResultNote]:
     """What a reader must know besides the figures."""
     ledger = summary["ledger"]
     missing = ledger.get("missing", {})  # A summary of format 1 has none.
-    yield from map(Finding, _costs_and_load(summary))
+    yield from map(ResultNote, _costs_and_load(summary))
     if ledger["agree"] is False:
-        yield Finding("The replicas do not hold the same chain. Run `edgeledger ledger verify` on the folder.", True)
+        yield ResultNote("The replicas do not hold the same chain. Run `edgeledger ledger verify` on the folder.", True)
     elif ledger["replicas"]:
         fetched = ledger["replicas"]
         which = f"{fetched} of {fetched + len(missing)}" if missing else f"All {fetched}"
-        yield Finding(f"{which} replicas hold the same chain of {ledger['blocks']:,} blocks.")
+        yield ResultNote(f"{which} replicas hold the same chain of {ledger['blocks']:,} blocks.")
     for node, reason in missing.items():
-        yield Finding(f"The replica of {node} is missing: {reason}.", True)
+        yield ResultNote(f"The replica of {node} is missing: {reason}.", True)
     if missing:
-        yield Finding(f"Ledgers that were not fetched are in {ledger['left_in']}.", True)
-    yield from map(Finding, summary["notes"])
+        yield ResultNote(f"Ledgers that were not fetched are in {ledger['left_in']}.", True)
+    yield from map(ResultNote, summary["notes"])
     if summary["unused_keys"]:
-        yield Finding(f"Not used by this run: {', '.join(summary['unused_keys'])}.")
+        yield ResultNote(f"Not used by this run: {', '.join(summary['unused_keys'])}.")
     if summary["interrupted"]:
-        yield Finding(f"Interrupted after {summary['slots']:,} slots. Simulated rows cover the whole scenario.", True)
+        yield ResultNote(
+            f"Interrupted after {summary['slots']:,} slots. Simulated rows cover the whole scenario.", True
+        )
     if not summary["faithful"]:
-        yield Finding(f"Not faithful: {summary['advice']}", True)
+        yield ResultNote(f"Not faithful: {summary['advice']}", True)
 
 
 def shown_value(measure: ResultMeasure, figures: Figures) -> str:

@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from edgeledger.experiment.results.formatting import Finding, TextTable
+from edgeledger.experiment.results.formatting import ResultNote, TextTable
 
 _LINE_EVERY_S = 0.2
 _FOLDED_LABEL = 18
@@ -53,7 +53,7 @@ def progress_bar(title: str, shown: bool) -> Iterator[Advance]:
         yield lambda share, detail: bar.update(task, completed=share, detail=detail)
 
 
-def show_results(tables: Iterable[TextTable], findings: Iterable[Finding], folder: Path, stderr: bool) -> None:
+def show_results(tables: Iterable[TextTable], findings: Iterable[ResultNote], folder: Path, stderr: bool) -> None:
     screen = console(stderr)
     if not screen.is_terminal:
         screen.width = 1000  # A pipe gets each row on one line.
