@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks._simpy_cells import Testbed
 from edgeledger.controller.cells.rules import EarliestFinish
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.scenario.loading.load import load_scenario
 
 REPEATS = 5

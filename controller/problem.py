@@ -39,7 +39,7 @@ class Completion(Protocol):
     optional: Sequence[str]
     """The fields that may be left out."""
 
-    def check(self, given: Columns) -> Columns:
+    def check(self, given: Columns, observation: Any, row: int) -> Columns:
         """Return one episode's fields in canonical form, or raise `ValueError` saying what is wrong with them."""
 
     def complete(self, observation: Any, given: Sequence[Columns]) -> Any:

@@ -1,5 +1,6 @@
 """Keeps Numba's cache of compiled code from outliving the source that went into it."""
 
+import inspect
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
@@ -10,18 +11,24 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).resolve().parents[1]
 _COMPILED = (
-    *("controller/cells/twin/*.py", "controller/cells/equations.py", "controller/devices/chain.py"),
-    *("controller/devices/events.py", "model/admission.py", "model/pay.py", "model/verification.py"),
+    "twin/*.py",
+    "ledger/terms.py",
+    *(f"model/{name}.py" for name in ("admission", "device_radio", "pay", "system", "timeouts")),
 )
 
 
-def stamped(function: Function, name: str = "") -> Function:
+def compiled_files() -> list[Path]:
+    """Those whose functions or constants kernels use. Editing any other file, such as a policy, compiles nothing."""
+    return sorted(file for pattern in _COMPILED for file in _ROOT.glob(pattern))
+
+
+def stamped(function: Function, kernel: Callable[..., None]) -> Function:
     """Numba watches only a function's own file, so the name that it is cached under gets a digest of all the others."""
-    function.__qualname__ = f"{name or function.__name__}_{_source_digest()}"
+    digest = sha256(_shared_digest() + Path(inspect.getfile(kernel)).read_bytes()).hexdigest()[:12]
+    function.__qualname__ = f"{kernel.__name__}_{digest}"
     return function
 
 
 @cache
-def _source_digest() -> str:
-    files = sorted(file for pattern in _COMPILED for file in _ROOT.glob(pattern))
-    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+def _shared_digest() -> bytes:
+    return sha256(b"".join(file.read_bytes() for file in compiled_files())).digest()

@@ -1,13 +1,13 @@
 """Fills in what a user's policy leaves undecided, by the same rules that the baselines use."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from edgeledger.controller.cells.rules import EarliestFinish
-from edgeledger.controller.cells.spaces import Decision, Observation, check
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, check, new_rows
 from edgeledger.controller.problem import Model
 from edgeledger.model.episode import Columns
 from edgeledger.scenario.schema.scenario import Scenario
@@ -21,10 +21,13 @@ class RuleCompletion:
         has_ledger = scenario.ledger.consensus != "none"
         self.optional: Sequence[str] = ["server", *(["validators", "interval", "block_size"] if has_ledger else [])]
 
-    def check(self, given: Columns) -> Columns:
+    def check(self, given: Columns, observation: Observation, row: int) -> Columns:
         if self._scenario.ledger.consensus == "none":
             given = {name: value for name, value in given.items() if name != "validators"}  # Nobody is seated.
         checked = check(replace(self._valid, **given), self._scenario)
+        if "task_server" in given and given["task_server"].shape != (1, new_tasks := observation.new_tasks[row].sum()):
+            wanted = f"an entry for each of the {new_tasks} new rows of the task table"
+            raise ValueError(f"task_server must have {wanted}, got shape {list(given['task_server'].shape[1:])}")
         return {name: getattr(checked, name) for name in given}
 
     def complete(self, observation: Observation, given: Sequence[Columns]) -> Decision:
@@ -33,13 +36,27 @@ class RuleCompletion:
         for row, fields in enumerate(given):
             groups[frozenset(fields)].append(row)
         decision = self._valid[np.zeros(len(given), int)]
+        own = {row: fields["task_server"][0] for row, fields in enumerate(given) if "task_server" in fields}
         for names, rows in groups.items():
-            settled = {name: np.concatenate([given[row][name] for row in rows]) for name in names}
+            settled = {name: np.concatenate([given[row][name] for row in rows]) for name in names - {"task_server"}}
             seen = observation if len(groups) == 1 else observation[rows]
             if "server" not in settled:
-                settled["server"] = self._rule.decide(seen).server
+                by_rule = self._rule.decide(seen)
+                settled["server"] = by_rule.server
+                own = dict(zip(rows, by_rule.task_server, strict=True)) | own
             if not settled.keys() >= set(self.optional):
                 settled = vars(self._rule.ledger.complete(seen, **settled))
-            for name, values in settled.items():
-                getattr(decision, name)[rows] = values
-        return decision
+            for name in settled.keys() - {"task_server"}:
+                getattr(decision, name)[rows] = settled[name]
+        return replace(decision, task_server=_task_servers(observation, decision.server, own))
+
+
+def _task_servers(seen: Observation, server: Array, own: Mapping[int, Array]) -> Array:
+    """For a batch in which some episodes place each task on its `own`. In the others, tasks follow their cells."""
+    if not any(len(placed) for placed in own.values()):
+        return None
+    rows = new_rows(seen, seen.new_tasks.sum(axis=1).max())
+    task_server = np.take_along_axis(server, np.take_along_axis(seen.task_cell, rows, axis=1), axis=1)
+    for row, placed in own.items():
+        task_server[row, : len(placed)] = placed
+    return task_server

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeledger.controller.cells.spaces import Stage
-from edgeledger.controller.cells.twin.backend import compiled
+from edgeledger.twin.backend import compiled
 from edgeledger.model import pay, system
 from edgeledger.model.reward import horizon_s
 from edgeledger.scenario.schema.scenario import Scenario

@@ -1,14 +1,13 @@
 """The best decision for the tasks that are open now, by an engine's own model and from the observation alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgeledger.controller.cells.ledger_rule import LedgerRule, PaperLedgerRule
+from edgeledger.controller.cells.rollouts import Forecast
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.search import Search, block_moves, count, crossed, server_moves, validator_moves
-from edgeledger.controller.cells.spaces import Array, Decision, Observation, choosers, like
-from edgeledger.controller.cells.twin.rollouts import Forecast
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, choosers
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import uplink_bps
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,7 @@ class Greedy:
 
     def __init__(self, scenario: Scenario, tuning: Tuning | None = None, device: object = "cpu") -> None:
         self._scenario, self._tuning = scenario, tuning or Tuning()
-        self._start, self._ledger, self._uplink_bps = (
-            EarliestFinish(scenario, device=device),
-            LedgerRule.tuned(scenario),
-            uplink_bps(scenario),
-        )
+        self._start, self._ledger = EarliestFinish(scenario, device=device), LedgerRule.tuned(scenario)
         self.rollouts = self._start.rollouts
 
     def decide(self, observation: Observation) -> Decision:
@@ -59,9 +54,7 @@ class Greedy:
 
     def appraise(self, seen: Observation, candidates: Decision) -> Appraisal:
         scenario, tuning, forecast = self._scenario, self._tuning, self.rollouts.play(candidates)
-        uplink_bps, cells = (like(each, seen.slot) for each in (self._uplink_bps, range(scenario.cells.count)))
-        upload_s = seen.new_bits[:, None] / uplink_bps[cells, candidates.server]
-        held_s = (seen.channel_backlog_s[:, None] + upload_s - scenario.slot).clip(min=0.0)
+        held_s = (seen.channel_backlog_s[:, None] + forecast.upload_s - scenario.slot).clip(min=0.0)
         cost, latency_s = tuning.wait_weight * forecast.wait_s, 0 * forecast.wait_s
         cost += tuning.radio_weight * (held_s * seen.new_tasks[:, None]).sum(axis=2) / scenario.slot
         if scenario.ledger.consensus != "none":
@@ -81,10 +74,10 @@ class PaperGreedy:
         self._scenario, self._ledger, self._start = scenario, PaperLedgerRule(scenario), EarliestFinish(scenario)
 
     def decide(self, observation: Observation) -> Decision:
-        scenario, start = self._scenario, self._start.decide(observation)
+        scenario, start = self._scenario, replace(self._start.decide(observation), task_server=None)
         search = Search(self._ledger.judge(observation), start)
         ledger = crossed(validator_moves(scenario, observation), block_moves(scenario, observation))
         if choosers(scenario) > 1 or count(ledger) * len(scenario.servers) > self.MOST_ACTIONS:
             return search.climb(scenario, observation, self.ROUNDS, self.MOST_ACTIONS)
-        search.improve(crossed(server_moves(scenario, observation, start.server), ledger))
+        search.improve(crossed(server_moves(scenario, observation, start), ledger))
         return search.best

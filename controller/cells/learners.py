@@ -30,7 +30,8 @@ def train(
     given = read_settings(kind.SETTINGS, algorithm, scenario)
     settings = given.model_validate(kind.defaults(given, scenario, model) | given.model_dump(exclude_unset=True))
     agent = kind(scenario, model, settings, list(outputs), where)
-    train_learner(agent, algorithm, scenario, model, _fits(scenario), outputs, where, progress)
+    freedoms = {"each task": scenario.cells.server_choice == "per_task", "cells.speed": bool(scenario.cells.speed)}
+    train_learner(agent, algorithm, scenario, model, _fits(scenario) | freedoms, outputs, where, progress)
 
 
 def check_learner(algorithm: str, scenario: Scenario) -> None:
@@ -38,7 +39,16 @@ def check_learner(algorithm: str, scenario: Scenario) -> None:
 
 
 def load(file: Path, scenario: Scenario) -> "Trained":
+    """A policy decides as it was trained to: for each cell or each task, and with or without the cells' own CPUs."""
     stored = read_policy(file, _fits(scenario))
+    if stored.fits.get("cells.speed") and not scenario.cells.speed:
+        raise BadInput(
+            f"{file}: cells.speed: this policy was trained for cells with CPUs; give cells.speed, or train again"
+        )
+    if not stored.fits.get("cells.speed"):
+        scenario = scenario.replace(cells=scenario.cells.replace(speed=None))
+    if not stored.fits.get("each task") and scenario.cells.server_choice == "per_task":
+        scenario = scenario.replace(cells=scenario.cells.replace(server_choice="per_cell"))
     from edgeledger.controller.cells.agent import Trained
 
     return Trained(_agent(stored.algorithm, str(file)), stored, scenario)
@@ -58,7 +68,7 @@ def _fits(scenario: Scenario) -> dict[str, Any]:
         "problem": scenario.problem,
         "servers": [server.tier for server in scenario.servers],
         "cells.count": scenario.cells.count,
-        "cells.server_choice": scenario.cells.server_choice,
+        "cells.server_choice": "batch" if scenario.cells.server_choice == "batch" else "per_cell",
         "ledger.validators": scenario.seats,
         "number of ledger.intervals": len(scenario.ledger.intervals),
         "number of ledger.block_sizes": len(scenario.ledger.block_sizes),

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.cells import equations, results
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts, summarize_new_tasks
-from edgeledger.controller.cells.twin.backend import Cpu
-from edgeledger.controller.cells.twin.environment import draw_worlds
+from edgeledger.twin.backend import Host
+from edgeledger.twin.episodes import draw_worlds
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.model.reward import user_columns, user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
@@ -28,7 +28,7 @@ class Evaluation(NamedTuple):
 
 class Equations:
     def __init__(self, scenario: Scenario) -> None:
-        self._host, self._terms = Cpu(), equations.paper_terms(scenario)
+        self._host, self._terms = Host(), equations.paper_terms(scenario)
 
     def evaluate(self, observation: Observation, candidates: Decision) -> Evaluation:
         """Judge [B,K] candidates. Servers and tasks are as the last candidate leaves them."""

@@ -9,7 +9,7 @@ from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, PAPE
 from edgeledger.controller.cells.paper import Paper
 from edgeledger.controller.cells.spaces import check
 from edgeledger.controller.cells.static import Static
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.controller.problem import Environment, Model, Policy
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -32,6 +32,8 @@ _ENGINES: dict[Model, type[Paper] | type[Twin]] = {"paper": Paper, "twin": Twin}
 _RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
     "random": lambda scenario, _model, seeds: rules.Random(scenario, seeds),
     "static": lambda scenario, model, _seeds: Static(scenario, _ENGINES[model]),
+    "local": lambda scenario, model, _seeds: rules.Local(scenario, model),
+    "nearest": lambda scenario, model, _seeds: rules.Nearest(scenario, model),
     "round-robin": lambda scenario, model, _seeds: rules.RoundRobin(scenario, model),
     "shortest-queue": lambda scenario, model, _seeds: rules.ShortestQueue(scenario, model),
     "earliest-finish": lambda scenario, model, _seeds: rules.EarliestFinish(scenario, model),

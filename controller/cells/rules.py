@@ -1,15 +1,18 @@
 """The rules that choose servers without playing decisions forward. None chooses a dead server while another lives."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells.ledger_rule import LedgerRule, PaperLedgerRule
+from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.controller.cells.search import seat
 from edgeledger.controller.cells.spaces import Decision, Observation, choosers
-from edgeledger.controller.cells.twin.rollouts import Rollouts
 from edgeledger.controller.problem import Model
+from edgeledger.model.system import LOCAL
+from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
 _POLICY_STREAM = 1000
@@ -24,6 +27,12 @@ def _nth_alive(seen: Observation, turns: NDArray[np.int64]) -> NDArray[np.int64]
 
 def _per_cell(scenario: Scenario, server: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.repeat(server, scenario.cells.count // server.shape[1], axis=1)
+
+
+def nearest_alive(scenario: Scenario, seen: Observation) -> NDArray[np.int64]:
+    """[B,C]"""
+    uplink_bps = seen.uplink_bps if choosers(scenario) > 1 else seen.uplink_bps.mean(axis=1, keepdims=True)
+    return _per_cell(scenario, (uplink_bps * seen.alive[:, None]).argmax(axis=2))
 
 
 class Random:
@@ -50,6 +59,25 @@ class _ServerRule:
         self.ledger = PaperLedgerRule(scenario) if model == "paper" else LedgerRule.tuned(scenario)
 
 
+class Local(_ServerRule):
+    """Every task stays on its cell's own CPU."""
+
+    def __init__(self, scenario: Scenario, model: Model = "twin") -> None:
+        if not scenario.cells.speed:
+            raise BadInput(f"--policy local: the cells of {scenario.name} have no CPU; give cells.speed, like 1 GHz")
+        super().__init__(scenario, model)
+
+    def decide(self, observation: Observation) -> Decision:
+        return self.ledger.complete(observation, np.full(observation.new_tasks.shape, LOCAL))
+
+
+class Nearest(_ServerRule):
+    """Each cell takes the live server that its radio reaches fastest. A batch takes the best on average."""
+
+    def decide(self, observation: Observation) -> Decision:
+        return self.ledger.complete(observation, nearest_alive(self._scenario, observation))
+
+
 class RoundRobin(_ServerRule):
     """Cells, or whole batches, take the live servers in turn."""
 
@@ -68,17 +96,18 @@ class ShortestQueue(_ServerRule):
         server = np.empty((len(rows), choosers(self._scenario)), np.int64)
         for cell in range(server.shape[1]):
             server[:, cell] = queues.argmin(axis=1)
-            queues[rows, server[:, cell]] += observation.new_tasks[:, cell]
+            queues[rows, server[:, cell]] += np.maximum(observation.new_tasks[:, cell], self._scenario.leaves_at_once)
         return self.ledger.complete(observation, _per_cell(self._scenario, server))
 
 
 class EarliestFinish(_ServerRule):
-    """Each cell takes the server that would finish its tasks first, given its radio and all the work bound there."""
+    """Each task, or each cell's, goes where it would be done first, given the radio and all the work bound there."""
 
     def __init__(self, scenario: Scenario, model: Model = "twin", device: object = "cpu") -> None:
         super().__init__(scenario, model)
-        self.rollouts = Rollouts(scenario, device=device)
+        self.rollouts, self._per_task = Rollouts(scenario, device=device), model == "twin"
 
     def decide(self, observation: Observation) -> Decision:
         self.rollouts.restore(observation)
-        return self.ledger.complete(observation, self.rollouts.earliest_finish())
+        server, task_server = self.rollouts.earliest_finish(self._per_task)
+        return replace(self.ledger.complete(observation, server), task_server=task_server)

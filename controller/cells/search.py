@@ -11,7 +11,8 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.spaces import Array, Decision, Observation, like, validator_sets
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like, new_rows, validator_sets
+from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
 
 Moves = dict[str, Array]
@@ -21,6 +22,7 @@ Judge = Callable[[Decision], Array]
 MOST_SETS = 24
 """Up to this many validator sets are all tried."""
 MOST_SERVER_MOVES = 48
+MOST_TASK_MOVES = 24
 
 
 @dataclass
@@ -39,7 +41,9 @@ class Search:
                 together = turn == 0 and count(sets) * count(blocks) <= joint
                 for moves in [crossed(sets, blocks)] if together else [sets, blocks]:
                     self.improve(moves)
-            self.improve(server_moves(scenario, seen, self.best.server, turn))
+            self.improve(server_moves(scenario, seen, self.best, turn))
+            if self.best.task_server.shape[1]:
+                self.improve(task_moves(scenario, seen, self.best, turn))
         return self.best
 
     def improve(self, moves: Moves) -> None:
@@ -83,18 +87,48 @@ def block_moves(scenario: Scenario, seen: Observation) -> Moves:
     return crossed({"interval": intervals}, {"block_size": sizes})
 
 
-def server_moves(scenario: Scenario, seen: Observation, server: Array, turn: int = 0) -> Moves:
+def server_moves(scenario: Scenario, seen: Observation, best: Decision, turn: int = 0) -> Moves:
     """One cell, or the whole batch, goes to another live server. Of many cells, each turn tries the next heaviest."""
-    (batch, cells), servers, xp = server.shape, len(scenario.servers), array_namespace(server)
+    server, xp = best.server, array_namespace(best.server)
+    (batch, cells), (targets, open_to) = server.shape, _targets(scenario, seen)
     moved = like([[[True] * cells]], server)
-    if scenario.cells.server_choice == "per_cell":
-        tried = min(cells, max(MOST_SERVER_MOVES // servers, 1))
-        places = like((turn * tried + np.arange(tried)) % cells, server)
-        heaviest = xp.argsort(-seen.new_cycles, axis=1, stable=True)[:, places]
-        moved = heaviest[:, :, None] == like(range(cells), server)
-    allowed = moved[:, :, None, :] & seen.alive[:, None, :, None]
-    targets = like(range(servers), server)[:, None]
-    return {"server": xp.where(allowed, targets, server[:, None, None]).reshape(batch, -1, cells)}
+    if scenario.cells.server_choice != "batch":
+        moved = _heaviest(seen.new_cycles, MOST_SERVER_MOVES // len(targets), turn)
+    allowed = moved[:, :, None, :] & open_to[:, None, :, None]
+    moves = {"server": xp.where(allowed, targets, server[:, None, None]).reshape(batch, -1, cells)}
+    if width := best.task_server.shape[1]:
+        cell = seen.task_cell[like(range(batch), server)[:, None], new_rows(seen, width)]
+        follows = (moved[..., None] & (cell[:, None] == like(range(cells), server)[:, None])[:, None]).any(axis=2)
+        allowed = follows[:, :, None, :] & open_to[:, None, :, None]
+        moves["task_server"] = xp.where(allowed, targets, best.task_server[:, None, None]).reshape(batch, -1, width)
+    return moves
+
+
+def task_moves(scenario: Scenario, seen: Observation, best: Decision, turn: int = 0) -> Moves:
+    """One task goes to another live server. Each turn tries the next heaviest."""
+    (batch, width), (targets, open_to) = best.task_server.shape, _targets(scenario, seen)
+    rows = like(range(batch), targets)[:, None], new_rows(seen, width)
+    cycles = seen.task_cycles[rows] * (seen.task_stage[rows] == Stage.NEW)
+    allowed = _heaviest(cycles, MOST_TASK_MOVES // len(targets), turn)[:, :, None, :] & open_to[:, None, :, None]
+    moved = array_namespace(targets).where(allowed, targets, best.task_server[:, None, None])
+    return {"task_server": moved.reshape(batch, -1, width)}
+
+
+def _targets(scenario: Scenario, seen: Observation) -> tuple[Array, Array]:
+    """[T,1]: the servers, and the cell's own CPU if it has one. And [B,T]: which of them can take tasks."""
+    if not scenario.cells.speed:
+        return like(range(len(scenario.servers)), seen.slot)[:, None], seen.alive
+    open_to = array_namespace(seen.alive).concat([seen.alive, seen.slot[:, None] >= 0], axis=1)
+    return like([*range(len(scenario.servers)), LOCAL], seen.slot)[:, None], open_to
+
+
+def _heaviest(cycles: Array, most: int, turn: int) -> Array:
+    """[B,tried,N] from [B,N]: each try marks one of the N."""
+    count = cycles.shape[1]
+    tried = min(count, max(most, 1))
+    ranks = like((turn * tried + np.arange(tried)) % count, cycles)
+    chosen = array_namespace(cycles).argsort(-cycles, axis=1, stable=True)[:, ranks]
+    return chosen[:, :, None] == like(range(count), cycles)
 
 
 def validator_moves(scenario: Scenario, seen: Observation) -> Moves:

@@ -16,6 +16,7 @@ from array_api_compat import array_namespace, device
 from numpy.typing import ArrayLike, NDArray
 
 from edgeledger.model.reward import task_life_intervals
+from edgeledger.model.system import LOCAL
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import uplink_bps
@@ -130,7 +131,7 @@ class Observation(_Batch):
     queue_cycles: Array
     """[B,S]: what is left to do, of the running task too."""
     head_cycles: Array
-    """[B,S]: what is left of the running task."""
+    """[B,S]: what is left of the task that has run longest."""
     link_bps: Array
     """[B,S,S]: from, to. The diagonal is unused."""
     link_backlog_s: Array
@@ -201,7 +202,7 @@ def check(decision: Any, scenario: Scenario) -> Decision:
         raise ValueError(f"expected a Decision, got {type(decision).__name__}")
     ledger, servers = scenario.ledger, len(scenario.servers)
     validators = np.asarray(decision.validators)
-    if validators.ndim != 2 or validators.shape[1] != servers or not np.isin(validators, (0, 1)).all():
+    if validators.ndim != 2 or validators.shape[1] != servers or not ((validators == 0) | (validators == 1)).all():
         raise ValueError(f"validators must be a true-or-false mask of shape [batch, {servers}]")
     validators = validators.astype(bool)
     seated = validators[:, list(scenario.edges)].sum(axis=1)
@@ -210,18 +211,33 @@ def check(decision: Any, scenario: Scenario) -> Decision:
 
     batch = len(validators)
     server = np.asarray(decision.server)
-    server = _indices("server", server[:, None] if server.ndim == 1 else server, (batch, scenario.cells.count), servers)
+    server = _places("server", server[:, None] if server.ndim == 1 else server, (batch, scenario.cells.count), scenario)
     if scenario.cells.server_choice == "batch" and (server != server[:, :1]).any():
         raise ValueError("server must be the same for every cell, since cells.server_choice is batch")
     interval = _indices("interval", decision.interval, (batch,), len(ledger.intervals))
     block_size = _indices("block_size", decision.block_size, (batch,), len(ledger.block_sizes))
-    return Decision(server, validators, interval, block_size)
+    task_server = np.asarray(decision.task_server)
+    if not task_server.size:
+        return Decision(server, validators, interval, block_size)
+    if scenario.cells.server_choice != "per_task":
+        raise ValueError(f"task_server needs cells.server_choice: per_task, and it is {scenario.cells.server_choice}")
+    task_server = _places(
+        "task_server", task_server, (batch, task_server.shape[-1] if task_server.ndim else 1), scenario
+    )
+    return Decision(server, validators, interval, block_size, task_server)
 
 
-def _indices(name: str, given: ArrayLike, shape: tuple[int, ...], choices: int) -> NDArray[np.int64]:
+def _places(name: str, given: NDArray[Any], shape: tuple[int, ...], scenario: Scenario) -> NDArray[np.int64]:
+    """Indices of servers, or -1 where cells have CPUs."""
+    if not scenario.cells.speed and given.dtype.kind in "if" and (given == LOCAL).any():
+        raise ValueError(f"{name} -1 is the cell's own CPU, and cells have none; give cells.speed, or choose a server")
+    return _indices(name, given, shape, len(scenario.servers), LOCAL if scenario.cells.speed else 0)
+
+
+def _indices(name: str, given: ArrayLike, shape: tuple[int, ...], choices: int, first: int = 0) -> NDArray[np.int64]:
     values = np.asarray(given)
-    if values.dtype.kind not in "iuf" or not np.isin(values, np.arange(choices)).all():
-        raise ValueError(f"{name} must hold indices from 0 to {choices - 1}, got {values.ravel()[:8].tolist()}")
+    if values.dtype.kind not in "iuf" or not ((values >= first) & (values < choices) & (values % 1 == 0)).all():
+        raise ValueError(f"{name} must hold indices from {first} to {choices - 1}, got {values.ravel()[:8].tolist()}")
     try:
         return np.broadcast_to(values, shape).astype(np.int64, order="C")
     except ValueError:
@@ -249,20 +265,31 @@ def _subsets(edges: tuple[int, ...], seats: int, servers: int) -> NDArray[np.boo
 
 def choosers(scenario: Scenario) -> int:
     """How many servers a decision chooses: one for each cell, or one for the batch."""
-    return scenario.cells.count if scenario.cells.server_choice == "per_cell" else 1
+    return 1 if scenario.cells.server_choice == "batch" else scenario.cells.count
+
+
+def server_options(scenario: Scenario) -> int:
+    """In a flat action: the servers, and after them the cell's own CPU if it has one."""
+    return len(scenario.servers) + bool(scenario.cells.speed)
+
+
+def new_rows(seen: Observation, width: int) -> Array:
+    """[B,width]: the row of the task table that each entry of a `task_server` is for."""
+    return array_namespace(seen.slot).argsort(1 * (seen.task_stage != Stage.NEW), axis=1, stable=True)[:, :width]
 
 
 def action_sizes(scenario: Scenario) -> list[int]:
     """The choices in each entry of a flat action: the server (one, or one per cell), validator set, interval, size."""
     ledger = [len(validator_sets(scenario)), len(scenario.ledger.intervals), len(scenario.ledger.block_sizes)]
-    return [len(scenario.servers)] * choosers(scenario) + ledger
+    return [server_options(scenario)] * choosers(scenario) + ledger
 
 
 def unflatten_action(actions: Array, scenario: Scenario) -> Decision:
     """Decisions from integers whose last axis follows `action_sizes`."""
     xp = array_namespace(actions)
     sets = like(validator_sets(scenario), actions)
-    server = xp.broadcast_to(actions[..., :-3], (*actions.shape[:-1], scenario.cells.count))
+    server = (actions[..., :-3] + 1) % (len(scenario.servers) + 1) - 1
+    server = xp.broadcast_to(server, (*actions.shape[:-1], scenario.cells.count))
     return Decision(server, sets[actions[..., -3]], actions[..., -2], actions[..., -1])
 
 
@@ -270,7 +297,12 @@ def flatten_action(decision: Decision, scenario: Scenario) -> NDArray[np.int64]:
     """The inverse of `unflatten_action`, for a batch."""
     chosen_set = (decision.validators[:, None] == validator_sets(scenario)).all(axis=2).argmax(axis=1)
     return np.column_stack(
-        [decision.server[:, : choosers(scenario)], chosen_set, decision.interval, decision.block_size]
+        [
+            decision.server[:, : choosers(scenario)] % server_options(scenario),
+            chosen_set,
+            decision.interval,
+            decision.block_size,
+        ]
     )
 
 
@@ -305,6 +337,7 @@ def flatten_observation(observation: Observation, scenario: Scenario) -> Array:
         seen.since_proposal_s / scenario.slot,
         (seen.in_flight + 1) / largest_block,
         seen.mempool / largest_block,
+        *([seen.local_backlog_s / scenario.slot] if scenario.cells.speed else []),
     )
     bounded = joined(
         seen.alive,

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.cells.paper import Paper
-from edgeledger.controller.cells.rules import EarliestFinish
+from edgeledger.controller.cells.rules import EarliestFinish, nearest_alive
 from edgeledger.controller.cells.search import Search, seat
 from edgeledger.controller.cells.spaces import Decision, Observation
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
+from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import TRAINING_SEEDS, uplink_bps
+from edgeledger.scenario.world import TRAINING_SEEDS
 
 TRIAL_TASKS = 40_000
 """About how many tasks a candidate is judged on, which keeps the search to a few seconds."""
@@ -26,19 +27,18 @@ class Static:
     """While one of its servers is dead, the nearest live one stands in."""
 
     def __init__(self, scenario: Scenario, engine: type[Paper] | type[Twin]) -> None:
-        self._scenario, self._uplink_bps = scenario, uplink_bps(scenario)
-        if scenario.cells.server_choice == "batch":
-            self._uplink_bps = np.broadcast_to(self._uplink_bps.mean(axis=0), self._uplink_bps.shape)
-        self.decision = _best_fixed(scenario, engine, self._uplink_bps.argmax(axis=1))
+        self._scenario, self.decision = scenario, _best_fixed(scenario, engine)
 
     def decide(self, observation: Observation) -> Decision:
         alive, fixed = observation.alive, self.decision[np.zeros(len(observation.slot), int)]
-        nearest = (self._uplink_bps * alive[:, None]).argmax(axis=2)
-        server = np.where(np.take_along_axis(alive, fixed.server, axis=1), fixed.server, nearest)
+        nearest = nearest_alive(self._scenario, observation)
+        server = np.where(
+            np.take_along_axis(alive, fixed.server, axis=1) | (fixed.server == LOCAL), fixed.server, nearest
+        )
         return Decision(server, seat(self._scenario, alive, fixed.validators), fixed.interval, fixed.block_size)
 
 
-def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin], nearest: NDArray[np.intp]) -> Decision:
+def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin]) -> Decision:
     # The links take memory and time too: about a dozen as much as one task.
     slot_tasks = scenario.workload.mean_rate * scenario.cells.count * scenario.slot + len(scenario.servers) ** 2 / 12
     slots = min(scenario.slots, int(np.clip(TRIAL_TASKS / slot_tasks, *TRIAL_SLOTS)))
@@ -46,6 +46,7 @@ def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin], nearest: N
     trial = scenario.model_copy(update={"duration": slots * scenario.slot})
     environment = engine(trial, seeds[:1].tolist(), record=False)
     seen = environment.observe()
+    nearest = nearest_alive(trial, seen)[0]
 
     def mean_rewards(candidates: Decision) -> NDArray[np.float64]:
         at_once = max(int(BATCH_TASKS / (len(seeds) * slots * slot_tasks)), 1)
@@ -59,7 +60,7 @@ def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin], nearest: N
         return np.concatenate(totals)[None] / (len(seeds) * slots)
 
     # The search tries only some moves, so it must start from a sound choice, and is held against one at its end.
-    first = EarliestFinish(trial).decide(seen)
+    first = replace(EarliestFinish(trial).decide(seen), task_server=None)
     search = Search(mean_rewards, replace(first, server=nearest[None]))
     search.improve({"server": first.server[:, None]})
     search.climb(trial, seen, ROUNDS, joint=JOINT)

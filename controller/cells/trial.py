@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.controller.cells.spaces import Array, Decision, flatten_observation
-from edgeledger.controller.cells.twin.environment import Twin
-from edgeledger.controller.cells.twin.rollouts import Rollouts
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world
@@ -22,7 +22,12 @@ def twin_trial(device: object) -> list[Array]:
         seen = twin.observe()
         rollouts.restore(seen)
         forecast = rollouts.play(decision[:, None])
-        given += [flatten_observation(seen, scenario), rollouts.earliest_finish(), forecast.reward, twin.step(decision)]
+        given += [
+            flatten_observation(seen, scenario),
+            *rollouts.earliest_finish(per_task=True),
+            forecast.reward,
+            twin.step(decision),
+        ]
     return given + [episode.tasks["latency_s"] for episode in twin.finish()]
 
 

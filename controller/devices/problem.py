@@ -50,7 +50,7 @@ class WholeDecisions:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
 
-    def check(self, given: Columns) -> Columns:
+    def check(self, given: Columns, observation: Observation, row: int) -> Columns:
         return vars(check(Decision(**given), self._scenario))
 
     def complete(self, observation: Observation, given: Sequence[Columns]) -> Decision:

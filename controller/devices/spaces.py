@@ -34,6 +34,9 @@ class Observation:
     """[B, D, S+1]: how long earlier tasks still occupy the device's own CPU, and then each of its links."""
     server_hz: NDArray[np.float64]
     """[B, S]: each server's speed now, which every device hears; 0 while it is down."""
+    new_tasks: Any = None
+    """[B, D] int: how many tasks the decision is for. With several, `bits` and `cycles` are their totals and
+    `deadline_s` is the tightest. With none, those are the workload's means."""
 
 
 @dataclass(frozen=True)

@@ -49,11 +49,12 @@ class _Batched:
         self._name, self._scenario, self._deciders = name, scenario, deciders
         self._completion = problem_of(scenario).completion(scenario, model)
         self._given: list[Columns] = [{} for _ in deciders]
+        self._ever_given: set[str] = set()
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the results must know about this policy."""
-        never = [name for name in self._completion.optional if not any(name in given for given in self._given)]
+        never = [name for name in self._completion.optional if name not in self._ever_given]
         return [f"{self._name} left {', '.join(never)} to the built-in rule, as earliest-finish sets them."] * bool(
             never
         )
@@ -63,8 +64,10 @@ class _Batched:
         for row, (decide, given) in enumerate(zip(self._deciders, self._given, strict=True)):
             with _blamed(f"{place}: decide"):
                 answer = decide(unbatch(observation, row))
+            given.pop("task_server", None)  # It was for the last slot's tasks.
             try:
-                given |= self._completion.check(parts_of(answer, self._scenario))
+                given |= self._completion.check(parts_of(answer, self._scenario), observation, row)
+                self._ever_given |= {"server" if name == "task_server" else name for name in given}
             except ValueError as error:
                 raise BadInput(f"{place}: {error}") from None
         return self._completion.complete(observation, self._given)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from edgeledger.controller.cells.twin import backend
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.scenario.errors import BadInput
+from edgeledger.twin import backend
 from tests.cells.playing import factory
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the gpu extra is for Linux")

@@ -13,12 +13,12 @@ from edgeledger.controller.cells.agent import CPU
 from edgeledger.controller.cells.dqn.agent import Dqn
 from edgeledger.controller.cells.rollout_value.agent import RolloutValue
 from edgeledger.controller.cells.spaces import flatten_action
-from edgeledger.controller.cells.twin import backend, environment, rollouts
 from edgeledger.controller.learning import training
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.twin import backend, environment, rollouts
 from tests.cells.playing import assert_same, episode_of, factory, mean_reward, play
 
 TINY = ("duration=4 s", "learner={steps: 24, environments: 2, updates: 1, batch: 8, hidden: [8]}")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.controller.cells.rules import EarliestFinish
-from edgeledger.controller.cells.twin.environment import Twin
-from edgeledger.controller.cells.twin.rollouts import Rollouts
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.scenario.world import TRAINING_SEEDS, draw_world
 from tests.cells.playing import factory
 

@@ -5,7 +5,7 @@ import pytest
 
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Observation, Stage
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import Fixed, factory, mean_reward, play
 

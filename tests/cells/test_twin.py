@@ -4,7 +4,7 @@ import pytest
 from benchmarks._twin_speed import record_decisions, simpy_latencies_s
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Stage
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import uplink_bps

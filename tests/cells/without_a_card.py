@@ -9,8 +9,8 @@ import torch
 from numba import cuda
 
 from edgeledger.controller.cells.trial import twin_trial
-from edgeledger.controller.cells.twin import backend, gpu
 from edgeledger.controller.learning.device import CARD, mismatch
+from edgeledger.twin import backend, gpu
 
 
 def compare_with_cpu():

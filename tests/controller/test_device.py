@@ -6,12 +6,12 @@ import warnings
 import pytest
 import torch
 
-from edgeledger.controller.cells.twin import backend
 from edgeledger.controller.learning import device
 from edgeledger.controller.learning.device import CARD, CPU, choose_device, network_trial
 from edgeledger.controller.problem import problem_of
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.twin import backend
 
 
 @pytest.fixture

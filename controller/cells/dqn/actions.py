@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import one_hot, pad
 from torch.nn.utils.rnn import pad_sequence
 
 from edgeledger.controller.cells.agent import beside
@@ -18,6 +18,7 @@ from edgeledger.controller.cells.spaces import (
     Observation,
     action_sizes,
     flatten_action,
+    server_options,
     unflatten_action,
     validator_sets,
 )
@@ -58,7 +59,8 @@ class Actions:
     def faults(self, observation: Observation) -> Tensor:
         """[B,options]: how many dead servers each option uses, plus one if the ablation rules it out."""
         dead = 1 - torch.as_tensor(observation.alive, dtype=torch.float32, device=self._device)
-        servers = dead[:, None].expand(-1, self._choosers, -1)
+        own_cpu = server_options(self._scenario) - dead.shape[1]  # It never dies.
+        servers = pad(dead, (0, own_cpu))[:, None].expand(-1, self._choosers, -1)
         if self._random_server:
             drawn = (self._noise(observation) - servers).argmax(2, keepdim=True)
             servers = torch.ones_like(servers).scatter(2, drawn, 0.0)
@@ -91,7 +93,9 @@ class Actions:
         bits = torch.as_tensor(observation.new_bits, device=self._device).sum(1).long()
         key = bits + 7919 * torch.as_tensor(observation.slot, device=self._device)
         modulus = 2**31 - 1
-        mixed = key[:, None] % modulus + 104_729 * torch.arange(self._choosers * len(self._sets), device=self._device)
+        mixed = key[:, None] % modulus + 104_729 * torch.arange(
+            self._choosers * server_options(self._scenario), device=self._device
+        )
         for _ in range(3):
             mixed = (mixed * mixed + 1_234_567_891) % modulus
         return (mixed / modulus).view(len(mixed), self._choosers, -1)

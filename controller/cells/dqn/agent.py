@@ -14,7 +14,7 @@ from edgeledger.controller.cells.dqn.features import Features
 from edgeledger.controller.cells.dqn.settings import DqnSettings
 from edgeledger.controller.cells.paper import Paper
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Adam, Stack, follow
 from edgeledger.controller.learning.replay import Replay

@@ -21,7 +21,7 @@ from edgeledger.controller.cells.rollout_value.judge import CORRECTION, FUTURE, 
 from edgeledger.controller.cells.rollout_value.lookahead import Lookahead
 from edgeledger.controller.cells.rollout_value.settings import RolloutValueSettings
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
-from edgeledger.controller.cells.twin.environment import Twin
+from edgeledger.controller.cells.twin import Twin
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Adam, Stack, follow
 from edgeledger.controller.learning.replay import Replay

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgeledger.controller.cells.greedy import Appraisal
+from edgeledger.controller.cells.rollouts import Forecast
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage
 from edgeledger.ledger.terms import quorum
 from edgeledger.scenario.schema.scenario import Scenario
@@ -26,8 +27,8 @@ class Features:
     def __init__(self, scenario: Scenario, reward_unit: float, device: torch.device) -> None:
         self._scenario, self._reward_unit, self._device, ledger = scenario, reward_unit, device, scenario.ledger
         self._mean_tasks = reward_unit * scenario.slot
-        self._uplinks = self._floats(uplink_bps(scenario) * scenario.slot)
-        self._homes = torch.nn.functional.one_hot(self._uplinks.argmax(1), len(scenario.servers)).float()
+        self._weights, nearest = self._floats(scenario.workload.weights), self._tensor(uplink_bps(scenario).argmax(1))
+        self._homes = torch.nn.functional.one_hot(nearest, len(scenario.servers)).float()
         self._intervals, self._block_bits = (
             self._floats(ledger.intervals) / scenario.slot,
             self._floats(ledger.block_sizes),
@@ -38,16 +39,15 @@ class Features:
 
     def observe(self, seen: Observation) -> None:
         scenario, floats, stage = self._scenario, self._floats, self._tensor(seen.task_stage)
+        pay = self._weights[self._tensor(seen.task_class)] / self._mean_tasks
         if scenario.reward.objective == "paper-b":
-            pay = floats(seen.task_bits * seen.task_cycles / (score_unit(scenario) * self._mean_tasks))
-        else:
-            pay = 1 / self._mean_tasks * torch.ones_like(floats(seen.task_bits))
+            pay = pay * floats(seen.task_bits * seen.task_cycles / score_unit(scenario))
         self.new_pay = (pay * (stage == Stage.NEW)).sum(1)
         """[B]: what this slot's tasks would earn if all went well."""
         self._open_pay = (pay * (stage != Stage.NONE)).sum(1)
-        self._new_tasks, self._new_cycles = floats(seen.new_tasks) / self._mean_tasks, floats(seen.new_cycles)
-        self._new_bits, self._radio_backlog = floats(seen.new_bits), floats(seen.channel_backlog_s) / scenario.slot
-        self._speeds = floats(seen.speed_hz) * scenario.slot
+        self._new_tasks = floats(seen.new_tasks) / self._mean_tasks
+        self._radio_backlog = floats(seen.channel_backlog_s) / scenario.slot
+        self._speeds = floats(seen.speed_hz * seen.cores) * scenario.slot
         uploading = floats(seen.task_cycles) * (stage == Stage.UPLOADING)
         self._bound_cycles = floats(seen.queue_cycles).scatter_add(
             1, self._tensor(seen.task_server).clamp(min=0), uploading
@@ -76,7 +76,7 @@ class Features:
             *outcome,
             latency.log1p() - 1,
             *self._blocks(candidates, proposers),
-            *self._placement(candidates, proposers),
+            *self._placement(forecast, proposers),
         ]
         features = torch.cat([torch.stack(parts, 2), self._state[:, None].expand(*lost.shape, -1)], 2)
         return (features - 0.5).clamp(-LARGEST_FEATURE, LARGEST_FEATURE)
@@ -136,13 +136,11 @@ class Features:
             self._behind.gather(1, proposers[..., 0]),
         ]
 
-    def _placement(self, candidates: Decision, proposers: Tensor) -> list[Tensor]:
+    def _placement(self, forecast: Forecast, proposers: Tensor) -> list[Tensor]:
         """How long radios and servers would stay busy, weighted by the tasks that are likely to need them next."""
-        server, tasks, speeds = self._tensor(candidates.server), self._new_tasks[:, None], self._speeds[:, None]
-        cells = torch.arange(server.shape[2], device=self._device)
-        radio = self._radio_backlog[:, None] + self._new_bits[:, None] / self._uplinks[cells, server]
-        bound = self._bound_cycles[:, None].expand(-1, server.shape[1], -1)
-        busy = bound.scatter_add(2, server, self._new_cycles[:, None].expand_as(server)) / speeds
+        tasks, speeds = self._new_tasks[:, None], self._speeds[:, None]
+        radio = self._radio_backlog[:, None] + self._floats(forecast.upload_s) / self._scenario.slot
+        busy = (self._bound_cycles[:, None] + self._floats(forecast.new_cycles)) / speeds
         radio_over, busy_over, wanted = (radio - 1).clamp(min=0), (busy - 1).clamp(min=0), tasks @ self._homes
         times = [
             (radio * tasks).sum(2),

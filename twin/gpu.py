@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.spaces import Array
-from edgeledger.controller.cells.twin.backend import Cpu, Kernel
+from edgeledger.twin.backend import Array, Host, Kernel
 from edgeledger.twin.compiling import stamped
 
 cuda: Any = import_module("numba.cuda")
@@ -20,7 +19,7 @@ MOST_ROLLOUTS, WORKSPACE_SHARE = 65_536, 0.15
 """How many run at once, and the share of the card's memory that they may take."""
 
 
-class Cuda(Cpu):
+class Cuda(Host):
     """Numba owns the memory and torch sees it in place. Both use the default stream, which keeps them in order."""
 
     xp = torch
@@ -48,6 +47,9 @@ class Cuda(Cpu):
         raw = self.raw(placed).reshape(*placed.shape, placed.dtype.itemsize)
         return raw[..., offset : offset + dtype.itemsize].view(getattr(torch, dtype.name))[..., 0]
 
+    def copy(self, array: Array) -> Array:
+        return array.clone()
+
     def fetch(self, placed: Any) -> NDArray[Any]:
         return np.asarray(placed.copy_to_host())
 
@@ -65,4 +67,4 @@ def on_gpu(kernel: Kernel) -> Any:
         if row < rows:
             kernel(row, *arguments)
 
-    return cuda.jit(stamped(one_row, kernel.__name__), cache=True)
+    return cuda.jit(stamped(one_row, kernel), cache=True)

@@ -13,11 +13,12 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.spaces import Array
 from edgeledger.scenario.errors import BadInput
 from edgeledger.twin.compiling import Function, stamped
 
 Kernel = Callable[..., None]
+Array = Any
+"""A NumPy array, or a torch tensor on a card."""
 
 # Without Numba's runtime there is no reference counting, which would cost more than the model itself.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -28,7 +29,14 @@ def compiled(function: Function) -> Function:
     return register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
-class Cpu:
+def compiled_apart(function: Function) -> Function:
+    """The same, but called and not copied into each caller. That compiles sooner, and suits what is seldom run."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+class Host:
+    """The CPU and its memory."""
+
     xp: Any = np
 
     def workspaces(self, one: Sequence[NDArray[Any]]) -> list[Any]:
@@ -51,6 +59,10 @@ class Cpu:
         """The memory of a placed array, or of one field of its records, as an array of `xp`."""
         return placed[field] if field else placed
 
+    def copy(self, array: Array) -> Array:
+        """Of an array of `xp`."""
+        return array.copy()
+
     def raw(self, placed: Any) -> Array:
         """The memory of a placed array, as bytes."""
         return placed.view(np.uint8)
@@ -59,16 +71,16 @@ class Cpu:
         return np.asarray(placed)
 
     def launch(self, kernel: Kernel, rows: int, *arguments: Any) -> None:
-        _on_cpu(kernel)(rows, arguments)
+        _on_host(kernel)(rows, arguments)
 
 
-def backend_of(device: object) -> Cpu:
+def backend_of(device: object) -> Host:
     """For "cpu", "cuda" or a torch device."""
     if not str(device).startswith("cuda"):
-        return Cpu()
+        return Host()
     if not has_gpu_compiler():
         raise BadInput("on a card the twin needs numba-cuda, which the extra edgeledger[gpu] installs on Linux")
-    from edgeledger.controller.cells.twin.gpu import Cuda
+    from edgeledger.twin.gpu import Cuda
 
     return Cuda()
 
@@ -78,9 +90,9 @@ def has_gpu_compiler() -> bool:
 
 
 @cache
-def _on_cpu(kernel: Kernel) -> Kernel:
+def _on_host(kernel: Kernel) -> Kernel:
     def each_row(rows: int, arguments: Any) -> None:
         for row in range(rows):
             kernel(row, *arguments)
 
-    return cast(Kernel, numba.njit(cache=True, nogil=True, **_OPTIONS)(stamped(each_row, kernel.__name__)))
+    return cast(Kernel, numba.njit(cache=True, nogil=True, **_OPTIONS)(stamped(each_row, kernel)))

@@ -1,0 +1,208 @@
+"""A batch of episodes in the twin, one for each seed: their memory, stepping them, and their results as columns."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.model.admission import cell_limits
+from edgeledger.model.device_model import DeviceModel
+from edgeledger.model.episode import Columns
+from edgeledger.model.reward import horizon_s
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world import STAGES, World, draw_world
+from edgeledger.twin import records, slots
+from edgeledger.twin.backend import backend_of
+from edgeledger.twin.records import LATER
+from edgeledger.twin.setup import setup_of
+from edgeledger.twin.state import Sizes, State, empty_state
+
+_DRAWN_NUMBERS = {
+    "created_s": records.CREATED_S,
+    "bits": records.BITS,
+    "cycles": records.CYCLES,
+    "deadline_s": records.DEADLINE_S,
+}
+_RESULT_NUMBERS = {
+    **{f"{stage}_s": records.DISPATCH_S + place for place, stage in enumerate(STAGES)},
+    "latency_s": records.LATENCY_S,
+    "energy_j": records.ENERGY_J,
+}
+_RESULT_INDICES = {"server": records.SERVER, "outcome": records.OUTCOME, "block": records.BLOCK}
+
+
+def draw_worlds(scenario: Scenario, seeds: Sequence[int]) -> list[World]:
+    """A search gives the same seeds to all its candidates, so each is drawn once."""
+    drawn = {seed: draw_world(scenario, seed) for seed in set(seeds)}
+    return [drawn[seed] for seed in seeds]
+
+
+def fill_tasks(numbers: NDArray[Any], indices: NDArray[Any], world: World, span: slice) -> None:
+    """Write a span of a world's tasks into one episode's zeroed `numbers` and `indices`."""
+    count = len(world.slot[span])
+    for name, row in _DRAWN_NUMBERS.items():
+        numbers[row, :count] = getattr(world, name)[span]
+    indices[records.SLOT, :count], indices[records.SLOT, count:] = world.slot[span], LATER
+    indices[records.SOURCE, :count] = world.source[span]
+    # Zeros are not written, so that their pages take no memory.
+    if world.result_bits.any():
+        numbers[records.RESULT_BITS, :count] = world.result_bits[span]
+    if world.task_class.any():
+        indices[records.CLASS, :count] = world.task_class[span]
+
+
+class Episodes:
+    """`state` and `views` are on the backend's device. With `record` off, as for training, no results are kept."""
+
+    def __init__(self, scenario: Scenario, device: object = "cpu", record: bool = True) -> None:
+        self.scenario, self.backend, self._record = scenario, backend_of(device), record
+        self.setup = setup_of(scenario, self.backend, faults=True)
+
+    def reset(self, seeds: Sequence[int]) -> None:
+        scenario, setup, rows = self.scenario, self.setup, len(seeds)
+        worlds = draw_worlds(scenario, seeds)
+        self.slot, self.rows = 0, rows
+        log_slots, split_sources = scenario.slots if self._record else 1, max(scenario.sources * setup.splits, 1)
+        views = slots.Views(
+            table=np.zeros((rows, 1 if setup.splits else _most_listed(scenario, worlds)), records.LISTED_RECORD),
+            backlog_s=np.zeros((rows, split_sources, setup.servers + 1)),
+            ready_s=np.zeros(rows),
+            server_log=np.zeros((rows, log_slots, setup.servers), slots.SERVER_LOG),
+            chain_log=np.zeros((rows, log_slots), slots.CHAIN_LOG),
+        )
+        no_decisions = slots.Decisions(
+            server=np.zeros((rows, 1), np.int64),
+            task_server=np.full((rows, 1), records.AS_SOURCE),
+            validators=np.zeros((rows, setup.servers), bool),
+            interval=np.zeros(rows, np.int64),
+            block_size=np.zeros(rows, np.int64),
+            splits=np.zeros((rows, 1, 1)),
+        )
+        self.state = State._make(map(self.backend.place, self._first_state(worlds, seeds)))
+        self.views = slots.Views._make(map(self.backend.place, views))
+        self.no_decisions = slots.Decisions._make(map(self.backend.place, no_decisions))
+        """To fill in the fields that a problem does not have."""
+        self._step(self.no_decisions, slots.BEGIN)
+
+    def play(self, decisions: slots.Decisions) -> None:
+        """Play one slot. Kernels do not check indices, so the decisions must have been checked."""
+        if self.slot >= self.scenario.slots:
+            raise RuntimeError(f"the episode has ended after its {self.scenario.slots} slots")
+        self._step(decisions, slots.PLAY)
+        self.slot += 1
+
+    def drain(self) -> None:
+        """Let the open tasks settle. It may be called again, and then does nothing more."""
+        if self.slot < self.scenario.slots:
+            self._end_early()
+        self._step(self.no_decisions, slots.DRAIN)
+
+    def copy_rows(self, sources: Any) -> None:
+        """Make episode i a copy of episode `sources[i]`, future and all."""
+        for placed in (*self.state, *self.views):
+            raw = self.backend.raw(placed).reshape(len(sources), -1)
+            raw[...] = raw[sources]
+
+    def fetched(self) -> tuple[State, slots.Views]:
+        """On the host."""
+        return State._make(map(self.backend.fetch, self.state)), slots.Views._make(map(self.backend.fetch, self.views))
+
+    def task_columns(self, numbers: NDArray[Any], indices: NDArray[Any]) -> Columns:
+        """From [rows, tasks] slices of the state. The columns are views of them."""
+        scenario, source = self.scenario, indices[records.SOURCE]
+        columns = {
+            "cell": source % scenario.cells.count if scenario.sources > scenario.cells.count else source,
+            **{name: numbers[row] for name, row in (_DRAWN_NUMBERS | _RESULT_NUMBERS).items()},
+            **{name: indices[row] for name, row in _RESULT_INDICES.items()},
+            "cpu_s": np.broadcast_to(np.nan, source.shape),
+        }
+        if scenario.workload.classes:
+            columns["class"] = indices[records.CLASS]
+        if self.setup.splits:
+            own = {"tokens": records.TOKENS, "privacy": records.PRIVACY, "reward": records.REWARD}
+            return (
+                columns | {"device": source, "parts": indices[records.PARTS]} | {n: numbers[r] for n, r in own.items()}
+            )
+        if self.setup.has_local:
+            columns["local"] = (indices[records.SERVER] < 0) & (indices[records.PARTS] > 0)
+        return columns | {"price": numbers[records.PRICE]}
+
+    def played_tasks(self, state: State, row: int) -> Columns:
+        """Of one drained episode. Tasks of slots that were not played are left out."""
+        count = np.searchsorted(self.slots_of(state, row), np.int32(self.slot))
+        columns = self.task_columns(state.numbers[row, :, :count], state.indices[row, :, :count])
+        return {"task_id": np.arange(count), **columns}
+
+    def slots_of(self, state: State, row: int) -> NDArray[np.int32]:
+        """The slot in which each of an episode's tasks leaves its source."""
+        column: NDArray[np.int32] = state.indices[row, records.SLOT]
+        return column
+
+    def block_columns(self, state: State, row: int) -> Columns:
+        height, ledger = state.chain["height"][row], self.scenario.ledger
+        blocks = state.blocks[row, :height]
+        return {
+            "height": np.arange(1, height + 1),
+            **{name: blocks[name].copy() for name in ("proposer", "proposed_s", "committed_s", "records")},
+            "view": blocks["view_number"].copy(),
+            "validators": state.block_validators[row, :height].copy(),
+            "interval_s": np.take(ledger.intervals, blocks["interval"]),
+            "block_bits": np.take(ledger.block_sizes, blocks["block_size"]),
+        }
+
+    def _step(self, decisions: slots.Decisions, mode: int) -> None:
+        self.backend.launch(slots.step, self.rows, self.state, self.setup, self.views, decisions, mode)
+
+    def _end_early(self) -> None:
+        """The coming slot's tasks are never sent, and no later one arises."""
+        view = self.backend.view
+        task_slots, progress = view(self.state.indices)[:, records.SLOT], self.state.progress
+        task_slots[task_slots >= self.slot] = LATER
+        view(progress, "first_new")[...] = records.NOBODY
+        view(progress, "end_s")[...] = self.slot * self.scenario.slot + self.scenario.drain
+
+    def _first_state(self, worlds: list[World], seeds: Sequence[int]) -> State:
+        scenario, setup, tracks_m = self.scenario, self.setup, worlds[0].tracks_m
+        tasks = max(len(world.slot) for world in worlds)
+        sizes = Sizes(
+            tasks=tasks,
+            open_tasks=int(min(tasks, (cell_limits(scenario)["most"] + 2).sum())),
+            link_slots=len(worlds[0].link_bps),
+            track_slots=0 if tracks_m is None else len(tracks_m),
+            blocks=_most_blocks(scenario, tasks * (setup.servers + 1 if setup.splits else 1)) if self._record else 1,
+            slots=scenario.slots,
+            results=self._record or scenario.reward.function is not None,
+        )
+        state = empty_state(setup, len(worlds), sizes)
+        for row, world in enumerate(worlds):
+            fill_tasks(state.numbers[row], state.indices[row], world, slice(None))
+            state.link_bps[row] = world.link_bps
+            if world.tracks_m is not None:
+                state.tracks_m[row] = world.tracks_m.swapaxes(0, 1)
+        if setup.splits:
+            state.splits[:, 1] = np.concatenate(
+                DeviceModel.of(scenario).first_decision(state.tracks_m[:, :, 0]), axis=-1
+            )
+        for name in ("validators", "next_validators", "pending_validators"):
+            state.servers[name][:, scenario.edges[: scenario.seats]] = True
+        state.progress["salt"] = [seed * 7919 % 2**31 for seed in seeds]
+        state.progress["end_s"] = scenario.slots * scenario.slot + scenario.drain
+        return state
+
+
+def _most_listed(scenario: Scenario, worlds: Sequence[World]) -> int:
+    """The most tasks that can be in the task table at once."""
+    longest_s = max(horizon_s(scenario), *(world.deadline_s.max(initial=0.0) for world in worlds))
+    window = min(math.ceil(longest_s / scenario.slot) + 1, scenario.slots)
+    firsts = np.array([np.searchsorted(world.slot, np.arange(scenario.slots + 1, dtype=np.int32)) for world in worlds])
+    return max(int((firsts[:, window:] - firsts[:, :-window]).max()), 1)
+
+
+def _most_blocks(scenario: Scenario, parts: int) -> int:
+    """Every block holds a record or a change, and none follows another sooner than the shortest interval."""
+    most = parts + scenario.slots
+    if shortest_s := min(scenario.ledger.intervals):
+        most = min(most, math.ceil((scenario.slots * scenario.slot + scenario.drain) / shortest_s))
+    return most + 1

@@ -1,0 +1,182 @@
+"""The event loop, and the decision that starts a slot."""
+
+import math
+from typing import Any
+
+from edgeledger.model import timeouts
+from edgeledger.model.timeouts import REPORT_WAIT
+from edgeledger.twin import chain as ledger
+from edgeledger.twin import cpus, faults, links, parts
+from edgeledger.twin.arrivals import offer
+from edgeledger.twin.backend import compiled
+from edgeledger.twin.outcomes import close_task
+from edgeledger.twin.queues import free_part, head_due_s, pop, set_timer
+from edgeledger.twin.records import EXECUTED, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING
+from edgeledger.twin.setup import Setup
+from edgeledger.twin.state import (
+    DELAYED,
+    DELAYED_TIMER,
+    FAULT_TIMER,
+    OUTBOX,
+    PROBE_TIMER,
+    State,
+    chain_timer,
+    own_queue,
+    own_timer,
+)
+
+decision_wait_s = compiled(timeouts.decision_wait_s)
+
+
+@compiled
+def hear_reports(state: State, setup: Setup, now_s: float) -> float:
+    """Note who is silent at a slot's start. Returns when the controller stops waiting for reports.
+
+    It waits in vain for a node that was heard in the last slot and whose stream is still open.
+    """
+    controller, ready_s = len(state.nodes) - 1, now_s + setup.reports_s
+    for number in range(controller * setup.has_faults):
+        node = state.nodes[number]
+        heard = links.is_awake(state, number, now_s) and links.gets_through(state, setup, number, controller, now_s)
+        if not (heard or node.silent or node.dead):
+            ready_s = now_s + REPORT_WAIT * setup.slot_s + setup.reports_s
+        node.silent = not heard
+    return ready_s
+
+
+@compiled
+def deliver_decision(state: State, setup: Setup, decided_s: float) -> None:
+    """Work out when each cell has the decision that is made then, and when it sends its tasks. NEVER is no decision."""
+    controller, now_s = len(state.nodes) - 1, state.progress.slot * setup.slot_s
+    for number in range(len(state.cells)):
+        cell, delay_s = state.cells[number], setup.delay_s[controller, setup.servers + number]
+        cell.decided_s = decided_s + delay_s
+        if setup.has_faults and not links.gets_through(state, setup, controller, setup.servers + number, now_s):
+            cell.decided_s = NEVER
+        wait_s = 0.0 if state.nodes[controller].dead else decision_wait_s(setup.slot_s, delay_s)
+        cell.dispatch_s = min(cell.decided_s, now_s + wait_s)
+
+
+@compiled
+def play(
+    state: State, setup: Setup, validators: Any, interval: int, block_size: int, decided_s: float, until_s: float
+) -> None:
+    """Send the new tasks, ask for these ledger settings if a decision is made, and play on until `until_s`."""
+    chain, now_s = state.chain, state.progress.slot * setup.slot_s
+    asked_s = min(decided_s + setup.delay_s[len(state.nodes) - 1, chain.proposer], until_s)
+    for asking in (True, False):  # A loop, so that the event loop is compiled in once.
+        advance(state, setup, now_s, asked_s if asking else until_s)
+        now_s = asked_s
+        if asking and decided_s < NEVER and not setup.splits:
+            chain.pending_interval, chain.pending_block_size = interval, block_size
+            for server in range(setup.servers):
+                state.servers[server].pending_validators = validators[server]
+
+
+@compiled
+def advance(state: State, setup: Setup, now_s: float, until_s: float) -> None:
+    """Handle every event before `until_s`.
+
+    An event only notes which part moves on, which server verifies and which CPU must be rescheduled. The steps
+    themselves follow in a fixed order, so that each is compiled in once.
+    """
+    chain, chain_event, chain_touched = state.chain, chain_timer(setup), True
+    while True:
+        _send_new(state, setup, now_s)
+        if chain_touched and setup.chain.has_ledger:
+            ledger.schedule(state, setup, now_s)
+        if state.timers[1].due_s >= until_s:
+            return
+        now_s, event = state.timers[1].due_s, state.timers[1].event
+        index, stage, cpu, chain_touched = NOBODY, UNUSED, NOBODY, event >= chain_event
+        validator, proposal, has_verified = NOBODY, NOBODY, False
+
+        if event < setup.channels:
+            index, stage = pop(state, event), UPLOADING
+            set_timer(state.timers, event, head_due_s(state, event))
+        elif event < chain_event:
+            cpu = event - setup.channels
+            index = cpus.end_job(state, setup, cpu, now_s)
+            job = state.parts[index]
+            if job.task == NOBODY:
+                validator, proposal, has_verified, chain_touched = cpu, job.proposal, True, True
+                free_part(state, index)
+            else:
+                stage = RETURNING
+                parts.spend(setup, state.tasks[job.task], cpu, job.cycles)
+        elif event == chain_event:
+            if chain.timing_out:
+                ledger.change_view(state, setup, now_s)
+            elif chain.in_flight >= 0:
+                ledger.commit(state, setup, now_s)
+            else:
+                ledger.propose(state, setup, now_s)
+                validator, proposal = chain.proposer, chain.proposal
+        elif event < own_timer(setup, FAULT_TIMER):
+            validator = event - chain_event - 1
+            proposal = ledger.receive(state, setup, validator, now_s)
+        elif event == own_timer(setup, FAULT_TIMER):
+            faults.strike(state, setup, now_s)
+        elif event == own_timer(setup, DELAYED_TIMER):
+            index = pop(state, own_queue(setup, DELAYED))
+            stage = state.parts[index].stage
+            set_timer(state.timers, event, head_due_s(state, own_queue(setup, DELAYED)))
+        elif event == own_timer(setup, PROBE_TIMER):
+            faults.probe(state, setup, now_s)
+        else:
+            offer(state, setup, now_s)
+            chain_touched = False
+
+        if proposal != NOBODY:
+            if has_verified or not ledger.start_verifying(state, setup, validator, proposal):
+                ledger.verified(state, setup, validator, proposal, now_s)
+            elif cpus.has_free_core(state, setup, validator):
+                cpu = validator
+        elif stage in (UPLOADING, RESENDING):
+            cpu = _go_to_cpu(state, setup, index, stage, now_s)
+        elif stage != UNUSED:
+            chain_touched |= _go_to_chain(state, setup, index, stage, now_s)
+        if cpu != NOBODY:
+            cpus.catch_up(state, setup, cpu, now_s)
+            cpus.reschedule(state, setup, cpu)
+
+
+@compiled
+def _send_new(state: State, setup: Setup, now_s: float) -> None:
+    progress = state.progress
+    while progress.first_new != NOBODY or state.queues[own_queue(setup, OUTBOX)].length:
+        if state.queues[own_queue(setup, OUTBOX)].length:
+            parts.send(state, setup, pop(state, own_queue(setup, OUTBOX)))
+            continue
+        place = progress.first_new
+        task = state.tasks[place]
+        progress.first_new = task.next
+        parts.dispatch(state, setup, place)
+        if not task.parts_left:
+            parts.fail(state, setup, task, now_s)
+            close_task(state, place)
+
+
+@compiled
+def _go_to_cpu(state: State, setup: Setup, index: int, stage: int, now_s: float) -> int:
+    """Returns a CPU that has a core free for the part, or NOBODY."""
+    if stage == UPLOADING:
+        cpu = parts.arrive(state, setup, index, now_s)
+        if cpu != parts.REFUSED:
+            return cpu if cpu != NOBODY and cpus.has_free_core(state, setup, cpu) else NOBODY
+    elif parts.resend(state, setup, index, now_s):
+        return NOBODY
+    parts.lose(state, setup, index, stage == UPLOADING, now_s)
+    return NOBODY
+
+
+@compiled
+def _go_to_chain(state: State, setup: Setup, index: int, stage: int, now_s: float) -> bool:
+    """True if the chain has news."""
+    back_s = now_s if stage == EXECUTED else parts.return_result(state, setup, index, now_s)
+    if math.isnan(back_s):
+        return False
+    if setup.chain.has_ledger:
+        return ledger.submit(state, setup, index, back_s) and state.chain.in_flight < 0
+    parts.finalize(state, setup, index, back_s, setup.reward.horizon_s)
+    return False

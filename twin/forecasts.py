@@ -1,0 +1,288 @@
+"""The kernels that rebuild an episode from an observation and play candidate decisions forward from it.
+
+Their clock starts at 0 with the observed slot. A thread works through its share of the jobs in one row of a `State`.
+"""
+
+from typing import Any, NamedTuple
+
+from edgeledger.model.system import LOCAL, SHARED
+from edgeledger.twin import cpus, events, records, votes
+from edgeledger.twin.arrivals import add_new, next_arising_s, offer
+from edgeledger.twin.backend import compiled
+from edgeledger.twin.chain import verification_cycles
+from edgeledger.twin.outcomes import charge_deadline, open_task
+from edgeledger.twin.parts import channel_of
+from edgeledger.twin.placement import Placing, choose_earliest_finish
+from edgeledger.twin.queues import head_due_s, new_part, push, set_timer
+from edgeledger.twin.records import AS_SOURCE, AT_SERVER, EXECUTED, LATER, NEVER, NEW, NOBODY, UNUSED, UPLOADING, record
+from edgeledger.twin.setup import Setup
+from edgeledger.twin.slots import Decisions, measure, place_tasks
+from edgeledger.twin.state import ARISING_TIMER, MEMPOOL, State, clear, episode, own_queue, own_timer, waiting_queue
+
+FORECAST_RECORD = record(("reward", "f8"), ("wait_s", "f8"), ("settled_s", "f8"))
+
+
+class Seen(NamedTuple):
+    """A batch of observations, as the twin's records."""
+
+    table: Any
+    sources: Any
+    servers: Any
+    chain: Any
+    link_bps: Any
+    link_backlog_s: Any
+
+
+class Futures(NamedTuple):
+    """Sampled worlds whose slot 0 stands for the observed slot."""
+
+    numbers: Any
+    """The tasks that arise until `arrival_slots` more slots have passed, as in a `State`, and a column of padding."""
+    indices: Any
+    link_bps: Any
+    arrival_slots: int
+
+
+class Outputs(NamedTuple):
+    forecasts: Any
+    """[observations, candidates, futures] of `FORECAST_RECORD`."""
+    upload_s: Any
+    """[observations, candidates, cells]: how long each radio needs for the new tasks."""
+    new_cycles: Any
+    """[observations, candidates, servers]: those of the new tasks that go to each."""
+
+
+@compiled
+def forecast(
+    row: int,
+    states: State,
+    setup: Setup,
+    placing: Placing,
+    seen: Seen,
+    futures: Futures,
+    candidates: Decisions,
+    out: Outputs,
+) -> None:
+    """The candidates' first axis runs over observations and then choices.
+
+    Later slots keep the ledger settings, and are placed by earliest finish.
+    """
+    state = episode(states, row)
+    observations, choices, samples = out.forecasts.shape
+    for job in range(row, observations * choices * samples, len(states.chain)):
+        one, choice, future, each = job // (choices * samples), job // samples % choices, job % samples, job // samples
+        _restore(state, setup, seen, one, futures, future)
+        progress = state.progress
+        for cell in range(len(state.sources)):
+            state.sources[cell].choice = state.sources[cell].earlier_choice = candidates.server[each, cell]
+        place_tasks(state, candidates.task_server[each])
+        if not future:
+            _note_loads(state, setup, out.upload_s[one, choice], out.new_cycles[one, choice])
+        validators, interval, size = candidates.validators[each], candidates.interval[each], candidates.block_size[each]
+        for slot in range(futures.arrival_slots + 1):
+            now_s, progress.slot = slot * setup.slot_s, slot
+            if slot and not setup.leaves_at_once:
+                offer(state, setup, now_s)
+                measure(state, setup, now_s)
+                choose_earliest_finish(state, setup, placing)
+            decided_s = now_s + setup.reports_s + setup.decision_s
+            events.deliver_decision(state, setup, decided_s)
+            until_s = progress.end_s if slot == futures.arrival_slots else now_s + setup.slot_s
+            events.play(state, setup, validators, interval, size, decided_s, until_s)
+
+        result, unfinished = out.forecasts[one, choice, future], progress.open_worth > 1e-9
+        result.reward, result.wait_s = state.rewards[0, 0], progress.waited + progress.open_worth * progress.end_s
+        result.settled_s = progress.end_s if unfinished else progress.last_final_s
+
+
+@compiled
+def earliest_finish(
+    row: int, states: State, setup: Setup, placing: Placing, seen: Seen, futures: Futures, server: Any, task_server: Any
+) -> None:
+    state = episode(states, row)
+    for one in range(row, len(server), len(states.chain)):
+        _restore(state, setup, seen, one, futures, 0)
+        choose_earliest_finish(state, setup, placing)
+        for cell in range(len(state.sources)):
+            server[one, cell] = state.sources[cell].choice
+        place = state.progress.first_new
+        for rank in range(task_server.shape[1]):
+            task_server[one, rank] = 0 if place == NOBODY else state.tasks[place].server
+            place = NOBODY if place == NOBODY else state.tasks[place].next
+
+
+@compiled
+def _note_loads(state: State, setup: Setup, upload_s: Any, new_cycles: Any) -> None:
+    for cell in range(len(upload_s)):
+        upload_s[cell] = 0.0
+    for server in range(len(new_cycles)):
+        new_cycles[server] = 0.0
+    place = state.progress.first_new
+    while place != NOBODY:
+        task = state.tasks[place]
+        server = state.sources[task.source].choice if task.server == AS_SOURCE else task.server
+        if server != LOCAL:
+            upload_s[task.cell] += task.bits / setup.uplink_bps[task.cell, server]
+            new_cycles[server] += task.cycles
+        place = task.next
+
+
+@compiled
+def _restore(state: State, setup: Setup, seen: Seen, one: int, futures: Futures, future: int) -> None:
+    """Rebuild observation `one`. Its `end_s` is the time past which none of its tasks can earn or cost anything."""
+    clear(state, setup)
+    state.rewards[0, 0], state.progress.salt = 0.0, future
+    for cell in range(len(state.sources)):
+        state.sources[cell] = seen.sources[one, cell]
+        state.sources[cell].first_new, state.cells[cell].open_limit = NOBODY, LATER
+        channel = state.channels[channel_of(setup, cell, 0)]
+        channel.free_s, channel.return_free_s = state.sources[cell].channel_backlog_s, 0.0
+    for server in range(setup.servers):
+        state.servers[server] = seen.servers[one, server]
+        state.cpus[server].speed_hz, state.nodes[server].dead = (
+            state.servers[server].speed_hz,
+            not state.servers[server].alive,
+        )
+
+    _restore_links(state, setup, seen, one, futures.link_bps[future])
+    end_s = max(_restore_tasks(state, setup, seen.table[one]), setup.slot_s * (futures.arrival_slots + 1))
+    _restore_chain(state, setup, seen, one)
+    for column in range(futures.indices.shape[2]):
+        for row in range(records.DISPATCH_S):
+            state.numbers[row, column] = futures.numbers[future, row, column]
+        for row in range(records.PLACE):
+            state.indices[row, column] = futures.indices[future, row, column]
+        if state.indices[records.SLOT, column] == LATER:
+            break
+        life_s = max(state.numbers[records.DEADLINE_S, column], setup.reward.horizon_s)
+        end_s = max(end_s, state.numbers[records.CREATED_S, column] + life_s)
+    state.progress.end_s = end_s
+    if setup.leaves_at_once:
+        set_timer(state.timers, own_timer(setup, ARISING_TIMER), next_arising_s(state, setup))
+
+
+@compiled
+def _restore_links(state: State, setup: Setup, seen: Seen, one: int, sampled_bps: Any) -> None:
+    """The Markov chain treats all rates the same, so two can be relabelled to make any sample start at today's."""
+    for server in range(setup.servers):
+        for other in range(setup.servers):
+            state.link_free_s[other, server] = seen.link_backlog_s[one, other, server]
+            now_bps, first_bps = seen.link_bps[one, other, server], sampled_bps[0, other, server]
+            for slot in range(len(sampled_bps)):
+                bps = sampled_bps[slot, other, server]
+                state.link_bps[slot, other, server] = (
+                    now_bps if bps == first_bps else first_bps if bps == now_bps else bps
+                )
+
+
+@compiled
+def _restore_chain(state: State, setup: Setup, seen: Seen, one: int) -> None:
+    """A server whose link is still busy awaits the latest proposal, and every other validator has prepared it."""
+    chain, was = state.chain, seen.chain[one]
+    chain.height, chain.proposer, chain.in_flight = was.height, was.proposer, was.in_flight
+    chain.proposed_s = -was.since_proposal_s if was.height or was.in_flight >= 0 else -NEVER
+    chain.proposed_bits = setup.block_bits[was.block_size]
+    chain.interval, chain.block_size = was.interval, was.block_size
+    chain.next_interval, chain.next_block_size = was.next_interval, was.next_block_size
+    chain.pending_interval, chain.pending_block_size = was.pending_interval, was.pending_block_size
+    listed_records = state.queues[own_queue(setup, MEMPOOL)].length
+    chain.unlisted_records = max(was.mempool + max(was.in_flight, 0) - listed_records, 0)
+
+    chain.proposal, state.progress.faults_in_force = NOBODY, 0
+    votes.open_votes(state)
+    for server in range(setup.servers):
+        validator, vote, sender = state.servers[server], state.votes[0, server], 0
+        validator.stake, validator.next_proposal = setup.stakes[server], 0
+        state.progress.faults_in_force += not validator.alive
+        for other in range(setup.servers):
+            if state.link_free_s[other, server] > state.link_free_s[sender, server]:
+                sender = other
+        if validator.alive and state.link_free_s[sender, server] > 0:
+            vote.due_s = state.link_free_s[sender, server] + setup.delay_s[sender, server]
+            vote.cycles = verification_cycles(setup.chain, max(chain.in_flight, 0), chain.proposed_bits, False)
+            votes.await_proposal(state, setup, server, 0.0)
+        elif validator.alive and validator.validators:
+            vote.received_s, vote.prepare_s = 0.0, 0.0
+    chain.disturbed = state.progress.faults_in_force > 0
+
+
+@compiled
+def _restore_tasks(state: State, setup: Setup, table: Any) -> float:
+    """Queues refill oldest first, and end when the observation says. Returns when the last task stops mattering."""
+    end_s = 0.0
+    for number in range(len(table)):
+        row = table[number]
+        if row.task_stage == UPLOADING and row.task_server != LOCAL:
+            channel = state.channels[channel_of(setup, row.task_cell, row.task_server)]
+            channel.free_s -= row.task_bits / setup.uplink_bps[row.task_cell, row.task_server]
+    for number in range(len(table)):
+        row = table[number]
+        if row.task_stage == UNUSED:
+            continue
+        cell, server, age_s = row.task_cell, row.task_server, row.task_age_s
+        place = open_task(
+            state, setup, cell, row.task_class, row.task_bits, row.task_cycles, -age_s, row.task_deadline_s
+        )
+        task = state.tasks[place]
+        task.result_bits = setup.result_bits[row.task_class]
+        end_s = max(end_s, max(task.deadline_s, setup.reward.horizon_s) - age_s)
+        if row.task_stage == NEW or task.deadline_s >= age_s:
+            charge_deadline(state, setup, task, 1.0)
+        if row.task_stage == NEW:
+            add_new(state, place)
+            if state.sources[cell].first_new == NOBODY:
+                state.sources[cell].first_new = place
+        elif server != LOCAL or setup.has_local:
+            _restore_part(state, setup, place, server, row.task_stage)
+    for channel in range(setup.channels):
+        if state.queues[channel].length:
+            set_timer(state.timers, channel, head_due_s(state, channel))
+    for cpu in range(setup.cpu_count):
+        _fit_to_backlog(state, setup, cpu)
+    return end_s
+
+
+@compiled
+def _restore_part(state: State, setup: Setup, place: int, server: int, stage: int) -> None:
+    task = state.tasks[place]
+    index = new_part(state, place, server, task.bits, task.cycles)
+    part, task.server, task.main_part, task.parts, task.parts_left = state.parts[index], server, index, 1, 1
+    part.stage, part.on_air_s = stage, 0.0 if server == LOCAL else task.bits / setup.uplink_bps[task.cell, server]
+    if stage == EXECUTED:
+        if setup.chain.has_ledger:
+            push(state, own_queue(setup, MEMPOOL), index, 0.0)
+    elif stage == AT_SERVER or server == LOCAL:
+        part.stage = AT_SERVER
+        cpus.queue_part(state, setup, cpus.cpu_of(setup, server, task.source), index)
+    else:
+        number = channel_of(setup, task.source, server)
+        state.channels[number].free_s += part.on_air_s
+        due_s = state.channels[number].free_s + setup.delay_s[setup.servers + task.cell, server]
+        push(state, number, index, max(due_s, 0.0))
+
+
+@compiled
+def _fit_to_backlog(state: State, setup: Setup, number: int) -> None:
+    """Make a CPU's cycles those that were observed: older, unlisted work goes first, and running jobs are part done."""
+    cpu, terms, waiting = state.cpus[number], cpus.terms_of(setup, number), waiting_queue(setup, number)
+    if number < setup.servers:
+        unlisted = state.servers[number].queue_cycles - cpu.waiting_cycles
+    else:
+        unlisted = state.sources[number - setup.servers].local_backlog_s * cpu.speed_hz - cpu.waiting_cycles
+    if unlisted > 1:
+        index = new_part(state, NOBODY, number, 0.0, unlisted)
+        state.parts[index].stage, state.parts[index].proposal = AT_SERVER, NOBODY
+        push(state, waiting, index, -NEVER)
+        cpu.waiting_cycles += unlisted
+    running, index = (
+        cpu.tasks if terms.discipline == SHARED else min(cpu.tasks, terms.cores),
+        state.queues[waiting].head,
+    )
+    while unlisted < -1 and index != NOBODY:
+        part = state.parts[index]
+        done = min(-unlisted / max(running, 1), part.cycles)
+        part.cycles -= done
+        cpu.waiting_cycles -= done
+        unlisted, running, index = unlisted + done, running - 1, part.after
+    if state.queues[waiting].length:
+        cpus.reschedule(state, setup, number)

@@ -1,0 +1,61 @@
+"""Whether a message gets from one node to another while faults are in force."""
+
+from typing import Any
+
+from edgeledger.twin.backend import compiled, compiled_apart
+from edgeledger.twin.setup import LOSE, PARTITION, SLOW_LINK, Setup
+from edgeledger.twin.state import State
+
+
+@compiled
+def uniform(number: int) -> float:
+    """A hash in [0, 1): two rounds of multiply and shift that stay within 63 bits."""
+    for _ in range(2):
+        number = ((number ^ (number >> 16)) & 0xFFFFFFFF) * 0x45D9F3B & 0xFFFFFFFF
+    return (number ^ (number >> 16)) / 2.0**32
+
+
+@compiled_apart
+def link_state(faults: Any, named: Any, one: int, other: int, at_s: float) -> tuple[float, float, float]:
+    """The chance that a message gets through, the factor on the link's rate, and when its partitions end."""
+    chance, factor, healed_s = 1.0, 1.0, at_s
+    for index in range(len(faults)):
+        fault = faults[index]
+        if fault.start_s <= at_s < fault.end_s and one != other:
+            both = named[index, one] and named[index, other]
+            if fault.kind == PARTITION and named[index, one] != named[index, other]:
+                chance, healed_s = 0.0, max(healed_s, fault.end_s)
+            elif fault.kind == LOSE and both:
+                chance *= 1 - fault.amount
+            elif fault.kind == SLOW_LINK and both:
+                factor *= fault.amount
+    return chance, factor, healed_s
+
+
+@compiled
+def chance(setup: Setup, one: int, other: int, at_s: float) -> float:
+    if len(setup.link_faults) == 1:
+        return 1.0
+    return link_state(setup.link_faults, setup.link_fault_nodes, one, other, at_s)[0]
+
+
+@compiled
+def slowdown(setup: Setup, one: int, other: int, at_s: float) -> float:
+    if len(setup.link_faults) == 1:
+        return 1.0
+    return link_state(setup.link_faults, setup.link_fault_nodes, one, other, at_s)[1]
+
+
+@compiled
+def gets_through(state: State, setup: Setup, one: int, other: int, at_s: float) -> bool:
+    """For one message that is sent then."""
+    odds = chance(setup, one, other, at_s)
+    if odds == 1:
+        return True
+    state.progress.draws += 1
+    return uniform(3 * state.progress.salt + 7919 * state.progress.draws) < odds
+
+
+@compiled
+def is_awake(state: State, node: int, at_s: float) -> bool:
+    return bool(not state.nodes[node].dead and state.nodes[node].paused_until_s <= at_s)

@@ -1,0 +1,160 @@
+"""The earliest-finish choice of servers, which is both a rule and the way that rollouts place later slots' tasks.
+
+While it works, a server's `scratch` holds the cycles that are bound for it, and its `queue_tasks` counts their tasks.
+"""
+
+from typing import Any, NamedTuple
+
+from edgeledger.model.system import LOCAL
+from edgeledger.twin.backend import compiled
+from edgeledger.twin.parts import channel_of
+from edgeledger.twin.records import NEVER, NOBODY, Record
+from edgeledger.twin.setup import Setup
+from edgeledger.twin.state import State
+
+BATCH, PER_CELL, PER_TASK = range(3)
+_PLACED = -2
+"""In place of a source's `first_new`: all its new tasks have their servers."""
+
+
+class Placing(NamedTuple):
+    server_choice: int
+    radio_weight: float
+    """What a second on the radio costs for each of the cell's tasks behind, in seconds of the task's own time."""
+    cpu_weight: float
+    """The same for a second of a server's time, for each of the slot's tasks that is likely to follow there."""
+    mean_bits: float
+    mean_cycles: float
+    result_ratio: float
+    """The bits that travel back for each that is uploaded."""
+    usual_tasks: Any
+    """[cells]: a slot's mean number. It stands in for tasks that leave at once, which a decision never sees."""
+
+
+@compiled
+def choose_earliest_finish(state: State, setup: Setup, placing: Placing) -> None:
+    """Set each source's `choice`, and under `PER_TASK` each new task's `server`. The state must have been measured."""
+    sources, servers = state.sources, state.servers
+    for server in range(len(servers)):
+        servers[server].scratch = servers[server].queue_cycles
+    mean_cycles = 0.0
+    for cell in range(len(sources)):
+        source = sources[cell]
+        if setup.leaves_at_once:
+            source.new_tasks = max(round(placing.usual_tasks[cell]), 1)
+            source.new_bits = source.new_tasks * placing.mean_bits
+            source.new_cycles = source.new_tasks * placing.mean_cycles
+        mean_cycles += source.new_cycles / len(sources)
+        index = state.queues[channel_of(setup, cell, 0)].head
+        while index != NOBODY:
+            servers[state.parts[index].server].scratch += state.parts[index].cycles
+            servers[state.parts[index].server].queue_tasks += 1
+            index = state.parts[index].after
+    if placing.server_choice == PER_TASK:
+        _place_each_task(state, setup, placing)
+    group = len(sources) if placing.server_choice == BATCH else 1
+    for heavy in (True, False):  # The more loaded half chooses first.
+        for first in range(0, len(sources), group):
+            placed = placing.server_choice == PER_TASK and sources[first].first_new == _PLACED
+            if (sources[first].new_cycles > mean_cycles) == heavy and not placed:
+                _place_cells(state, setup, placing, first, first + group)
+
+
+@compiled
+def _wait_s(server: Record, cores: int) -> Any:
+    """Until a core is free for a task that comes now."""
+    return server.scratch / (server.speed_hz * cores) if cores == 1 or server.queue_tasks >= cores else 0.0
+
+
+@compiled
+def _place_cells(state: State, setup: Setup, placing: Placing, first: int, stop: int) -> None:
+    """Send these cells' tasks to the one live server that would finish them first, or keep them in the cells."""
+    tasks, cycles, best, best_s = 0, 0.0, 0, NEVER
+    for cell in range(first, stop):
+        tasks += state.sources[cell].new_tasks
+        cycles += state.sources[cell].new_cycles
+    for number in range(len(state.servers)):
+        server, terms, begins_s, uploaded_s = state.servers[number], setup.cpus[number], NEVER, 0.0
+        for cell in range(first, stop):
+            source = state.sources[cell]
+            upload_s = source.new_bits / setup.uplink_bps[cell, number]
+            ready_s = source.channel_backlog_s + 2 * setup.delay_s[setup.servers + cell, number]
+            begins_s = min(begins_s, ready_s + upload_s / max(source.new_tasks, 1))
+            uploaded_s = max(uploaded_s, ready_s + upload_s * max(1.0, placing.result_ratio))
+        task_s = cycles / server.speed_hz / max(tasks, 1)
+        work_s = cycles / (server.speed_hz * max(min(terms.cores, tasks), 1))
+        done_s = max(uploaded_s + task_s, max(_wait_s(server, terms.cores), begins_s) + work_s)
+        if tasks:
+            overflow = server.queue_tasks + tasks - terms.cores * uploaded_s / task_s - terms.buffer
+            done_s += max(overflow, 0.0) / tasks * setup.reward.horizon_s
+        if server.alive and done_s < best_s:
+            best, best_s = number, done_s
+    if setup.has_local and tasks:
+        local_s = 0.0
+        for cell in range(first, stop):
+            source = state.sources[cell]
+            local_s = max(local_s, source.local_backlog_s + source.new_cycles / setup.cpus[setup.servers].speed_hz)
+        best = LOCAL if local_s < best_s else best
+    if best != LOCAL:
+        state.servers[best].scratch += cycles
+        state.servers[best].queue_tasks += tasks
+    for cell in range(first, stop):
+        state.sources[cell].choice = best
+
+
+@compiled
+def _place_each_task(state: State, setup: Setup, placing: Placing) -> None:
+    """In the order in which the radios come to them. This uses up the sources' counts and adds to their backlogs."""
+    sources, left = state.sources, 0
+    for cell in range(len(sources)):
+        left += sources[cell].new_tasks
+        sources[cell].first_new = sources[cell].first_new if sources[cell].new_tasks else NOBODY
+    for placed in range(left):
+        cell = NOBODY
+        for other in range(len(sources)):
+            sooner = cell == NOBODY or sources[other].channel_backlog_s < sources[cell].channel_backlog_s
+            if sources[other].new_tasks and sooner:
+                cell = other
+        source = sources[cell]
+        task = state.tasks[source.first_new]
+        source.new_tasks -= 1
+        source.first_new = task.next if source.new_tasks else _PLACED
+        task.server = _place_task(state, setup, placing, task, (left - placed - 1) / len(state.servers))
+        source.choice = task.server
+
+
+@compiled
+def _place_task(state: State, setup: Setup, placing: Placing, task: Record, followers: float) -> int:
+    """Where it would be done first, counting what it would hold up. `followers` tasks may come after it to a server."""
+    source, best, best_s, best_start_s = state.sources[task.cell], 0, NEVER, 0.0
+    for number in range(len(state.servers)):
+        server, terms = state.servers[number], setup.cpus[number]
+        upload_s, delay_s = (
+            task.bits / setup.uplink_bps[task.cell, number],
+            setup.delay_s[setup.servers + task.cell, number],
+        )
+        arrives_s, work_s = source.channel_backlog_s + upload_s + delay_s, task.cycles / server.speed_hz
+        wait_s = _wait_s(server, terms.cores)
+        start_s = max(arrives_s, wait_s)
+        cost_s = start_s + work_s + delay_s + upload_s * placing.result_ratio
+        cost_s += placing.radio_weight * upload_s * source.new_tasks
+        cost_s += placing.cpu_weight * work_s / terms.cores * followers * (wait_s > arrives_s)
+        if (
+            server.queue_tasks * (1 - min(arrives_s / max(wait_s, 1e-12), 1.0)) >= terms.buffer - 1
+            and wait_s > arrives_s
+        ):
+            cost_s += setup.reward.horizon_s
+        if server.alive and cost_s < best_s:
+            best, best_s, best_start_s = number, cost_s, start_s
+    if setup.has_local:
+        done_s = source.local_backlog_s + task.cycles / setup.cpus[setup.servers].speed_hz
+        if done_s < best_s:
+            source.local_backlog_s = done_s
+            return LOCAL
+    server = state.servers[best]
+    source.channel_backlog_s += task.bits / setup.uplink_bps[task.cell, best]
+    if setup.cpus[best].cores == 1:  # The time that it stands idle until the task comes is lost too.
+        server.scratch = best_start_s * server.speed_hz
+    server.scratch += task.cycles
+    server.queue_tasks += 1
+    return best

@@ -1,0 +1,214 @@
+"""The records that change as an episode plays. A field with the name of an observation's field has its meaning too."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+Record = Any
+NEVER = math.inf
+NOBODY = -1
+AS_SOURCE = -2
+"""In place of a task's own server: it goes where its source's tasks go."""
+LATER = 2**31 - 1
+"""The slot of a task that is never played."""
+
+# Where a part is. The first five are the stages that an observation shows.
+UNUSED, NEW, UPLOADING, AT_SERVER, EXECUTED = range(5)
+RESENDING = 5  # It waits at its cell to be sent again.
+RETURNING = 6  # Its result waits for a paused node.
+LOST = 7  # Its order or its result was dropped, and its cell has yet to find that out.
+
+# The rows of `State.numbers`, each with an entry for every task. Those from `DISPATCH_S` on are results.
+CREATED_S, BITS, CYCLES, DEADLINE_S, RESULT_BITS = range(5)
+DISPATCH_S, UPLOAD_S, QUEUE_S, EXECUTE_S, FINALITY_S, LATENCY_S, ENERGY_J, PRICE = range(5, 13)
+TOKENS, PRIVACY, REWARD = range(13, 16)  # Only paper A's reward has these.
+# The rows of `State.indices`. `PLACE` is a task's place in `State.tasks` plus 1 while it is open, and otherwise 0.
+SLOT, SOURCE, CLASS, PLACE = range(4)
+SERVER, BLOCK, OUTCOME, PARTS = range(4, 8)  # Results. `PARTS` counts those that the decision made.
+
+
+def record(*fields: tuple[str, str]) -> np.dtype[Any]:
+    return np.dtype((np.record, np.dtype(list(fields), align=True)))
+
+
+TASK_RECORD = record(
+    ("created_s", "f8"),
+    ("deadline_s", "f8"),  # Counted from its creation.
+    ("bits", "f8"),
+    ("cycles", "f8"),
+    ("result_bits", "f8"),
+    ("worth", "f8"),  # The most that it can add to a slot's reward, and what its penalty is a multiple of.
+    ("sent_s", "f8"),
+    ("arrived_s", "f8"),  # These three are of the part that finished last, or of one that never did.
+    ("started_s", "f8"),
+    ("finished_s", "f8"),
+    ("final_s", "f8"),  # Of the part that was final last.
+    ("energy_j", "f8"),
+    ("price", "f8"),
+    ("tokens", "f8"),
+    ("privacy", "f8"),
+    ("id", "i4"),  # Its column in `State.numbers`, or NOBODY for one that a rollout took from an observation.
+    ("source", "i4"),
+    ("cell", "i4"),
+    ("task_class", "i4"),
+    ("server", "i4"),  # Before it is sent, its own choice or AS_SOURCE. Then where its main part went.
+    ("main_part", "i4"),  # Its largest offloaded part, or else its local one.
+    ("parts", "i4"),
+    ("parts_left", "i4"),
+    ("block", "i4"),
+    ("next", "i4"),  # The next new task, or the next unused record.
+    ("settled", "?"),  # Whether it has its outcome. Parts that are in the mempool may outlive that.
+)
+PART_RECORD = record(
+    ("due_s", "f8"),  # Orders the queue that it is in: a time, a rank, or the cycles served by its end.
+    ("bits", "f8"),
+    ("cycles", "f8"),
+    ("launched_s", "f8"),  # When its upload starts.
+    ("on_air_s", "f8"),  # How long that takes.
+    ("power_w", "f8"),
+    ("arrived_s", "f8"),
+    ("started_s", "f8"),
+    ("task", "i4"),  # Its task's place, or NOBODY for the job of verifying a block.
+    ("stage", "i4"),
+    ("server", "i4"),  # Or LOCAL.
+    ("queue", "i4"),  # The one that it is in, or NOBODY.
+    ("before", "i4"),  # Its neighbours there. `after` also links the unused records.
+    ("after", "i4"),
+    ("attempt", "i4"),
+    ("proposal", "i4"),  # The one that a verification is of. NOBODY for work that a rollout knows only by its cycles.
+)
+QUEUE_RECORD = record(("head", "i4"), ("tail", "i4"), ("length", "i4"))
+TIMER_RECORD = record(("due_s", "f8"), ("event", "i8"))
+CHANNEL_RECORD = record(
+    ("free_s", "f8"),  # When the uploads that are booked end.
+    ("return_free_s", "f8"),  # The same for results.
+)
+SOURCE_RECORD = record(
+    ("new_bits", "f8"),
+    ("new_cycles", "f8"),
+    ("new_deadline_s", "f8"),
+    ("channel_backlog_s", "f8"),
+    ("local_backlog_s", "f8"),
+    ("new_tasks", "i8"),
+    ("choice", "i8"),  # Its server under the latest decision.
+    ("earlier_choice", "i8"),  # What holds until that decision reaches its cell.
+    ("first_new", "i8"),  # The place of its first new task. The others follow it in the list of new tasks.
+)
+CELL_RECORD = record(
+    ("decided_s", "f8"),  # When this slot's decision reaches it.
+    ("dispatch_s", "f8"),  # When it sends this slot's tasks, with that decision or without.
+    ("open_created_s", "f8"),  # The sum over its open tasks.
+    ("final_per_s", "f8"),  # These four are `model.admission.LOAD`.
+    ("shed_s", "f8"),
+    ("has_shed", "?"),
+    ("started", "?"),
+    ("open_tasks", "i8"),
+    ("open_limit", "i8"),
+    ("final_tasks", "i8"),  # In this slot.
+)
+NODE_RECORD = record(
+    ("paused_until_s", "f8"),
+    ("dead", "?"),
+    ("silent", "?"),  # Whether the controller missed its last report.
+)
+CPU_RECORD = record(
+    ("speed_hz", "f8"),  # Of each core, now.
+    ("job_hz", "f8"),  # What each running job gets.
+    ("served", "f8"),  # The cycles that a job would have had by `at_s`, had it run since the CPU was last idle.
+    ("at_s", "f8"),
+    ("waiting_cycles", "f8"),
+    ("busy_s", "f8"),  # In this slot, added up over the cores.
+    ("tasks", "i8"),  # Running or waiting.
+    ("verifications", "i8"),
+)
+SERVER_RECORD = record(
+    ("speed_hz", "f8"),
+    ("queue_cycles", "f8"),
+    ("head_cycles", "f8"),
+    ("stake", "f8"),
+    ("scratch", "f8"),  # Working memory for one function at a time.
+    ("queue_tasks", "i8"),
+    ("next_proposal", "i8"),  # The oldest one that it may have yet to receive.
+    ("alive", "?"),
+    ("validators", "?"),
+    ("next_validators", "?"),
+    ("pending_validators", "?"),
+)
+VOTE_RECORD = record(  # One server's part in one proposal. A step that is not known yet is NEVER.
+    ("due_s", "f8"),  # When the proposal arrives.
+    ("cycles", "f8"),  # For verifying it.
+    ("received_s", "f8"),
+    ("prepare_s", "f8"),
+    ("commit_s", "f8"),
+)
+PROBE_RECORD = record(  # What one cell knows of one server's silence.
+    ("unanswered", "i4"),
+    ("overdue", "?"),
+    ("answered", "?"),
+    ("given_up", "?"),
+)
+CHAIN_RECORD = record(
+    ("since_proposal_s", "f8"),
+    ("proposed_s", "f8"),
+    ("proposed_bits", "f8"),
+    ("free_s", "f8"),  # The proposer cannot propose before this.
+    ("alarm_s", "f8"),  # When the validators give this view up, or NEVER while its clock does not run.
+    ("height", "i8"),
+    ("proposer", "i8"),
+    ("view_number", "i8"),
+    ("in_flight", "i8"),
+    ("mempool", "i8"),
+    ("unlisted_records", "i8"),  # Those that a rollout knows only by their number. They are the oldest.
+    ("proposal", "i8"),  # The number of the latest.
+    ("interval", "i8"),
+    ("block_size", "i8"),
+    ("next_interval", "i8"),
+    ("next_block_size", "i8"),
+    ("pending_interval", "i8"),
+    ("pending_block_size", "i8"),
+    ("awaits_block", "?"),  # Whether the proposer may still lack the votes or the proposal of the last block.
+    ("stalled", "?"),  # Whether the view has yet to begin, for want of a quorum.
+    ("disturbed", "?"),  # Whether a fault has been in force since the latest proposal.
+    ("timing_out", "?"),  # Whether the chain's timer stands for the alarm.
+)
+PROGRESS_RECORD = record(
+    ("end_s", "f8"),  # A task that is not final by then has failed.
+    ("open_worth", "f8"),  # That of the tasks that are not final.
+    ("waited", "f8"),  # The sum of worth times the time when a task was final, less the same for when it was offered.
+    ("last_final_s", "f8"),
+    ("slot", "i8"),
+    ("salt", "i8"),  # Makes the draws of one seed differ from another's.
+    ("draws", "i8"),  # Of message losses, so far.
+    ("next_task", "i8"),  # The first that has yet to arise.
+    ("oldest_task", "i8"),  # No earlier one can be in the task table.
+    ("listed_tasks", "i8"),
+    ("first_new", "i8"),  # The list of tasks that wait to be sent.
+    ("last_new", "i8"),
+    ("tasks_used", "i8"),  # How many records have ever been in use, and the first of those that is free again.
+    ("free_task", "i8"),
+    ("parts_used", "i8"),
+    ("free_part", "i8"),
+    ("next_fault", "i8"),
+    ("faults_in_force", "i8"),
+)
+BLOCK_RECORD = record(
+    ("proposed_s", "f8"),
+    ("committed_s", "f8"),
+    ("proposer", "i8"),
+    ("view_number", "i8"),
+    ("records", "i8"),
+    ("interval", "i8"),
+    ("block_size", "i8"),
+)
+LISTED_RECORD = record(  # A row of the task table.
+    ("task_bits", "f8"),
+    ("task_cycles", "f8"),
+    ("task_age_s", "f8"),
+    ("task_deadline_s", "f8"),
+    ("task_stage", "i8"),
+    ("task_id", "i8"),
+    ("task_cell", "i8"),
+    ("task_class", "i8"),
+    ("task_server", "i8"),
+)

@@ -1,0 +1,190 @@
+"""What a scenario fixes, in the form that the kernels take."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeledger.model.admission import cell_limits
+from edgeledger.model.device_radio import DeviceRadio, device_radio
+from edgeledger.model.faults import fault_windows
+from edgeledger.model.reward import horizon_s
+from edgeledger.model.system import ChainTerms, System
+from edgeledger.model.timeouts import probe_interval_s
+from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world import delays_s, score_unit, uplink_bps
+from edgeledger.twin.backend import Host
+from edgeledger.twin.records import NEVER, NOBODY, record
+
+DEADLINE, PAPER_B, PAPER_A = range(3)
+PARTITION, LOSE, SLOW_LINK = range(3)
+_LINK_FAULTS = {"partition": PARTITION, "lose": LOSE, "slow_link": SLOW_LINK}
+# A fault starts this much early, so that one at a slot's start comes before the nodes report, as it does live.
+_HEAD_START_S = 1e-9
+
+CHANGE = record(  # A fault starts or ends. This is the state of the node that it strikes from then on.
+    ("at_s", "f8"),
+    ("speed_hz", "f8"),
+    ("paused_until_s", "f8"),
+    ("node", "i8"),  # NOBODY for a fault of links.
+    ("step", "i8"),  # 1 as it starts, and -1 as it ends.
+    ("dead", "?"),
+)
+LINK_FAULT = record(("start_s", "f8"), ("end_s", "f8"), ("amount", "f8"), ("kind", "i8"))
+
+
+class RewardTerms(NamedTuple):
+    objective: int
+    penalty: float
+    """What a task that is not on time costs, for each unit of its worth."""
+    omega: float
+    score_unit: float
+    energy_cost: float
+    price_cost: float
+    horizon_s: float
+    paper_a_weights: tuple[float, float, float, float]
+    max_entropy: float
+
+
+class Setup(NamedTuple):
+    """Nodes are numbered as in `Scenario.nodes`."""
+
+    cpus: Any
+    """Each server's `model.system.CPU`, and then the one that every source has."""
+    source_cells: Any
+    uplink_bps: Any
+    """[cells, servers], unless tasks are split."""
+    first_choices: Any
+    """Where each cell sends before any decision has reached it."""
+    delay_s: Any
+    cell_limits: Any
+    weights: Any
+    """Of each class, like `priorities`."""
+    priorities: Any
+    result_bits: Any
+    """Each class's mean, which rollouts take for the size of a result."""
+    is_edge: Any
+    stakes: Any
+    intervals_s: Any
+    block_bits: Any
+    capacities: Any
+    changes: Any
+    """Of `CHANGE`, in order, with an end marker."""
+    link_faults: Any
+    link_fault_nodes: Any
+    """[link faults, nodes]: whether each names each."""
+    radio: DeviceRadio
+    chain: ChainTerms
+    reward: RewardTerms
+    servers: int
+    cpu_count: int
+    channels: int
+    channels_each: int
+    """For each source. The last stands for the way to its own CPU, if it has one."""
+    splits: bool
+    has_local: bool
+    has_faults: bool
+    leaves_at_once: bool
+    slot_s: float
+    reports_s: float
+    """How long after a slot's start the controller has heard from everyone."""
+    decision_s: float
+    probe_s: float
+    joining_s: float
+    """How long a joiner waits for the records before it proposes. With few edge servers, all have them already."""
+    cell_power_w: float
+    block_power_w: float
+    """What a server is charged for sending a block."""
+
+
+def setup_of(scenario: Scenario, backend: Host, *, faults: bool) -> Setup:
+    system, ledger, delays = System.of(scenario), scenario.ledger, delays_s(scenario)
+    servers, has_local = len(scenario.servers), system.local is not None
+    channels_each = (servers if system.splits else 1) + has_local
+    faulty = scenario if faults else scenario.replace(faults=())
+    link_faults, link_fault_nodes = _link_faults(faulty)
+    changes, radio, demands = _changes(faulty), device_radio(scenario), scenario.workload.demands
+    arrays = {
+        "cpus": np.append(system.servers, system.local) if has_local else system.servers,
+        "source_cells": system.source_cells,
+        "uplink_bps": np.ones((1, 1)) if system.splits else uplink_bps(scenario),
+        "first_choices": np.zeros(1, int) if system.splits else uplink_bps(scenario).argmax(axis=1),
+        "delay_s": delays,
+        "cell_limits": cell_limits(scenario),
+        "weights": np.array(scenario.workload.weights),
+        "priorities": np.array(scenario.workload.priorities),
+        "result_bits": np.array([each.result_size.mean if each.result_size else 0.0 for each in demands]),
+        "stakes": np.array([server.stake for server in scenario.servers], float),
+        "is_edge": np.array([server.tier == "edge" for server in scenario.servers]),
+        "intervals_s": np.array(ledger.intervals, float),
+        "block_bits": np.array(ledger.block_sizes, float),
+        "capacities": np.array([ledger.capacity(bits) for bits in ledger.block_sizes]),
+        "changes": changes,
+        "link_faults": link_faults,
+        "link_fault_nodes": link_fault_nodes,
+    }
+    return Setup(
+        **{name: backend.place(array) for name, array in arrays.items()},
+        radio=radio._replace(sites_m=backend.place(radio.sites_m)),
+        chain=system.chain,
+        reward=_reward_terms(scenario, system),
+        servers=servers,
+        cpu_count=servers + scenario.sources * has_local,
+        channels=scenario.sources * channels_each,
+        channels_each=channels_each,
+        splits=system.splits,
+        has_local=has_local,
+        has_faults=len(changes) > 1,
+        leaves_at_once=scenario.leaves_at_once,
+        slot_s=float(scenario.slot),
+        reports_s=float(delays[-1].max()),
+        decision_s=float(scenario.decision_time),
+        probe_s=probe_interval_s(float(delays.max())),
+        joining_s=2 * float(delays.max()) * (len(scenario.edges) > 2 * ledger.validators),
+        cell_power_w=float(scenario.radio.power),
+        block_power_w=float(scenario.devices.server_power * system.splits),
+    )
+
+
+def _reward_terms(scenario: Scenario, system: System) -> RewardTerms:
+    reward, devices, weights = scenario.reward, scenario.devices, scenario.devices.weights
+    return RewardTerms(
+        objective=PAPER_A if system.splits else DEADLINE if reward.objective == "deadline" else PAPER_B,
+        penalty=float(-devices.penalty if system.splits else reward.penalty),
+        omega=float(reward.omega),
+        score_unit=score_unit(scenario),
+        energy_cost=float(reward.energy_cost),
+        price_cost=float(reward.price_cost),
+        horizon_s=float(horizon_s(scenario)),
+        paper_a_weights=(weights.privacy, weights.tokens, weights.delay, weights.energy),
+        max_entropy=float(devices.max_entropy),
+    )
+
+
+def _changes(scenario: Scenario) -> NDArray[Any]:
+    kinds = ("kill", "pause", "slow", *_LINK_FAULTS)
+    windows = [each for each in fault_windows(scenario) if each.kind in kinds and each.start_s < each.end_s]
+    own: dict[int, list[Any]] = {}
+    for window in windows:
+        own.setdefault(NOBODY if window.kind in _LINK_FAULTS else window.nodes[0], []).append(window)
+    changes = [(NEVER, 0.0, 0.0, NOBODY, 0, False)]
+    for node, struck in own.items():
+        usual_hz = scenario.servers[node].speed if 0 <= node < len(scenario.servers) else 0.0
+        for at_s, step in (edge for window in struck for edge in ((window.start_s, 1), (window.end_s, -1))):
+            active = [each for each in struck if each.start_s <= at_s < each.end_s] if node != NOBODY else []
+            speed_hz = usual_hz * math.prod(each.amount for each in active if each.kind == "slow")
+            paused_until_s = max((each.end_s for each in active if each.kind == "pause"), default=0.0)
+            dead = any(each.kind == "kill" for each in active)
+            changes.append((at_s - _HEAD_START_S * (step > 0), speed_hz, paused_until_s, node, step, dead))
+    return np.array(sorted(changes), CHANGE)
+
+
+def _link_faults(scenario: Scenario) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """With one more that is never in force, since a card takes no empty array."""
+    windows = [window for window in fault_windows(scenario) if window.kind in _LINK_FAULTS]
+    rows = [(each.start_s - _HEAD_START_S, each.end_s, each.amount, _LINK_FAULTS[each.kind]) for each in windows]
+    named = np.zeros((len(windows) + 1, len(scenario.servers) + scenario.cells.count + 1), bool)
+    for row, window in zip(named, windows, strict=False):
+        row[list(window.nodes)] = True
+    return np.array([*rows, (NEVER, NEVER, 0.0, PARTITION)], LINK_FAULT), named

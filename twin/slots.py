@@ -1,0 +1,212 @@
+"""The kernel that plays whole episodes, a slot at a time, and reports what the controller would see."""
+
+from typing import Any, NamedTuple
+
+from edgeledger.model.system import LOCAL
+from edgeledger.twin import cpus, events, links, records
+from edgeledger.twin.arrivals import next_arising_s, offer, set_limits
+from edgeledger.twin.backend import compiled
+from edgeledger.twin.committee import proposer_at, seat_by_stake
+from edgeledger.twin.faults import fail_open_tasks
+from edgeledger.twin.parts import channel_of
+from edgeledger.twin.queues import set_timer
+from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NEW, NOBODY, UNUSED, UPLOADING, Record, record
+from edgeledger.twin.setup import Setup
+from edgeledger.twin.state import ARISING_TIMER, FAULT_TIMER, MEMPOOL, State, clear, episode, own_queue, own_timer
+
+BEGIN, PLAY, DRAIN = range(3)
+
+SERVER_LOG = record(("busy_s", "f8"), ("queue_tasks", "i8"), ("applied_validators", "?"), ("validators", "?"))
+CHAIN_LOG = record(("interval", "i8"), ("block_size", "i8"), ("applied_interval", "i8"), ("applied_block_size", "i8"))
+
+
+class Views(NamedTuple):
+    """What the kernel writes for the host to read. Each has a leading axis of episodes."""
+
+    table: Any
+    """The task table."""
+    backlog_s: Any
+    """[sources, 1 + servers] where tasks are split: each source's own CPU, and then its links."""
+    ready_s: Any
+    """When the controller has the coming slot's reports."""
+    server_log: Any
+    """[slots, servers]: a ring of what was asked in each slot, and of the state at its end, like `chain_log`."""
+    chain_log: Any
+
+
+class Decisions(NamedTuple):
+    """One for each episode. Where tasks are split only `splits` is read, and otherwise all but that."""
+
+    server: Any
+    task_server: Any
+    validators: Any
+    interval: Any
+    block_size: Any
+    splits: Any
+    """[sources, shares and then powers]"""
+
+
+@compiled
+def step(row: int, states: State, setup: Setup, views: Views, decisions: Decisions, mode: int) -> None:
+    """`BEGIN` plays up to the first slot's start, `PLAY` plays a slot, and `DRAIN` lets the open tasks settle."""
+    state = episode(states, row)
+    progress, decided_s = state.progress, NEVER
+    now_s = progress.slot * setup.slot_s
+    if mode == BEGIN:
+        _begin(state, setup)
+    elif mode == PLAY:
+        controller = state.nodes[len(state.nodes) - 1]
+        if not controller.dead and controller.paused_until_s < now_s + setup.slot_s:
+            decided_s = max(views.ready_s[row], controller.paused_until_s) + setup.decision_s
+        events.deliver_decision(state, setup, decided_s)
+        _take(state, setup, decisions, row)
+    until_s = 0.0 if mode == BEGIN else (progress.slot + 1) * setup.slot_s if mode == PLAY else progress.end_s
+    validators, interval, block_size = decisions.validators[row], decisions.interval[row], decisions.block_size[row]
+    events.play(state, setup, validators, interval, block_size, decided_s, until_s)
+    if mode == DRAIN:
+        fail_open_tasks(state, setup, NOBODY, until_s)
+        return
+
+    played = progress.slot
+    progress.slot += mode == PLAY
+    views.ready_s[row] = events.hear_reports(state, setup, until_s)
+    set_limits(state, setup, until_s)
+    if not setup.leaves_at_once:
+        offer(state, setup, until_s)
+    measure(state, setup, until_s)
+    if setup.splits:
+        _report_backlogs(state, setup, views.backlog_s[row], until_s)
+    else:
+        _list_tasks(state, setup, views.table[row], until_s)
+    ring = played % views.chain_log.shape[1]
+    _log(state, views.server_log[row, ring], views.chain_log[row, ring], validators, interval, block_size)
+
+
+@compiled
+def _begin(state: State, setup: Setup) -> None:
+    clear(state, setup)
+    state.chain.in_flight, state.chain.proposed_s, state.chain.proposal = -1, -NEVER, NOBODY
+    for server in range(setup.servers):
+        state.servers[server].stake = setup.stakes[server]
+    if setup.chain.seats_by_stake:
+        seat_by_stake(state, setup)
+    state.chain.proposer = proposer_at(state, setup, 0)
+    for source in range(len(setup.first_choices)):
+        state.sources[source].choice = setup.first_choices[source]
+    set_timer(state.timers, own_timer(setup, FAULT_TIMER), setup.changes[0].at_s)
+    if setup.leaves_at_once:
+        set_timer(state.timers, own_timer(setup, ARISING_TIMER), next_arising_s(state, setup))
+
+
+@compiled
+def _take(state: State, setup: Setup, decisions: Decisions, row: int) -> None:
+    """Each source keeps the decision that it had, and gets the new one unless that never reaches its cell."""
+    for number in range(len(state.sources)):
+        source, reached = state.sources[number], state.cells[setup.source_cells[number]].decided_s < NEVER
+        source.earlier_choice = source.choice
+        if setup.splits:
+            for entry in range(state.splits.shape[2]):
+                state.splits[0, number, entry] = state.splits[1, number, entry]
+                if reached:
+                    state.splits[1, number, entry] = decisions.splits[row, number, entry]
+        elif reached:
+            source.choice = decisions.server[row, number]
+    place_tasks(state, decisions.task_server[row])
+
+
+@compiled
+def place_tasks(state: State, task_server: Any) -> None:
+    """Give the new tasks, in order, their own servers."""
+    place, rank = state.progress.first_new, 0
+    while place != NOBODY and rank < len(task_server):
+        state.tasks[place].server = task_server[rank]
+        place, rank = state.tasks[place].next, rank + 1
+
+
+@compiled
+def measure(state: State, setup: Setup, now_s: float) -> None:
+    """Fill in what the sources, the servers and the chain report at a slot's start."""
+    chain = state.chain
+    chain.since_proposal_s = now_s - max(chain.proposed_s, 0.0)
+    chain.mempool = state.queues[own_queue(setup, MEMPOOL)].length - max(chain.in_flight, 0)
+    for number in range(setup.servers):
+        server, cpu = state.servers[number], state.cpus[number]
+        server.queue_cycles, server.head_cycles = cpus.backlog(state, setup, number, now_s)
+        server.queue_tasks, server.speed_hz = cpu.tasks, cpu.speed_hz
+        server.alive = links.is_awake(state, number, now_s) and not state.nodes[number].silent
+    for number in range(len(state.sources)):
+        source = state.sources[number]
+        source.channel_backlog_s = max(state.channels[channel_of(setup, number, 0)].free_s - now_s, 0.0)
+        if setup.has_local:
+            own = cpus.cpu_of(setup, LOCAL, number)
+            source.local_backlog_s = cpus.backlog(state, setup, own, now_s)[0] / state.cpus[own].speed_hz
+    summarize_new(state)
+
+
+@compiled
+def summarize_new(state: State) -> None:
+    for number in range(len(state.sources)):
+        source = state.sources[number]
+        source.new_tasks, source.new_bits, source.new_cycles, source.new_deadline_s = 0, 0.0, 0.0, 0.0
+    place = state.progress.first_new
+    while place != NOBODY:
+        task = state.tasks[place]
+        source = state.sources[task.source]
+        if not source.new_tasks:
+            source.first_new, source.new_deadline_s = place, task.deadline_s
+        source.new_deadline_s = min(source.new_deadline_s, task.deadline_s)
+        source.new_tasks += 1
+        source.new_bits += task.bits
+        source.new_cycles += task.cycles
+        place = task.next
+
+
+@compiled
+def _report_backlogs(state: State, setup: Setup, backlog_s: Any, now_s: float) -> None:
+    for source in range(len(state.sources)):
+        backlog_s[source, 0] = state.sources[source].local_backlog_s
+        for server in range(setup.servers):
+            backlog_s[source, 1 + server] = max(state.channels[channel_of(setup, source, server)].free_s - now_s, 0.0)
+
+
+@compiled
+def _list_tasks(state: State, setup: Setup, table: Any, now_s: float) -> None:
+    progress, listed = state.progress, 0
+    for column in range(progress.oldest_task, progress.next_task):
+        place = state.indices[records.PLACE, column] - 1
+        task = state.tasks[max(place, 0)]
+        is_new = not task.parts
+        if place >= 0 and (is_new or now_s - task.created_s <= max(task.deadline_s, setup.reward.horizon_s)):
+            row = table[listed]
+            row.task_stage, row.task_server = NEW, NOBODY
+            if not is_new:
+                row.task_stage, row.task_server = _seen_stage(state.parts[task.main_part], now_s), task.server
+            row.task_id, row.task_cell, row.task_class = column, task.cell, task.task_class
+            row.task_bits, row.task_cycles = task.bits, task.cycles
+            row.task_age_s, row.task_deadline_s = now_s - task.created_s, task.deadline_s
+            listed += 1
+        elif not listed:
+            progress.oldest_task = column + 1
+    for stale in range(listed, progress.listed_tasks):
+        row = table[stale]
+        row.task_stage, row.task_id, row.task_cell, row.task_class, row.task_server = UNUSED, 0, 0, 0, 0
+        row.task_bits, row.task_cycles, row.task_age_s, row.task_deadline_s = 0.0, 0.0, 0.0, 0.0
+    progress.listed_tasks = listed
+
+
+@compiled
+def _seen_stage(part: Record, now_s: float) -> int:
+    """As its cell sees it, which knows nothing of a loss or a pause."""
+    if part.stage <= EXECUTED:
+        return int(part.stage)
+    return UPLOADING if part.stage == records.RESENDING or part.arrived_s > now_s else AT_SERVER
+
+
+@compiled
+def _log(state: State, servers: Any, chain: Record, validators: Any, interval: int, block_size: int) -> None:
+    for number in range(len(servers)):
+        entry, cpu = servers[number], state.cpus[number]
+        entry.busy_s, entry.queue_tasks, cpu.busy_s = cpu.busy_s, cpu.tasks, 0.0
+        entry.validators, entry.applied_validators = validators[number], state.servers[number].validators
+    chain.interval, chain.block_size = interval, block_size
+    chain.applied_interval, chain.applied_block_size = state.chain.interval, state.chain.block_size

@@ -1,0 +1,190 @@
+"""The twin's memory for a batch of episodes, and how its timers and queues are numbered."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from edgeledger.ledger.terms import HEIGHTS_KEPT
+from edgeledger.twin import records
+from edgeledger.twin.backend import compiled
+from edgeledger.twin.records import NEVER, NOBODY
+from edgeledger.twin.setup import Setup
+
+MOST_VERIFICATIONS = 2 * HEIGHTS_KEPT
+"""A validator with so many still to do is too far behind for its vote to count."""
+# The timers that follow the channels', the CPUs', the chain's and one for each server's next proposal.
+FAULT_TIMER, DELAYED_TIMER, PROBE_TIMER, ARISING_TIMER = range(4)
+# The queues that follow the channels' and the three of each CPU.
+MEMPOOL, DELAYED, OUTBOX = range(3)
+
+
+class State(NamedTuple):
+    """Every array has a leading axis of episodes, which `episode` takes away."""
+
+    numbers: Any
+    """[rows, tasks]: what was drawn, and the results if they are kept. `records` names the rows."""
+    indices: Any
+    tasks: Any
+    """A record for each open task. Records are used again, so memory follows the backlog and not the run's length."""
+    parts: Any
+    queues: Any
+    timers: Any
+    channels: Any
+    sources: Any
+    cells: Any
+    nodes: Any
+    cpus: Any
+    """The servers', and then the sources' if they have them."""
+    servers: Any
+    votes: Any
+    """[proposals, servers]: a ring of the latest."""
+    probes: Any
+    chain: Any
+    progress: Any
+    link_bps: Any
+    """[slots, servers, servers]. The last slot's rates hold from then on."""
+    link_free_s: Any
+    splits: Any
+    """[2, sources, shares and then powers] under the earlier decision and the latest, where tasks are split."""
+    tracks_m: Any
+    """[sources, slots, 2]"""
+    blocks: Any
+    """A ring of the latest blocks."""
+    block_validators: Any
+    rewards: Any
+    """[slots + 1, earners]. The last slot takes all that comes later. Devices earn apart, and cells together."""
+
+
+# Inlined before typing, since Numba cannot return a record in a tuple.
+@register_jitable(inline="always", no_cfunc_wrapper=True)
+def episode(state: State, row: int) -> State:
+    return State(
+        state.numbers[row],
+        state.indices[row],
+        state.tasks[row],
+        state.parts[row],
+        state.queues[row],
+        state.timers[row],
+        state.channels[row],
+        state.sources[row],
+        state.cells[row],
+        state.nodes[row],
+        state.cpus[row],
+        state.servers[row],
+        state.votes[row],
+        state.probes[row],
+        state.chain[row],
+        state.progress[row],
+        state.link_bps[row],
+        state.link_free_s[row],
+        state.splits[row],
+        state.tracks_m[row],
+        state.blocks[row],
+        state.block_validators[row],
+        state.rewards[row],
+    )
+
+
+@compiled
+def chain_timer(setup: Setup) -> int:
+    """Server s receives proposals on this plus 1 + s. A channel's timer, and a CPU's, has the number of its queue."""
+    return setup.channels + setup.cpu_count
+
+
+@compiled
+def own_timer(setup: Setup, which: int) -> int:
+    return setup.channels + setup.cpu_count + 1 + setup.servers + which
+
+
+@compiled
+def running_queue(setup: Setup, cpu: int) -> int:
+    return setup.channels + cpu
+
+
+@compiled
+def waiting_queue(setup: Setup, cpu: int) -> int:
+    return setup.channels + setup.cpu_count + cpu
+
+
+@compiled
+def verifying_queue(setup: Setup, cpu: int) -> int:
+    """Verifications that wait. They start before any task that does."""
+    return setup.channels + 2 * setup.cpu_count + cpu
+
+
+@compiled
+def own_queue(setup: Setup, which: int) -> int:
+    return setup.channels + 3 * setup.cpu_count + which
+
+
+class Sizes(NamedTuple):
+    """How much room each episode needs."""
+
+    tasks: int
+    open_tasks: int
+    link_slots: int
+    track_slots: int = 0
+    blocks: int = 1
+    slots: int = 0
+    results: bool = False
+
+
+def empty_state(setup: Setup, rows: int, sizes: Sizes) -> State:
+    """On the host: no tasks, idle nodes and no event due. Memory that an episode never reaches is never touched."""
+    servers, sources, cells = setup.servers, len(setup.source_cells), len(setup.cell_limits)
+    split_sources = sources * setup.splits
+    parts = sizes.open_tasks * (servers + 1 if setup.splits else 1) + (MOST_VERIFICATIONS + 1) * setup.cpu_count
+    leaves = 1 << own_timer(setup, ARISING_TIMER).bit_length()
+    last_number = (records.REWARD if setup.splits else records.PRICE) if sizes.results else records.RESULT_BITS
+
+    def zeros(dtype: Any, *shape: int) -> Any:
+        return np.zeros((rows, *(max(length, 1) for length in shape)), dtype)
+
+    state = State(
+        numbers=zeros(float, last_number + 1, sizes.tasks),
+        indices=zeros(np.int32, (records.PARTS if sizes.results else records.PLACE) + 1, sizes.tasks),
+        tasks=zeros(records.TASK_RECORD, sizes.open_tasks),
+        parts=zeros(records.PART_RECORD, parts),
+        queues=zeros(records.QUEUE_RECORD, own_queue(setup, OUTBOX) + 1),
+        timers=zeros(records.TIMER_RECORD, 2 * leaves),
+        channels=zeros(records.CHANNEL_RECORD, setup.channels),
+        sources=zeros(records.SOURCE_RECORD, sources),
+        cells=zeros(records.CELL_RECORD, cells),
+        nodes=zeros(records.NODE_RECORD, servers + cells + 1),
+        cpus=zeros(records.CPU_RECORD, setup.cpu_count),
+        servers=zeros(records.SERVER_RECORD, servers),
+        votes=zeros(records.VOTE_RECORD, HEIGHTS_KEPT, servers),
+        probes=zeros(records.PROBE_RECORD, cells * setup.has_faults, servers),
+        chain=zeros(records.CHAIN_RECORD),
+        progress=zeros(records.PROGRESS_RECORD),
+        link_bps=zeros(float, sizes.link_slots, servers, servers),
+        link_free_s=zeros(float, servers, servers),
+        splits=zeros(float, 2, split_sources, 2 * servers + 1),
+        tracks_m=zeros(float, split_sources, sizes.track_slots, 2),
+        blocks=zeros(records.BLOCK_RECORD, sizes.blocks),
+        block_validators=zeros(bool, sizes.blocks, servers),
+        rewards=zeros(float, sizes.slots + 1, split_sources),
+    )
+    state.timers["event"][:, leaves:] = np.arange(leaves)
+    return state
+
+
+@compiled
+def clear(state: State, setup: Setup) -> None:
+    """Empty every queue and stop every timer."""
+    for index in range(len(state.queues)):
+        queue = state.queues[index]
+        queue.head, queue.tail, queue.length = NOBODY, NOBODY, 0
+    for index in range(len(state.timers)):
+        state.timers[index].due_s = NEVER
+    for index in range(setup.cpu_count):
+        cpu = state.cpus[index]
+        cpu.speed_hz, cpu.served, cpu.at_s = setup.cpus[min(index, setup.servers)].speed_hz, 0.0, 0.0
+        cpu.waiting_cycles, cpu.tasks, cpu.verifications = 0.0, 0, 0
+    progress, chain = state.progress, state.chain
+    progress.slot, progress.next_task, progress.open_worth, progress.waited, progress.last_final_s = 0, 0, 0.0, 0.0, 0.0
+    progress.tasks_used, progress.free_task, progress.parts_used, progress.free_part = 0, NOBODY, 0, NOBODY
+    progress.first_new, progress.last_new = NOBODY, NOBODY
+    chain.view_number, chain.free_s, chain.alarm_s, chain.proposal, chain.awaits_block = 0, 0.0, NEVER, 0, False
+    chain.stalled, chain.disturbed = False, False

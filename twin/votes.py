@@ -1,0 +1,104 @@
+"""One proposal's three phases. Proposals contend for links, and votes take a delay but no bandwidth.
+
+Since votes never queue, all that follows from the prepares so far is known at once, and a later one can only bring it
+forward. A validator commits on a quorum of prepares even if it is still verifying, as a live one does.
+"""
+
+from typing import Any
+
+from edgeledger.ledger import terms
+from edgeledger.ledger.terms import HEIGHTS_KEPT
+from edgeledger.twin import links
+from edgeledger.twin.backend import compiled
+from edgeledger.twin.queues import set_timer
+from edgeledger.twin.records import NEVER
+from edgeledger.twin.setup import Setup
+from edgeledger.twin.state import State, chain_timer
+
+quorum = compiled(terms.quorum)
+
+
+@compiled
+def ring_row(proposal: int) -> int:
+    """Of `State.votes`."""
+    return proposal % HEIGHTS_KEPT
+
+
+@compiled
+def open_votes(state: State) -> None:
+    """For a new proposal."""
+    state.chain.proposal += 1
+    votes = state.votes[ring_row(state.chain.proposal)]
+    for server in range(len(votes)):
+        vote = votes[server]
+        vote.due_s, vote.received_s, vote.prepare_s, vote.commit_s = NEVER, NEVER, NEVER, NEVER
+
+
+@compiled
+def broadcast(state: State, setup: Setup, now_s: float) -> None:
+    """The proposer has verified its block, and sends it to each other validator."""
+    chain, votes = state.chain, state.votes[ring_row(state.chain.proposal)]
+    proposer = chain.proposer
+    votes[proposer].received_s = now_s
+    for server in range(setup.servers):
+        if state.servers[server].validators and not state.nodes[server].dead and server != proposer:
+            start_s = max(now_s, state.link_free_s[proposer, server])
+            slot = int(min(start_s / setup.slot_s, len(state.link_bps) - 1))
+            bps = state.link_bps[slot, proposer, server] * links.slowdown(setup, proposer, server, start_s)
+            state.link_free_s[proposer, server] = start_s + chain.proposed_bits / bps
+            if links.gets_through(state, setup, proposer, server, start_s):
+                votes[server].due_s = state.link_free_s[proposer, server] + setup.delay_s[proposer, server]
+                await_proposal(state, setup, server, now_s)
+
+
+@compiled
+def await_proposal(state: State, setup: Setup, server: int, now_s: float) -> None:
+    """Set a server's timer for the oldest proposal that is on its way. It takes them in order.
+
+    One that has dropped out of the ring is passed over: a live validator that is so far behind fetches the block.
+    """
+    validator, latest = state.servers[server], state.chain.proposal
+    validator.next_proposal = max(validator.next_proposal, latest - len(state.votes) + 1)
+    while validator.next_proposal < latest and state.votes[ring_row(validator.next_proposal), server].due_s == NEVER:
+        validator.next_proposal += 1
+    due_s = state.votes[ring_row(validator.next_proposal), server].due_s if validator.next_proposal <= latest else NEVER
+    set_timer(state.timers, chain_timer(setup) + 1 + server, max(due_s, now_s, state.nodes[server].paused_until_s))
+
+
+@compiled
+def decided_s(state: State, setup: Setup, listener: int, now_s: float) -> Any:
+    """When a validator has a quorum of commits for the latest proposal, by the prepares so far."""
+    votes, prepared = state.votes[ring_row(state.chain.proposal)], 0
+    for server in range(len(votes)):
+        prepared += votes[server].prepare_s < NEVER
+    if prepared < quorum(setup.chain.seats):
+        return NEVER
+    for server in range(len(votes)):
+        voter = votes[server]
+        voter.commit_s = voter.received_s
+        if voter.received_s < NEVER:
+            voter.commit_s = max(voter.received_s, _quorum_s(state, setup, votes, server, False, now_s))
+    return _quorum_s(state, setup, votes, listener, True, now_s)
+
+
+@compiled
+def _quorum_s(state: State, setup: Setup, votes: Any, listener: int, commits: bool, now_s: float) -> Any:
+    """When a quorum of commits, or else of prepares, has reached a validator: an insertion sort of their arrivals."""
+    servers, heard = state.servers, 0
+    for server in range(len(votes)):
+        heard_s = (votes[server].commit_s if commits else votes[server].prepare_s) + setup.delay_s[server, listener]
+        if heard_s < NEVER and state.chain.disturbed:
+            # The draw is a hash of the message, since a vote is counted anew at each event.
+            message = ((2 * state.chain.proposal + commits) * len(votes) + server) * len(votes) + listener
+            odds = links.chance(setup, server, listener, min(heard_s, now_s))
+            heard_s = max(heard_s, state.nodes[listener].paused_until_s)
+            if links.uniform(5 * state.progress.salt + 7919 * message) >= odds:
+                heard_s = NEVER
+        if heard_s < NEVER:
+            for place in range(heard):
+                earlier_s = servers[place].scratch
+                servers[place].scratch, heard_s = min(earlier_s, heard_s), max(earlier_s, heard_s)
+            servers[heard].scratch = heard_s
+            heard += 1
+    needed = quorum(setup.chain.seats)
+    return servers[needed - 1].scratch if heard >= needed else NEVER
