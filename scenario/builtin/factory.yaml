@@ -8,7 +8,7 @@ servers:
   - {name: edge-4, speed: 30 GHz, buffer: 100}
   - {name: edge-5, speed: 25 GHz, buffer: 100}
   - {name: cloud, speed: 40 GHz, buffer: 100, tier: cloud}
-cells: {server_choice: per_cell}
+cells: {server_choice: null}  # The default: per_task, or per_cell under continuous arrivals.
 workload:
   rate: 8/s
   burst: {rate: 20/s, start: 0.1, end: 0.2}

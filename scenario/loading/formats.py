@@ -25,6 +25,9 @@ def upgrade(tree: Tree, is_stated: Callable[[str, str], bool]) -> None:
         return
     if not is_stated("reward", "objective"):
         tree.put_in("reward", "objective", "paper-b", origin)
+    per_task = not tree.origin_of("cells", "server_choice") or tree["cells"]["server_choice"] == "per_task"
+    if per_task and not is_stated("cells", "server_choice"):
+        tree.put_in("cells", "server_choice", "per_cell", origin)
     for server, key in holders(tree, "servers.cores"):
         if type(server.get(key)) is int and server[key] > 1:
             server.put(key, 1, ONE_CORE)

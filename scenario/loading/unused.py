@@ -35,7 +35,7 @@ _ONLY_WITH_A_LEDGER = (
     *("ledger.validators", "links.rates", "links.keep"),
 )
 _ONLY_WITH_CELL_SITES = ("servers.position", "radio.gain.near_distance", "radio.gain.path_loss")
-_TWIN_FAULTS = ("kill", "slow")
+_LIVE_FAULTS = ("byzantine", "cheat", "accuse")
 
 
 def unused_keys(scenario: Scenario, engine: str) -> list[str]:
@@ -143,8 +143,7 @@ def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
     if (scenario.problem, engine) == ("devices", "paper") and scenario.ledger.padding:
         yield "ledger.padding"
     for index, fault in enumerate(scenario.faults):
-        modelled = fault.kind in _TWIN_FAULTS and nodes[fault.targets[0]] < servers
-        if fault.at >= scenario.duration or (engine == "twin" and not modelled):
+        if fault.at >= scenario.duration or (engine == "twin" and fault.kind in _LIVE_FAULTS):
             yield f"faults.{index}.{fault.kind}"
     for index, pair in enumerate(scenario.links.pairs):
         low, high = sorted(nodes[name] for name in pair.between)

@@ -85,7 +85,8 @@ class Server(Section):
 
 class Cells(Section):
     count: Annotated[Count, Field(le=limits.CELLS)] = 5
-    server_choice: Literal["per_task", "per_cell", "batch"] = "per_cell"
+    server_choice: Literal["per_task", "per_cell", "batch"] = "per_task"
+    """What a decision names a server for. Under continuous arrivals the default is `per_cell`."""
     speed: Hertz | None = None
     """The cell's own CPU, which a decision names as server -1."""
     energy_coefficient: Annotated[Number, Field(ge=0)] = 1e-27

@@ -49,3 +49,25 @@ def test_cores_in_cells_of_format_1_mean_one_core_and_are_listed(every_way):
         assert "state format: 2" in unused_keys(scenario, "twin")[0]
     for scenario in (*every_way(text, "servers.*.cores=4"), *every_way("{format: 1, extends: mobile}")):
         assert ({server.cores for server in scenario.servers}, unused_keys(scenario, "twin")) == ({4}, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "overrides", "choice"),
+    [
+        ("extends: factory", [], "per_task"),
+        ("extends: city", ["workload.arrivals=continuous"], "per_cell"),
+        ("{extends: factory, workload: {arrivals: continuous}}", ["slot=2 s"], "per_cell"),
+        ("{extends: factory, workload: {arrivals: continuous}}", ["workload.arrivals=slot"], "per_task"),
+        ("{extends: factory, workload: {arrivals: continuous}}", ["cells.server_choice=per_task"], "per_task"),
+        ("{extends: factory, cells: {server_choice: per_task}}", ["workload.arrivals=continuous"], "per_task"),
+        ("extends: iiot", ["workload.arrivals=continuous"], "batch"),
+        ("{format: 1, extends: factory}", ["slot=2 s"], "per_cell"),
+        ("{format: 1, extends: iiot}", [], "batch"),
+        ("{format: 1, extends: each.yaml}", [], "per_cell"),
+        ("{format: 1, extends: factory, cells: {server_choice: per_task}}", [], "per_task"),
+        ("extends: factory", ["format=1"], "per_cell"),
+    ],
+)
+def test_the_server_choice_follows_the_arrivals_and_the_format(text, overrides, choice, every_way, tmp_path):
+    (tmp_path / "each.yaml").write_text("{extends: factory, cells: {server_choice: per_task}}")
+    assert {scenario.cells.server_choice for scenario in every_way(text, *overrides)} == {choice}
