@@ -55,8 +55,11 @@ def with_trace(scenario: Scenario, trace: Trace) -> Scenario:
         span = " to ".join(TIME.format(float(time_s + trace.start)) for time_s in columns["time"][[0, -1]])
         raise BadInput(f"{trace.file}: its times, {span}, are all outside the run; set `start`, or a longer duration")
     kept = reached[columns["cell"][reached] < scenario.sources]
+    if scenario.devices.movement:
+        kept = kept[scenario.devices.is_present(columns["cell"][kept].astype(np.int64), columns["time"][kept])]
     if not len(kept):
-        raise BadInput(f"{trace.file}: none of its tasks in the run is from a device that takes part in the run")
+        fix = "set `start` so that its times agree with those of devices.movement"
+        raise BadInput(f"{trace.file}: none of its tasks comes from a device that is present at the time; {fix}")
     if not scenario.leaves_at_once:
         kept = kept[np.argsort(slot[kept] * scenario.sources + columns["cell"][kept], kind="stable")]
     rate = len(kept) / scenario.duration / scenario.sources

@@ -128,6 +128,9 @@ def _totals(scenario: Scenario) -> Iterator[Mistake]:
         rate_key = ("workload", "classes" if workload.classes else "rate")
         path = ("devices", "count") if scenario.one_task_a_slot else rate_key
         yield path, f"the run would have {tasks:.3g} tasks, and the limit is {limits.TASKS:,}; lower it or duration"
+    if scenario.devices.movement and not scenario.expected_tasks and workload.mean_rate:
+        problem = "a device makes tasks only from its first row to its last, which leaves none in this run"
+        yield ("devices", "movement"), f"{problem}; check `start`, or use devices.sites for devices that stand still"
     if scenario.problem == "devices":
         decided = scenario.slots * scenario.devices.count
         if decided > limits.DEVICE_SLOTS:

@@ -1,6 +1,6 @@
 """The `devices` section of a scenario file. Defaults are those of paper A, as docs/devices.md reads it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -108,6 +108,19 @@ class Devices(Section):
         if self.sites and self.movement:
             raise ValueError("give sites or movement, not both")
         return self
+
+    @property
+    def presence_s(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """From when until when each device makes tasks, both included: its first and last rows of `movement`."""
+        if not self.movement:
+            return np.full(self.count, -np.inf), np.full(self.count, np.inf)
+        table = self.movement.table
+        bounds = np.searchsorted(table["device"], np.arange(self.count + 1))
+        return table["time"][bounds[:-1]], table["time"][bounds[1:] - 1]
+
+    def is_present(self, device: NDArray[Any], at_s: NDArray[np.float64]) -> NDArray[np.bool_]:
+        (first_s, last_s), at_s = self.presence_s, at_s.round(9)
+        return np.asarray((first_s[device] <= at_s) & (at_s <= last_s[device]))
 
     def relative(self, positions_m: NDArray[np.float64]) -> NDArray[np.float64]:
         """Positions from 0 to 1 across the area."""

@@ -86,7 +86,17 @@ class Scenario(Section):
         if trace := self.workload.trace:
             return np.bincount(trace.table["cell"].astype(np.int64), minlength=self.sources)[None] / self.duration
         rates = [(1 / self.slot,)] if self.one_task_a_slot else [demand.rates for demand in self.workload.demands]
-        return np.array([np.broadcast_to(each, self.sources) for each in rates])
+        return np.asarray([np.broadcast_to(each, self.sources) * self._present_share for each in rates])
+
+    @property
+    def _present_share(self) -> NDArray[np.float64] | float:
+        """Of the run, in which each source makes tasks."""
+        if not self.devices.movement:
+            return 1.0
+        first, last = ((times_s / self.slot).round(9) for times_s in self.devices.presence_s)
+        if self.workload.arrivals == "slot":
+            first, last = np.ceil(first), np.floor(last) + 1
+        return np.asarray((last.clip(0, self.slots) - first.clip(0, self.slots)) / self.slots)
 
     @property
     def expected_tasks(self) -> float:

@@ -54,7 +54,11 @@ def _draw_class(scenario: Scenario, seed: int, task_class: int, demand: Demand) 
         created_s += Stream.INSTANTS.of(seed, task_class).random(len(slot)) * scenario.slot
         slot += not scenario.leaves_at_once
     classes = np.broadcast_to(np.int32(task_class), len(slot))
-    return {"slot": slot, "source": source, "task_class": classes, "created_s": created_s, **demands}
+    tasks = {"slot": slot, "source": source, "task_class": classes, "created_s": created_s, **demands}
+    if not scenario.devices.movement:
+        return tasks
+    present = scenario.devices.is_present(source, created_s)
+    return {name: column[present] for name, column in tasks.items()}
 
 
 def _demands(scenario: Scenario, seed: int, task_class: int, demand: Demand, slot: Indices, traced: Columns) -> Columns:
@@ -88,6 +92,9 @@ def _arrivals(scenario: Scenario, seed: int, task_class: int, demand: Demand) ->
     rates = np.broadcast_to(demand.rate, shape)
     if demand.burst:
         rates = np.where(_bursting(demand, Stream.BURSTS.of(seed, task_class).random(shape)), demand.burst.rate, rates)
+    if scenario.devices.movement:  # The limit on tasks counts only those of devices that are present.
+        (first_s, last_s), slot = scenario.devices.presence_s, np.arange(scenario.slots)[:, None]
+        rates = rates * ((first_s < (slot + 1) * scenario.slot) & ((slot - 1) * scenario.slot < last_s))
     return np.asarray(Stream.ARRIVALS.of(seed, task_class).poisson(rates * scenario.slot))
 
 

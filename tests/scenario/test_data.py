@@ -380,3 +380,40 @@ def test_a_trace_names_devices_as_the_movement_does(load_with, tmp_path):
 def test_a_trace_with_more_devices_than_the_count_is_refused(load_with):
     with pytest.raises(BadInput, match=r"set devices\.count to 2"):
         load_with("t,size,d\n0,1,a\n1,1,b\n", TRACE, "workload.trace.device=d", "devices.count=1", builtin="mobile")
+
+
+COMING_AND_GOING = "id,t,x,y\na,0,300,333\na,2,320,333\nb,7,670,333\nb,9,690,333\n"
+
+
+@pytest.mark.parametrize(("slot", "times_s"), [("1 s", [0, 1, 2, 7, 8, 9]), ("1.5 s", [0, 1.5, 7.5, 9])])
+def test_an_absent_device_makes_no_tasks(slot, times_s, load_with):
+    scenario = load_with(COMING_AND_GOING, MOVEMENT, f"slot={slot}", builtin="mobile")
+    world = draw_world(scenario, 0)
+    assert (world.created_s.tolist(), scenario.expected_tasks) == (times_s, len(times_s))
+    assert (world.source == (world.created_s > 5)).all()
+
+
+@pytest.mark.parametrize(("arrivals", "seconds"), [("slot", 6), ("continuous", 4)])
+def test_a_rate_holds_while_a_device_is_present(arrivals, seconds, load_with):
+    scenario = load_with(
+        COMING_AND_GOING, MOVEMENT, f"workload={{rate: 2000/s, arrivals: {arrivals}}}", builtin="mobile"
+    )
+    world = draw_world(scenario, 0)
+    assert len(world.slot) == pytest.approx(scenario.expected_tasks, rel=0.03)
+    assert scenario.expected_tasks == 2000 * seconds
+    assert (abs(world.created_s - 1 - 7 * world.source) <= 1).all()
+
+
+def test_traced_tasks_of_an_absent_device_are_left_out_and_counted(load_with, tmp_path):
+    (tmp_path / "move.csv").write_text(COMING_AND_GOING)
+    keys = (MOVEMENT.replace("FILE", str(tmp_path / "move.csv")), TRACE, "workload.trace.device=who")
+    scenario = load_with("t,size,who\n1,1,a\n1,1,b\n3,1,a\n8,1,b\n", *keys, builtin="mobile")
+    assert draw_world(scenario, 0).created_s.tolist() == [1, 8]
+    assert unused_keys(scenario, "twin") == ["2 rows of workload.trace that the run does not reach"]
+    with pytest.raises(BadInput, match="present at the time; set `start`"):
+        load_with("t,size,who\n1,1,b\n", *keys, builtin="mobile")
+
+
+def test_a_run_in_which_no_device_is_present_is_refused(load_with):
+    with pytest.raises(BadInput, match="leaves none in this run"):
+        load_with(COMING_AND_GOING, MOVEMENT, "devices.movement.start=3 s", "duration=3 s", builtin="mobile")
