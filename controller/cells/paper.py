@@ -148,7 +148,7 @@ class Paper:
             **summarize_new_tasks(table, scenario.cells.count),
             channel_backlog_s=np.zeros((shape[0], scenario.cells.count)),
             local_backlog_s=np.zeros((shape[0], scenario.cells.count)),
-            **fixed_facts(scenario, first) | {"cores": np.ones(shape, np.int64)},
+            **fixed_facts(scenario, first),
             alive=np.ones(shape, bool),
             speed_hz=np.tile([server.speed for server in scenario.servers], (shape[0], 1)),
             queue_tasks=np.bincount(self._places, minlength=head_cycles.size).reshape(shape),

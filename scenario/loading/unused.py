@@ -26,7 +26,7 @@ _NOT_ON_PAPER = (
     *("workload.result_size", "workload.classes.result_size", "workload.classes.priority"),
 )
 _NOT_IN_ITS_PAPER = {
-    "cells": ("servers.cores", "ledger.padding", "cells.buffer"),
+    "cells": ("ledger.padding", "cells.buffer"),
     "devices": ("ledger.validators", "ledger.intervals", "ledger.block_sizes", "ledger.record_size"),
 }
 _ONLY_WITH_A_LEDGER = (
@@ -81,6 +81,8 @@ def _refuse_on_paper(scenario: Scenario) -> None:
 def _beyond_paper(scenario: Scenario) -> Iterator[tuple[str, str]]:
     if scenario.problem == "cells" and scenario.cells.speed:
         yield "cells.speed", "has no CPUs in cells"
+    if scenario.problem == "cells" and any(server.cores > 1 for server in scenario.servers):
+        yield "servers.cores", "gives each server one core"
     if scenario.workload.arrivals == "continuous":
         yield "workload.arrivals", "has no continuous arrivals"
     if scenario.problem == "devices" and not scenario.one_task_a_slot:
@@ -113,8 +115,6 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield "reward.price_cost"
     if all(server.discipline != "priority" for server in scenario.servers):
         yield "workload.classes.priority"
-    if scenario.problem == "devices":
-        yield "workload.classes.weight"
     if scenario.ledger.consensus == "none":
         yield from _ONLY_WITH_A_LEDGER
         if (scenario.problem, scenario.reward.objective) != ("cells", "paper-b"):  # Eq 13 needs an interval.

@@ -12,6 +12,7 @@ from edgeledger.experiment.results.measures import measure
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.loading.unused import unused_keys
+from edgeledger.scenario.schema.faults import KINDS
 from edgeledger.scenario.schema.keys import all_keys
 from tests.scenario.playing import play
 
@@ -61,7 +62,7 @@ PRICED = ["servers.*.power={idle: 10 W, busy: 50 W}", "servers.*.price_per_gcycl
 
 CHANGES = [
     *changes("duration=9 s", "slot=500 ms", "warmup=2 s", "drain=0 s", "work_scale=0.001", "time_scale=2"),
-    *changes("problem=cells", given=["ledger.intervals=[1 s]"], bases=[DEVICES]),
+    *changes("problem=cells", given=["ledger.intervals=[1 s]", "servers.*.cores=1"], bases=[DEVICES]),
     *changes("origin=[1, 1]"),
     *changes("servers.0.speed=1 GHz", "servers.*.buffer=1", "servers.*.cores=2", "servers.0.host=a"),
     *changes("servers.0.position=[1 m, 1 m]", "servers.0.count=2", "servers.0.stake=1000"),
@@ -69,7 +70,6 @@ CHANGES = [
     *changes("servers.3.tier=cloud", given=["ledger.validators=3"]),
     *changes("cells.count=3", "cells.server_choice=batch", "cells.buffer=1"),
     *changes("decision_time=100 ms", "cells.speed=5 GHz", "cells.energy_coefficient=1e-26", "servers.0.range=100 m"),
-    *changes("cells.energy_coefficient=1e-26", given=["cells.speed=5 GHz"], bases=[CELLS]),
     *changes("servers.*.discipline=edf", given=CROWDED),
     *changes("servers.*.power.busy=90 W", "servers.*.power.idle=20 W", "servers.*.price_per_gcycle=1", given=PRICED),
     *changes("reward.energy_cost=0.1", "reward.price_cost=0.1", given=PRICED),
@@ -121,6 +121,11 @@ CHANGES = [
     *changes("devices.poisson_lambda=30", given=["devices.scale_stakes=false"], bases=[DEVICES]),
     *changes("faults=[{at: 1 s, kill: edge-1}]", "faults=[{at: 1 s, slow: edge-1, factor: 0.5}]"),
     *changes("faults=[{at: 1 s, pause: edge-1}]", "faults=[{at: 1 s, kill: controller}]"),
+    *changes("faults=[{at: 1 s, kill: cell-1}]", "faults=[{at: 1 s, partition: [edge-1]}]"),
+    *changes("faults=[{at: 1 s, cheat: edge-1}]", "faults=[{at: 1 s, accuse: edge-1}]"),
+    *changes("faults=[{at: 1 s, byzantine: edge-1, behaviour: silent}]"),
+    *changes("faults=[{at: 1 s, slow_link: [cell-1, edge-1], factor: 0.1}]"),
+    *changes("faults.0.share=0.9", given=["faults=[{at: 1 s, lose: [cell-1, edge-1], share: 0.1}]"]),
     *changes(
         "faults.0.at=3 s",
         "faults.0.for=1 s",
@@ -149,6 +154,7 @@ CHANGES = [
         given=["devices.mobility={model: paths, paths: [[[0 m, 0 m]]]}"],
         bases=[DEVICES],
     ),
+    *changes(TRACE, bases=[DEVICES]),
     *changes(TRACE, f"cells.sites={SITES}", given=PLACED, bases=[CELLS]),
     *changes("workload.rate=3/s", "workload.size=1 kB", "workload.cycles=1 Gcycle", given=[TRACE], bases=[CELLS]),
     *changes(f"devices.sites={SITES}", f"devices.movement={MOVEMENT}", bases=[DEVICES]),
@@ -164,10 +170,15 @@ TESTED_ELSEWHERE = re.compile(
     | learner                                               # The learners' tests.
     | .*(trace|sites|movement)\..*                          # test_data.py, value by value.
     | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
-    | faults\.(partition|lose|share|slow_link|byzantine|behaviour|cheat|accuse)  # tests/live.
+    | faults\.behaviour                                     # tests/live.
     """,
     re.VERBOSE,
 )
+
+REFUSED_ON_PAPER = {
+    "factory": ("faults", "workload.arrivals", "cells.speed", "servers.*.cores=2"),
+    "mobile": ("faults", "workload.arrivals", "workload.rate", "workload.classes", "workload.trace", "devices.tasks"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -193,7 +204,8 @@ def outcome(tmp_path_factory):
 @pytest.mark.parametrize("model", ["paper", "twin"])
 @pytest.mark.parametrize(("base", "override"), CHANGES)
 def test_a_key_changes_the_results_or_is_reported(base, override, model, outcome):
-    if model == "paper" and override.startswith("faults"):
+    refused = REFUSED_ON_PAPER[base[0]]
+    if model == "paper" and any(each.startswith(refused) for each in (*base, override)):
         with pytest.raises(BadInput):
             outcome(model, *base, override)
         return
@@ -203,16 +215,19 @@ def test_a_key_changes_the_results_or_is_reported(base, override, model, outcome
     assert (before != after) == (not reported), unused
 
 
+@pytest.mark.full
+def test_a_cells_own_cpu_spends_energy_by_its_coefficient():
+    scenario = load_scenario("factory", [SHORT, "cells.speed=50 GHz", "cells.energy_coefficient=1e-30"])
+    tasks = play(scenario, "twin", "local").tasks
+    np.testing.assert_allclose(tasks["energy_j"], 1e-30 * 50e9**2 * tasks["cycles"])
+
+
 def plain(key):
     return re.sub(r"\.(\d+|\*)", "", key.split()[0])
 
 
 def test_every_key_is_tried():
-    tried = {plain(case.values[1].partition("=")[0]) for case in CHANGES} | {
-        "faults.kill",
-        "faults.slow",
-        "faults.pause",
-    }
+    tried = {plain(case.values[1].partition("=")[0]) for case in CHANGES} | {f"faults.{kind}" for kind in KINDS}
     keys = [plain(key) for key in all_keys()]
     leaves = {key for key in keys if not any(other.startswith(f"{key}.") for other in keys)}
     assert {key for key in leaves - tried if not TESTED_ELSEWHERE.fullmatch(key)} == set()
