@@ -1,4 +1,4 @@
-"""The energy, privacy, tokens and reward of tasks that really ran, on live nodes or in the twin. Needs NumPy alone."""
+"""The energy, privacy, tokens and reward of tasks that ran on live nodes. Needs NumPy alone."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from edgeledger.model.pay import borne_bits
 
 
 @dataclass(frozen=True)
-class Work:
+class SplitWork:
     """What was decided for N tasks and what became of them. Part 0 is local; part j + 1 was meant for server j."""
 
     shares: NDArray[np.float64]
@@ -24,7 +24,7 @@ class Work:
     server: NDArray[Any]
     """[N, S+1]: who executed each part that became final; -1 for the local part and where there is none."""
     block: NDArray[Any]
-    """[N, S+1]: the row in `Chain` of the block that holds each part; -1 where none does."""
+    """[N, S+1]: the row in `RecordedBlocks` of the block that holds each part; -1 where none does."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ class Spent:
 
 
 @dataclass(frozen=True)
-class Chain:
-    """The committed blocks that `Work.block` refers to."""
+class RecordedBlocks:
+    """The committed blocks that `SplitWork.block` refers to."""
 
     records: NDArray[Any]
     verifiers: NDArray[np.bool_]
@@ -48,7 +48,7 @@ class Chain:
     """[blocks, S]: the rate from the proposer to each server; infinite to itself."""
 
 
-def settle(model: DeviceModel, work: Work, spent: Spent, chain: Chain) -> Costs:
+def settle(model: DeviceModel, work: SplitWork, spent: Spent, blocks: RecordedBlocks) -> Costs:
     """Paper A, Eq 20-31. Energy is that of all the work done; tokens pay only for the parts that became final.
 
     A record bears its own bits of its block and an equal part of the header, so the tasks' tokens add up to what the
@@ -60,8 +60,8 @@ def settle(model: DeviceModel, work: Work, spent: Spent, chain: Chain) -> Costs:
 
     task, part = recorded = np.nonzero(work.block >= 0)
     block, offloaded_bits = work.block[recorded], work.shares[recorded] * work.bits[task] * (part > 0)
-    bits = borne_bits(model.record_ratio, offloaded_bits, model.header_bits, chain.records[block])
-    _, send_j, cycles = model.verification(bits, chain.verifiers[block], chain.wired_bps[block])
+    bits = borne_bits(model.record_ratio, offloaded_bits, model.header_bits, blocks.records[block])
+    _, send_j, cycles = model.verification(bits, blocks.verifiers[block], blocks.wired_bps[block])
     verified_cycles = np.zeros(spent.server_cycles.shape)
     np.add.at(verified_cycles, task, cycles)
     radio_j = spent.radio_j + np.bincount(task, send_j.sum(axis=-1), len(work.bits))

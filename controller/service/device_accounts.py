@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.model.device_accounts import Chain, Spent, Work, settle
+from edgeledger.model.device_accounts import RecordedBlocks, Spent, SplitWork, settle
 from edgeledger.model.device_model import Costs, DeviceModel
 from edgeledger.model.episode import Columns
 from edgeledger.model.reward import user_rewards
@@ -63,14 +63,16 @@ class DeviceAccounts:
         blocks = blocks_of(np.unique(heights))
         slot = np.minimum(blocks["proposed_s"] // self._scenario.slot, len(link_bps) - 1).astype(int)
         verifiers = blocks["validators"] & (np.arange(len(self._scenario.servers)) != blocks["proposer"][:, None])
-        work = Work(
+        work = SplitWork(
             shares=self._shares[rows],
             server=self._part_servers[rows],
             block=np.where(heights < 0, -1, np.searchsorted(blocks["height"], heights)),
             **{name: tasks[name] for name in ("bits", "cycles", "deadline_s", "latency_s")},
         )
         spent = Spent(**{name: column[rows] for name, column in vars(self._spent).items()})
-        return settle(self._model, work, spent, Chain(blocks["records"], verifiers, link_bps[slot, blocks["proposer"]]))
+        return settle(
+            self._model, work, spent, RecordedBlocks(blocks["records"], verifiers, link_bps[slot, blocks["proposer"]])
+        )
 
     def earnings(self, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
         return np.bincount(tasks["device"], tasks["reward"], self._scenario.devices.count).astype(float)

@@ -50,6 +50,7 @@ class DevicesAdapter:
             deadline_s=demands["deadlines_s"],
             backlog_s=self._backlog_s[None].copy(),
             server_hz=server_hz[None],
+            new_tasks=new_tasks,
         )
 
     def act(self, slot: int, observation: Observation, decision: Decision) -> None:
@@ -57,5 +58,5 @@ class DevicesAdapter:
             shares, powers_w = decision.shares[0, devices], decision.powers_w[0, devices]
             answer = wire.Decision(slot=slot, shares=shares.flat, powers_w=powers_w.flat)
             self._links.send(node, Envelope.DECISION, answer.SerializeToString())
-            parts = (shares > 0).sum(axis=0)
+            parts = observation.new_tasks[0, devices] @ (shares > 0)
             metrics.note_assigned(dict(enumerate(parts.tolist(), LOCAL)), self._servers, node)
