@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from edgeledger.deploy.testbed import Engine, start
+from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.scenario.loading.load import load_scenario
 
 
 def measure_city(
-    engine: Engine,
+    engine: str,
     overrides: Sequence[str],
     pss_bytes: Callable[[], int],
     idlers: Callable[[int], AbstractContextManager],

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from edgeledger.deploy.testbed import Engine, start
+from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.scenario.loading.load import load_scenario
 
@@ -16,7 +16,7 @@ def measure() -> dict:
     return {"ours": ours, "baseline": baseline, "ratio": baseline / ours, "unit": "s", "faithful": faithful}
 
 
-def _mean_latency_s(engine: Engine) -> tuple[float, bool]:
+def _mean_latency_s(engine: str) -> tuple[float, bool]:
     scenario = load_scenario("factory", ["duration=15 s"])
     with start(scenario, engine) as testbed, TemporaryDirectory() as folder:
         result = run_live(scenario, testbed, 0, "earliest-finish", Path(folder))

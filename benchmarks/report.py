@@ -6,14 +6,14 @@ from pathlib import Path
 
 from edgeledger.experiment import load_scenario, run
 from edgeledger.experiment.report.run import write_run_report
-from edgeledger.experiment.running.policies import Rule
+from edgeledger.experiment.running.policies import BuiltInRule
 from edgeledger.experiment.running.simulate import simulate
 
 
 def _report(duration_s: int) -> tuple[float, int, int]:
     """Seconds to build it, its bytes, and its tasks."""
     scenario = load_scenario("iiot", [f"duration={duration_s} s", "cells.server_choice=per_cell"])
-    [episode] = simulate(scenario, "twin", Rule("round-robin").build(scenario, "twin", [0]), [0])
+    [episode] = simulate(scenario, "twin", BuiltInRule("round-robin").build(scenario, "twin", [0]), [0])
     with tempfile.TemporaryDirectory() as folder:
         summary = run(scenario, on="twin", policy="round-robin", out=folder, report=False).summary
         started = time.perf_counter()

@@ -16,7 +16,6 @@ from edgeledger.deploy.engines import leftovers
 from edgeledger.deploy.engines.docker import DockerEngine
 from edgeledger.deploy.engines.file_limit import ensure_file_handles
 from edgeledger.deploy.engines.handle import Testbed
-from edgeledger.deploy.engines.protocol import Engine
 from edgeledger.deploy.engines.table import ENGINES, engine_called
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.settings import folder_of, setting
@@ -25,7 +24,7 @@ from edgeledger.runtime.identity import Identity
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
-__all__ = ["Engine", "Testbed", "attach", "check", "down", "standing", "start", "up"]
+__all__ = ["Testbed", "attach", "check", "down", "standing", "start", "up"]
 
 _ANSWER_S = 15.0
 

@@ -62,7 +62,9 @@ def strike(state: State, setup: Setup, now_s: float) -> None:
     state.chain.disturbed = True
     set_timer(state.timers, own_timer(setup, FAULT_TIMER), setup.changes[progress.next_fault].at_s)
     if timer_s(state.timers, own_timer(setup, PROBE_TIMER)) == NEVER:
-        set_timer(state.timers, own_timer(setup, PROBE_TIMER), now_s + setup.probe_s / 2)
+        # Live cells probe in step with their dispatch.
+        probe_s = (now_s // setup.probe_s + 1) * setup.probe_s + 2 * setup.reports_s
+        set_timer(state.timers, own_timer(setup, PROBE_TIMER), probe_s)
     if change.node == NOBODY:
         return
     node = state.nodes[change.node]

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeledger.controller.cells.spaces import Stage
-from edgeledger.twin.backend import compiled
 from edgeledger.model import pay, system
 from edgeledger.model.reward import horizon_s
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import score_unit, uplink_bps
+from edgeledger.twin.backend import compiled
 
 DUAL_ROLE_SHARE = 0.5
 """What is left of the speed of a validator that also executes tasks."""

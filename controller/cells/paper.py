@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.cells import equations, results
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts, summarize_new_tasks
-from edgeledger.twin.backend import Host
-from edgeledger.twin.episodes import draw_worlds
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.model.reward import user_columns, user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.twin.backend import Host
+from edgeledger.twin.episodes import draw_worlds
 
 _DRAWN = ("cell", "task_class", "bits", "cycles", "created_s", "deadline_s")
 _DECIDED = {"server": "i8", "validators": "?", "interval": "i8", "block_size": "i8", "task_server": "i8"}

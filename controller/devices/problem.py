@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from edgeledger.controller.devices.episodes import Episodes
 from edgeledger.controller.devices.paper import Paper
 from edgeledger.controller.devices.rules import Nearest, Random, Search
 from edgeledger.controller.devices.spaces import Decision, Observation
@@ -15,12 +15,15 @@ from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
+if TYPE_CHECKING:
+    from edgeledger.controller.devices.twin import Twin
+
 RULES = BASELINES = ("random", "nearest", "search")
 LEARNERS = ("maac", "jodrl-pp", "iql", "vdn", "qmix")
 DEFAULT_LEARNER = PAPER_LEARNER = "maac"
 
 
-def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> Episodes:
+def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> "Paper | Twin":
     if model == "paper":
         return Paper(scenario, seeds)
     from edgeledger.controller.devices.twin import Twin
@@ -29,7 +32,7 @@ def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> Episo
 
 
 def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
-    def engine(short: Scenario, worlds: Sequence[int]) -> Episodes:
+    def engine(short: Scenario, worlds: Sequence[int]) -> "Paper | Twin":
         return environment(short, model, worlds)
 
     match name:

@@ -4,20 +4,24 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.devices.episodes import RANDOM_POLICY, Episodes
+from edgeledger.controller.devices.paper import Paper
 from edgeledger.controller.devices.spaces import Decision, Observation, action_size, to_one_server
 from edgeledger.controller.problem import Model, Policy
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
+from edgeledger.scenario.world.streams import Stream
+
+if TYPE_CHECKING:
+    from edgeledger.controller.devices.twin import Twin
 
 Floats = NDArray[np.float64]
-Engine = Callable[[Scenario, Sequence[int]], Episodes]
+Engine = Callable[[Scenario, Sequence[int]], "Paper | Twin"]
 
 
 def best_value(
@@ -45,7 +49,7 @@ class Random:
 
     def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
         self._model, self._shape = DeviceModel.of(scenario), (scenario.devices.count, action_size(scenario))
-        self._generators = [np.random.default_rng((seed, RANDOM_POLICY)) for seed in seeds]
+        self._generators = [Stream.RANDOM_POLICY.of(seed) for seed in seeds]
 
     def decide(self, observation: Observation) -> Decision:
         return Decision(*self._model.decode(np.stack([each.uniform(-1, 1, self._shape) for each in self._generators])))
@@ -97,7 +101,7 @@ class Search:
     @classmethod
     def tuned(cls, scenario: Scenario, twin: Engine) -> Self:
         """For the twin and live nodes, with the best allowance for the shared ledger."""
-        waits_s = scenario.workload.deadline.mean * np.arange(5) / 10
+        waits_s = scenario.workload.mean_deadline * np.arange(5) / 10
         return cls(scenario, "twin", best_value(scenario, twin, partial(cls, scenario, "twin"), waits_s, tasks=1800))
 
     def decide(self, observation: Observation) -> Decision:

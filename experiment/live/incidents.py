@@ -6,7 +6,7 @@ import numpy as np
 
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.recovery import recoveries
-from edgeledger.experiment.results.measures import is_final
+from edgeledger.experiment.results.sample import is_final
 from edgeledger.ledger.terms import tolerated
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario

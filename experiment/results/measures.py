@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from edgeledger.experiment.results.sample import Sample
-from edgeledger.experiment.results.sample import is_final as is_final
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, OUTCOMES, REJECTED, STAGES

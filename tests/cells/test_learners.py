@@ -181,7 +181,7 @@ def test_deciding_goes_on_with_the_old_weights_while_a_lesson_is_under_way(algor
     assert not torch.equal(policy._network.weights[0], before.weights[0])
 
 
-class CardLike(backend.Cpu):
+class CardLike(backend.Host):
     """Hands out tensors as the GPU backend does, over the host's memory."""
 
     xp = torch

@@ -32,13 +32,13 @@ def simulate():
 
 def compile_for_a_card():
     """NVIDIA's compiler needs no card, only to be told which one to aim at."""
-    launches, launch = set(), backend.Cpu.launch
+    launches, launch = set(), backend.Host.launch
 
     def note(self, kernel, rows, *arguments):
         launches.add((kernel, numba.typeof(arguments)))
         launch(self, kernel, rows, *arguments)
 
-    backend.Cpu.launch = note
+    backend.Host.launch = note
     twin_trial("cpu")
     cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
     assert launches
