@@ -46,10 +46,11 @@ class Testbed:
         tasks = list(zip(world.cell.tolist(), world.bits.tolist(), world.cycles.tolist(), strict=True))
         for slot, decision in enumerate(self.decisions):
             yield env.timeout(slot * self.scenario.slot + 2 * self.scenario.links.delay - env.now)
-            chosen = decision.server.tolist()
+            chosen, singly = decision.server.tolist(), decision.task_server.tolist()
             for task in range(firsts[slot], firsts[slot + 1]):
                 cell, bits, cycles = tasks[task]
-                env.process(self.task(task, cell, chosen[cell], bits, cycles))
+                server = singly[task - firsts[slot]] if singly else chosen[cell]
+                env.process(self.task(task, cell, server, bits, cycles))
             self.asked = (np.flatnonzero(decision.validators).tolist(), decision.interval, decision.block_size)
             self.wake()
 

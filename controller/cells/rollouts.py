@@ -67,7 +67,8 @@ class Rollouts:
         indices[:, records.SLOT] = records.LATER
         for row, (world, span) in enumerate(zip(futures, spans, strict=True)):
             fill_tasks(numbers[row], indices[row], world, span)
-        self._futures = forecasts.Futures(*map(self._backend.place, (numbers, indices, link_bps)), arrival_slots)
+        place = self._backend.place
+        self._futures = forecasts.Futures(place(numbers), place(indices), place(link_bps), arrival_slots)
         self._shape = (0, 0)
 
     def restore(self, observation: Observation) -> None:

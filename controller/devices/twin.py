@@ -102,4 +102,5 @@ class Twin:
 
     def _by_slot_and_device(self, state: Any, row: int, tasks: Columns) -> NDArray[np.float64]:
         devices, slot = self.scenario.devices.count, self._episodes.slots_of(state, row)[: len(tasks["reward"])]
-        return np.bincount(slot * devices + tasks["device"], tasks["reward"], self.slot * devices).reshape(-1, devices)
+        sums = np.bincount(slot * devices + tasks["device"], tasks["reward"], self.slot * devices)
+        return sums.astype(np.float64).reshape(-1, devices)

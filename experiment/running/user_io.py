@@ -33,11 +33,6 @@ def parts_of(answer: Any, scenario: Scenario) -> dict[str, NDArray[Any]]:
     return parts
 
 
-def join(batches: list[Any]) -> Any:
-    """Several batches of decisions as one."""
-    return type(batches[0])(*map(np.concatenate, zip(*(vars(batch).values() for batch in batches), strict=True)))
-
-
 def flatten(observations: Any, scenario: Scenario) -> NDArray[np.float32]:
     """A batch of observations as the environments' vectors."""
     form = devices.flatten if scenario.problem == "devices" else cells.flatten_observation

@@ -7,6 +7,9 @@ from edgeledger.controller.cells.spaces import Decision
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
 
+OFFLOADING_RULES = [rule for rule in problem.RULES if rule != "local"]
+"""Those that need no CPU in the cells."""
+
 
 def factory(*overrides):
     return load_scenario("factory", ["duration=20 s", *overrides])

@@ -7,7 +7,7 @@ from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import FLAT_LIMIT, Stage, flatten_observation, summarize_new_tasks
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.world import draw_world
-from tests.cells.playing import Fixed, assert_same, episode_of, factory, has, play
+from tests.cells.playing import OFFLOADING_RULES, Fixed, assert_same, episode_of, factory, has, play
 
 pytestmark = pytest.mark.parametrize("model", ["paper", "twin"])
 STAGES = ("dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s")
@@ -68,7 +68,7 @@ def test_observations_agree_with_themselves_and_never_change(model):
         assert (seen.head_cycles <= seen.queue_cycles).all()
 
 
-@pytest.mark.parametrize("rule", problem.RULES)
+@pytest.mark.parametrize("rule", OFFLOADING_RULES)
 def test_slots_and_whole_runs_without_tasks(model, rule):
     episode = episode_of(factory("workload.rate=0.0001/s", "workload.burst=null", "duration=3 s"), rule, model=model)
     assert len(episode.tasks["cell"]) == 0

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from edgeledger.controller.cells import problem
+from edgeledger.controller.cells import problem, rollouts
 from edgeledger.controller.cells.agent import CPU
 from edgeledger.controller.cells.dqn.agent import Dqn
 from edgeledger.controller.cells.rollout_value.agent import RolloutValue
@@ -18,7 +18,7 @@ from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
-from edgeledger.twin import backend, environment, rollouts
+from edgeledger.twin import backend, episodes
 from tests.cells.playing import assert_same, episode_of, factory, mean_reward, play
 
 TINY = ("duration=4 s", "learner={steps: 24, environments: 2, updates: 1, batch: 8, hidden: [8]}")
@@ -194,6 +194,9 @@ class CardLike(backend.Host):
     def view(self, placed, field=None):
         return torch.from_numpy(super().view(placed, field))
 
+    def copy(self, array):
+        return array.clone()
+
     def raw(self, placed):
         return torch.from_numpy(super().raw(placed))
 
@@ -215,7 +218,7 @@ def test_with_the_twin_on_a_card_a_step_copies_nothing_to_the_host(kind, changes
         return kind(scenario, "twin", kind.SETTINGS(**scenario.learner), [0], CPU)
 
     expected = agent().play_round(0, Draws([0], CPU))
-    for module in (environment, rollouts):
+    for module in (episodes, rollouts):
         monkeypatch.setattr(module, "backend_of", lambda _device: CardLike())
     on_card = agent()
     with NoCopyToHost():

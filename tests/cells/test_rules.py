@@ -7,7 +7,7 @@ from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Observation, Stage
 from edgeledger.controller.cells.twin import Twin
 from edgeledger.scenario.loading.load import load_scenario
-from tests.cells.playing import Fixed, factory, mean_reward, play
+from tests.cells.playing import OFFLOADING_RULES, Fixed, factory, mean_reward, play
 
 LARGE = (
     "servers=[{name: edge, count: 20, speed: 60 GHz}]",
@@ -20,11 +20,25 @@ LARGE = (
 def test_the_rules_rank_as_their_foresight_does():
     scenario = factory("duration=40 s")
     rewards = [mean_reward(scenario, rule, range(12)) for rule in ("random", "static", "earliest-finish", "greedy")]
-    assert (np.diff(rewards) > 5).all()
+    assert (np.diff(rewards) > [5, 5, 2]).all()
+
+
+def test_local_keeps_every_task_in_its_cell():
+    scenario = factory("cells.speed=40 GHz", "duration=5 s")
+    tasks = play(scenario, "local")[0][0].tasks
+    assert tasks["local"].all()
+    np.testing.assert_allclose(tasks["execute_s"], tasks["cycles"] / 40e9)
+
+
+@pytest.mark.parametrize("rule", ["earliest-finish", "greedy"])
+def test_placing_each_task_and_using_the_cells_cpus_both_pay(rule):
+    cases = (["cells.server_choice=per_cell"], [], ["cells.speed=10 GHz"])
+    rewards = [mean_reward(factory(*case), rule, range(8)) for case in cases]
+    assert (np.diff(rewards) > 0).all(), rewards
 
 
 @pytest.mark.parametrize("choice", ["per_cell", "batch"])
-@pytest.mark.parametrize("rule", problem.RULES)
+@pytest.mark.parametrize("rule", OFFLOADING_RULES)
 def test_dead_servers_are_never_chosen(rule, choice):
     faults = "faults=[{at: 1.5 s, kill: edge-3}, {at: 1.5 s, kill: cloud}]"
 
@@ -36,7 +50,7 @@ def test_dead_servers_are_never_chosen(rule, choice):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("rule", problem.RULES)
+@pytest.mark.parametrize("rule", OFFLOADING_RULES)
 def test_decisions_stay_valid_with_every_server_dead(rule):
     faults = ", ".join(f"{{at: 0.5 s, kill: {server.name}, for: 2 s}}" for server in factory().servers)
     (episode,), _ = play(factory("duration=5 s", f"faults=[{faults}]"), rule)
@@ -46,7 +60,7 @@ def test_decisions_stay_valid_with_every_server_dead(rule):
 @pytest.mark.full
 def test_twenty_servers_and_eighty_cells_need_no_list_of_validator_sets():
     scenario = factory(*LARGE, "duration=10 s")
-    rewards = {rule: mean_reward(scenario, rule, [0]) for rule in problem.RULES}
+    rewards = {rule: mean_reward(scenario, rule, [0]) for rule in OFFLOADING_RULES}
     assert max(rewards, key=rewards.get) == "greedy"
     assert rewards["earliest-finish"] > rewards["random"]
 

@@ -31,7 +31,8 @@ def test_too_many_validator_sets_are_refused_without_listing_them():
     ("field", "value", "complaint"),
     [
         ("server", [[0, 1, 2, 3, 6]], "from 0 to 5"),
-        ("server", [[0, 1, 2, 3, -1]], "from 0 to 5"),
+        ("server", [[0, 1, 2, 3, -2]], "from 0 to 5"),
+        ("server", [[0, 1, 2, 3, -1]], "give cells.speed"),
         ("server", [[0, 1, 2, 3, np.nan]], "from 0 to 5"),
         ("server", [[0, 1]], r"shape \[1, 5\]"),
         ("server", [["edge-1"]], "indices"),

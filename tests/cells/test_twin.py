@@ -151,7 +151,7 @@ def test_a_killed_servers_tasks_are_done_elsewhere_and_its_turns_cost_a_timeout(
     assert not ((tasks["server"] == 0) & (done_s > 5.2) & (done_s < 13.2)).any()
     assert ((tasks["server"] == 0) & (done_s > 13.2)).any()
     crossing_s = 12e6 / slowest_link_bps(scenario)
-    timeout_s = view_slack_s(scenario) + crossing_s + 4 * 0.005
+    timeout_s = view_slack_s(scenario) + crossing_s + 5 * 0.005  # The fifth hop is the vote to change the view.
     assert np.diff(blocks["proposed_s"])[blocks["view"][1:] == 1][-1] == pytest.approx(max(0.4, crossing_s) + timeout_s)
 
 

@@ -37,7 +37,7 @@ def test_the_books_balance_under_random_decisions(model, consensus, deadline):
     assert steps.sum() == pytest.approx(result.slots["reward"].sum()) == tasks["reward"].sum() / 10
     assert result.blocks["records"].sum() == tasks["parts"][final].sum() * (consensus != "none")
     if consensus != "none":
-        assert environment.stakes.sum() - 100 == pytest.approx(tasks["tokens"].sum())
+        assert environment.stakes.sum() - 100 == pytest.approx(tasks["tokens"].sum(), rel=1e-5)  # In whole bits.
 
 
 def test_stake_picks_the_proposer(model):

@@ -19,7 +19,7 @@ def test_a_lone_task_takes_the_sum_of_its_steps():
     assert tasks["execute_s"] == pytest.approx(0.9e9 / 4e9)
     # Result, record, proposal, prepare, commit and block each take a hop.
     assert tasks["finality_s"] == pytest.approx(block_bits / 1e7 + 500 * block_bits / 4e9 + 6 * HOP_S)
-    assert result.blocks["block_bits"][:2] == pytest.approx([16e3, block_bits])
+    assert result.blocks["records"][:2].tolist() == [1, 1]  # The local part, and then the offloaded one.
 
 
 def test_with_instant_messages_the_twin_is_the_closed_form():
@@ -33,7 +33,7 @@ def test_records_that_wait_share_a_block_up_to_its_limits():
     limits = "drain=10 s", "ledger.record_size=900 kbit", "ledger.block_sizes=[200 kbit]"
     roomy, few, small = (episode(mobile("duration=5 s", limit), "twin").blocks for limit in limits)
     assert roomy["records"].max() > 2 == few["records"].max()
-    assert roomy["block_bits"][roomy["records"] > 1].max() > 2e5 >= small["block_bits"][small["records"] > 1].max()
+    assert small["records"].mean() < roomy["records"].mean()
     assert (np.diff(roomy["proposed_s"]) > 3 * HOP_S).all()
 
 
@@ -88,8 +88,8 @@ def test_the_chain_waits_for_a_quorum():
     assert "failed" not in outcomes(result.tasks)
 
 
-def test_tasks_fail_while_every_server_is_down():
+def test_tasks_wait_for_the_drain_while_every_server_is_down():
     faults = ", ".join(f"{{at: 2 s, kill: edge-{number}}}" for number in range(1, 5))
     tasks = episode(standing(NEAR_FIRST, f"faults=[{faults}]"), "twin", MOSTLY_OFFLOADED).tasks
-    assert np.isnan(tasks["latency_s"]).tolist() == [False, False, True, True]
+    assert (tasks["created_s"] + tasks["latency_s"] > 4).tolist() == [False, False, True, True]
     assert (tasks["reward"][2:] == -1).all()

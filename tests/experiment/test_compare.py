@@ -125,7 +125,7 @@ def test_the_fingerprint_follows_the_source_of_every_package_and_not_its_place(t
     (tmp_path / "experiment/report/canvas.py").write_text("")
     seen = [fingerprint.fingerprint(copies)]
     assert seen == [fingerprint.fingerprint(folders)]
-    for folder in (*copies.values(), tmp_path / "controller/cells/twin"):
+    for folder in (*copies.values(), tmp_path / "controller/cells/dqn"):
         (folder / "__init__.py").write_text("edited = True")
         seen.append(fingerprint.fingerprint(copies))
     assert len(set(seen)) == len(seen)

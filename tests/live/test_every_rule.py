@@ -11,6 +11,6 @@ from tests.live.runs import SEED, ended, light
 @pytest.mark.parametrize("scenario", [light("duration=1 s"), load_scenario("mobile", ["duration=1 s"])])
 def test_every_rule_decides_in_the_live_controller(scenario, tmp_path):
     with start(scenario, "local") as testbed:
-        for rule in problem_of(scenario).RULES:
+        for rule in sorted(set(problem_of(scenario).RULES) - {"local"}):  # It needs CPUs in the cells.
             result = run_live(scenario, testbed, SEED, rule, tmp_path / rule)
             assert ended(result, "on_time", "late").any(), rule

@@ -1,4 +1,4 @@
-"""Fault-free episodes as the two twins gave them before they became one. `random` decides alike in any twin.
+"""Fault-free episodes of both problems, which a change to the twin must not alter by accident.
 
 To record them again after a change that is meant to alter results, run this file with Python.
 """
