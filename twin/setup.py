@@ -125,7 +125,7 @@ def setup_of(scenario: Scenario, backend: Host, *, faults: bool) -> Setup:
         "link_fault_nodes": link_fault_nodes,
     }
     return Setup(
-        **{name: backend.place(array) for name, array in arrays.items()},
+        **{name: backend.place(_with_attributes(array)) for name, array in arrays.items()},
         radio=radio._replace(sites_m=backend.place(radio.sites_m)),
         chain=system.chain,
         reward=_reward_terms(scenario, system),
@@ -145,6 +145,11 @@ def setup_of(scenario: Scenario, backend: Host, *, faults: bool) -> Setup:
         cell_power_w=float(scenario.radio.power),
         block_power_w=float(scenario.devices.server_power * system.splits),
     )
+
+
+def _with_attributes(array: Any) -> Any:
+    """Kernels read a record's fields as attributes, which without the compiler needs NumPy's own record type."""
+    return array.view((np.record, array.dtype)) if array.dtype.names else array
 
 
 def _reward_terms(scenario: Scenario, system: System) -> RewardTerms:

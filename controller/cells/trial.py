@@ -22,9 +22,11 @@ def twin_trial(device: object) -> list[Array]:
         seen = twin.observe()
         rollouts.restore(seen)
         forecast = rollouts.play(decision[:, None])
+        server, task_server = rollouts.earliest_finish(per_task=True)
         given += [
             flatten_observation(seen, scenario),
-            *rollouts.earliest_finish(per_task=True),
+            server,
+            task_server[:, : int(seen.new_tasks.sum(axis=1).min())],  # A card pads it more widely.
             forecast.reward,
             twin.step(decision),
         ]

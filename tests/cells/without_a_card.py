@@ -25,7 +25,7 @@ def simulate():
     """Numba's simulator runs the threads. Only the two hand-overs of memory between it and torch are replaced."""
     backend.has_gpu_compiler, gpu.MOST_ROLLOUTS = lambda: True, 3
     torch.cuda.get_device_properties = lambda _: SimpleNamespace(total_memory=2**30)
-    gpu.Cuda.share = lambda _, array, dtype: torch.as_tensor(array, dtype=getattr(torch, dtype)).numpy()
+    gpu.Cuda.share = lambda _, array, dtype: cuda.to_device(torch.as_tensor(array, dtype=getattr(torch, dtype)).numpy())
     gpu.Cuda.raw = lambda _, placed: torch.from_numpy(placed._ary.view(np.uint8))
     compare_with_cpu()
 
