@@ -26,14 +26,13 @@ CALM = ("workload.burst=null", EVEN_LINKS)
     ],
 )
 def test_latencies_match_a_plain_simpy_model(overrides, rule):
-    """The twin merges the proposals of a validator that is three blocks behind, so a rare episode drifts apart."""
     scenario, seeds = factory(*overrides, UNEVEN_INTERVALS, "cells.buffer=1000", "reward.objective=paper-b"), range(8)
     decisions = record_decisions(scenario, seeds, problem.rule(rule, scenario, "twin", seeds))
     matching = [
         np.allclose(simpy_latencies_s(scenario, seed, seed, decisions), episode.tasks["latency_s"], 0, 1e-9, True)
         for seed, episode in zip(seeds, play(scenario, rule, seeds)[0], strict=True)
     ]
-    assert sum(matching) >= 6
+    assert all(matching)
 
 
 def single_queue(cycles, load, buffer=10_000):
