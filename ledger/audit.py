@@ -207,7 +207,7 @@ def _compare_tasks(
     file: Path, entries: dict[int, list[_Entry]], summary: Summary, finished: bool
 ) -> tuple[int, list[Finding]]:
     problems = []
-    listed: dict[int, str] = {}
+    listed: dict[int, tuple[float, str]] = {}  # Each task's creation time and outcome.
     with file.open(newline="", encoding="utf-8") as stream:
         rows = csv.DictReader(stream, restval="")
         try:
@@ -224,7 +224,7 @@ def _compare_tasks(
                     problems.append(
                         Finding(TASKS_FILE, on_chain[0].height if on_chain else None, f"task {task_id} {reason}")
                     )
-                listed[task_id] = row["outcome"]
+                listed[task_id] = float(row.get("created_s") or 0), row["outcome"]
         except (ValueError, csv.Error) as error:
             return len(listed), [*problems, Finding(TASKS_FILE, None, f"line {rows.line_num} is unreadable: {error}")]
     if not finished:
@@ -236,12 +236,13 @@ def _compare_tasks(
     return len(listed), problems + _miscounted(listed, summary)
 
 
-def _miscounted(listed: Mapping[int, str], summary: Summary) -> list[Finding]:
-    """Task ids rise with time, so the tasks after the warm-up are the last ones."""
+def _miscounted(listed: Mapping[int, tuple[float, str]], summary: Summary) -> list[Finding]:
+    """The summary leaves out the earliest tasks, which arose in the warm-up. Within a slot, ids do not follow time."""
     if not summary.outcomes:
         return []
     warmup = max(len(listed) - sum(summary.outcomes.values()), 0) if summary.has_warmup else 0
-    counts = Counter(listed[task] for task in sorted(listed)[warmup:])
+    in_order = sorted(listed, key=lambda task: (listed[task][0], task))
+    counts = Counter(listed[task][1] for task in in_order[warmup:])
     return [
         Finding(SUMMARY_FILE, None, f"counts {count} tasks as {outcome}, and {TASKS_FILE} has {counts[outcome]}")
         for outcome, count in summary.outcomes.items()

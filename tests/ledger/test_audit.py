@@ -354,3 +354,11 @@ def test_a_full_disk_stops_the_replica_with_a_clear_error_and_an_intact_store(tm
     cluster["edge-0"].submit(batch_transaction(cluster.signers["edge-0"], 1000, [b"more"]))
     assert cluster.run(5, lambda: len(cluster.chain) > audit.blocks)
     cluster.stop()
+
+
+def test_the_warm_up_is_the_earliest_tasks_whatever_their_ids(run):
+    rows = rows_of(run)
+    write_tasks(run, [row | {"created_s": 0.2 if row["outcome"] == "rejected" else 0.7} for row in rows])
+    tasks = {"on_time": 6, "late": 0, "rejected": 0, "failed": 1}
+    (run / "summary.json").write_text(json.dumps({"tasks": tasks, "warmup_s": 0.5, "interrupted": False, "ledger": {}}))
+    assert audit_run(run).ok
