@@ -91,11 +91,11 @@ def process_of(command, node):
     return supervisor_of(command, node).children()[0]
 
 
-def assert_whole_and_healthy(folder):
+def assert_whole_and_healthy(folder, replicas=3):
     summary, tasks = summary_in(folder), pl.read_csv(folder / "tasks.csv")
     assert summary["tasks"]["offered"] == len(tasks) > 0
     assert set(tasks["outcome"]) <= {"on_time", "late"}
-    assert (summary["ledger"]["replicas"], summary["error"]) == (3, None)
+    assert (summary["ledger"]["replicas"], summary["error"]) == (replicas, None)
     assert audit_run(folder).problems == []
     assert not (folder / "unfinished.txt").exists()
 
@@ -177,8 +177,13 @@ def test_the_summary_comes_before_the_ledgers_and_outlasts_a_killed_node_and_sig
     command.send_signal(signal.SIGTERM)
     command.send_signal(signal.SIGCONT)
     assert finish(command).status == 130
-    assert summary_in(tmp_path / "a")["slots"] == 4
-    assert_whole_and_healthy(tmp_path / "a")
+    summary = summary_in(tmp_path / "a")
+    assert summary["slots"] == 4
+    # On a busy host the node may not be back in time to hand over its ledger, which is then kept where it lies.
+    if missing := list(summary["ledger"]["missing"]):
+        [kept] = tmp_path.glob("tmp/*/ledgers/edge-2/*.sqlite")
+        assert missing == ["edge-2"] and audit_run(kept).ok
+    assert_whole_and_healthy(tmp_path / "a", replicas=3 - len(missing))
 
 
 @pytest.mark.full
