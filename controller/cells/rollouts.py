@@ -18,7 +18,7 @@ from edgeledger.twin.slots import Decisions
 from edgeledger.twin.state import Sizes, State, empty_state
 
 RADIO_WEIGHT, CPU_WEIGHT = 1.0, 0.0
-"""Those of `Placing`, tuned on training seeds of `factory` and `iiot`."""
+"""Those of `Placing`. They are a first guess, and are not tuned."""
 LINK_SLOTS = 5
 """How far ahead a future's link rates go; the last then hold."""
 
