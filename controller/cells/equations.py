@@ -11,6 +11,7 @@ from edgeledger.model.reward import horizon_s
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import score_unit, uplink_bps
 from edgeledger.twin.backend import compiled
+from edgeledger.twin.records import record
 
 DUAL_ROLE_SHARE = 0.5
 """What is left of the speed of a validator that also executes tasks."""
@@ -18,11 +19,7 @@ _NEW = int(Stage.NEW)
 _deadline_pay, _verification_cycles = compiled(pay.deadline_pay), compiled(system.verification_cycles)
 
 
-def _record(*fields: tuple[str, str]) -> np.dtype[Any]:
-    return np.dtype((np.record, np.dtype(list(fields), align=True)))
-
-
-SERVER = _record(
+SERVER = record(
     ("speed_hz", "f8"),  # What its dual role leaves of it.
     ("cycles", "f8"),  # In its queue, the slot's tasks included.
     ("verified_cycles", "f8"),  # Eq 8 or 9.
@@ -31,7 +28,7 @@ SERVER = _record(
     ("executes", "?"),
     ("timed_out", "?"),  # Whether a phase of Eq 10 reached its cap.
 )
-TASK = _record(
+TASK = record(
     ("upload_s", "f8"),
     ("queue_s", "f8"),
     ("execute_s", "f8"),
@@ -43,7 +40,7 @@ TASK = _record(
     ("server", "i8"),
     ("admitted", "?"),
 )
-SLOT = _record(
+SLOT = record(
     ("reward", "f8"),
     ("mean_score", "f8"),  # Eq 16.
     ("throughput_per_s", "f8"),  # Eq 17.
