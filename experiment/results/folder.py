@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import os
 import re
 import shutil
 import time
@@ -100,19 +101,14 @@ def naming(file: Path) -> Iterator[Path]:
 def _claim(folder: Path, held: ExitStack) -> bool:
     """Take a folder that is empty, or whose run ended before playing. A lock, kept by `held`, keeps others out."""
     make_folder(folder)
-
-    def is_free() -> bool:
-        names = {path.name for path in folder.iterdir()}
-        return not names or (UNFINISHED_FILE in names and not names & {TASKS_FILE, SUMMARY_FILE})
-
-    if not is_free():
-        return False
-    mark = held.enter_context((folder / UNFINISHED_FILE).open("a"))
     try:
-        fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+        lock = os.open(folder, os.O_RDONLY)
+        held.callback(os.close, lock)
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # A run that fails removes the folder that it made, so the one that is locked may no longer be the one named.
+        if not os.path.samestat(os.fstat(lock), folder.stat()):
+            return False
+    except (BlockingIOError, FileNotFoundError):
         return False
-    # Since the first look, another run may have finished here. It removes its mark, and ours is then a new, empty one.
-    if (folder / "scenario.yaml").exists() and not (folder / UNFINISHED_FILE).stat().st_size:
-        (folder / UNFINISHED_FILE).unlink()
-    return is_free()
+    names = {path.name for path in folder.iterdir()}
+    return not names or (UNFINISHED_FILE in names and not names & {TASKS_FILE, SUMMARY_FILE})
