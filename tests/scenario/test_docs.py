@@ -45,7 +45,9 @@ def test_the_data_page_describes_every_key_of_a_data_file():
 
 @pytest.mark.skipif("EDGELEDGER_DATA" not in os.environ, reason="EDGELEDGER_DATA does not name the public data files")
 @pytest.mark.parametrize(
-    ("example", "servers", "tasks"), [(0, 6, 9000), (1, 20, 100 * 60), (2, 9, 12 * 2 * 60), (3, 4, 26 * 60)]
+    ("example", "servers", "tasks"),
+    # A vehicle makes a task only while it is in SUMO's file, which has 943 rows of one second each.
+    [(0, 6, 9000), (1, 20, 100 * 60), (2, 9, 12 * 2 * 60), (3, 4, 943)],
 )
 def test_the_data_page_runs_the_public_files_unmodified(example, servers, tasks, tmp_path):
     text = re.findall(r"```yaml\n(.*?)```", (DOCS / "data.md").read_text(), re.S)[example]
