@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks._simpy_cells import Testbed
 from edgeledger.controller.cells.rules import EarliestFinish
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.scenario.loading.load import load_scenario
 
 REPEATS = 5
@@ -15,7 +15,7 @@ SIMPY_SEEDS = 4
 
 def record_decisions(scenario, seeds, policy):
     """What a policy decides in the twin, slot by slot, to be replayed without its cost."""
-    twin, decisions = Twin(scenario, seeds), []
+    twin, decisions = CellsTwin(scenario, seeds), []
     for _ in range(scenario.slots):
         decisions.append(policy.decide(twin.observe()))
         twin.step(decisions[-1])
@@ -36,7 +36,7 @@ def compare(batch):
     def twin():
         episodes = []
         for group, own in groups:
-            environment = Twin(scenario, group)
+            environment = CellsTwin(scenario, group)
             for decision in own:
                 environment.observe()
                 environment.step(decision)

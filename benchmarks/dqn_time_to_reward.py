@@ -20,9 +20,9 @@ from stable_baselines3.common.vec_env import VecEnv
 from benchmarks._learners import rewards
 from edgeledger.controller.cells.agent import CPU
 from edgeledger.controller.cells.dqn.agent import Dqn
-from edgeledger.controller.cells.dqn.features import Features
+from edgeledger.controller.cells.dqn.features import DqnFeatures
 from edgeledger.controller.cells.dqn.settings import DqnSettings
-from edgeledger.controller.cells.paper import Paper
+from edgeledger.controller.cells.paper import CellsPaper
 from edgeledger.controller.cells.spaces import (
     Decision,
     Observation,
@@ -102,9 +102,9 @@ def their_dqn(settings: DqnSettings, seed: int, encoded: bool = True) -> Contend
 
 class Batched(VecEnv):
     def __init__(self, environments: int, seed: int, encoded: bool) -> None:
-        self._features = Features(SCENARIO, CPU) if encoded else None
+        self._features = DqnFeatures(SCENARIO, CPU) if encoded else None
         self._sizes, self._seed, self._rounds = action_sizes(SCENARIO), seed, 0
-        seen = spaces.Box(-np.inf, np.inf, self.encode(Paper(SCENARIO, [0]).observe()).shape[1:])
+        seen = spaces.Box(-np.inf, np.inf, self.encode(CellsPaper(SCENARIO, [0]).observe()).shape[1:])
         super().__init__(environments, seen, spaces.Discrete(np.prod(self._sizes)))
 
     def encode(self, seen: Observation) -> Any:
@@ -115,7 +115,7 @@ class Batched(VecEnv):
 
     def reset(self) -> Any:
         self._rounds += 1
-        self._paper = Paper(SCENARIO, Draws([self._seed], CPU, self._rounds).worlds(self.num_envs), record=False)
+        self._paper = CellsPaper(SCENARIO, Draws([self._seed], CPU, self._rounds).worlds(self.num_envs), record=False)
         return self.encode(self._paper.observe())
 
     def step_async(self, actions: Any) -> None:

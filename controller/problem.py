@@ -39,6 +39,9 @@ class Completion(Protocol):
     optional: Sequence[str]
     """The fields that may be left out."""
 
+    def fields_of(self, answer: Any) -> Columns:
+        """The fields that a policy's answer gives, each as a batch of one. Raises `ValueError` if it makes no sense."""
+
     def check(self, given: Columns, observation: Any, row: int) -> Columns:
         """Return one episode's fields in canonical form, or raise `ValueError` saying what is wrong with them."""
 
@@ -54,6 +57,8 @@ class Problem(Protocol):
     DEFAULT_LEARNER: str
     PAPER_LEARNER: str
     """The paper's own algorithm, which is the default on the `paper` engine."""
+    LEARNS_LIVE: bool
+    """Whether its learners can go on learning during a live run."""
     BASELINES: Sequence[str]
     """The rules whose figures are shown beside a run's."""
 
@@ -61,6 +66,12 @@ class Problem(Protocol):
 
     def rule(self, name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
         """A built-in policy for a batch of episodes. Row i behaves as it would alone with `seeds[i]`."""
+
+    def flatten(self, observation: Any, scenario: Scenario) -> Any:
+        """A batch of observations as the environments' vectors."""
+
+    def unflatten(self, action: Any, scenario: Scenario) -> Any:
+        """The decisions for a batch of the environments' actions. Raises `ValueError` for any outside their space."""
 
     def completion(self, scenario: Scenario, model: Model) -> Completion: ...
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.model import capacity
+from edgeledger.model.records import record
 from edgeledger.scenario.schema.scenario import Scenario
 
 MOST_OPEN_TASKS = 1000
@@ -25,18 +26,15 @@ _LEAST_SHARE = 0.3
 # In target times: how far back a cell measures its rate, and how soon after shedding its limit has doubled.
 _RATE_WINDOW, _WARY = 4.0, 8.0
 
-LIMITS = np.dtype(
-    [
-        ("most", "f8"),  # Open tasks, ever.
-        ("least_per_s", "f8"),  # The lowest rate that shedding assumes.
-        ("target_s", "f8"),  # The latency that shedding aims at.
-        ("slot_s", "f8"),
-        ("smoothing", "f8"),  # The weight of one slot in the measured rate.
-        ("wary_s", "f8"),
-        ("first_per_s", "f8"),  # Stands in for the measured rate at the start.
-        ("overloaded", "?"),  # Whether the mean load is known to be past capacity, so that shedding starts at once.
-    ],
-    align=True,
+LIMITS = record(
+    ("most", "f8"),  # Open tasks, ever.
+    ("least_per_s", "f8"),  # The lowest rate that shedding assumes.
+    ("target_s", "f8"),  # The latency that shedding aims at.
+    ("slot_s", "f8"),
+    ("smoothing", "f8"),  # The weight of one slot in the measured rate.
+    ("wary_s", "f8"),
+    ("first_per_s", "f8"),  # Stands in for the measured rate at the start.
+    ("overloaded", "?"),  # Whether the mean load is known to be past capacity, so that shedding starts at once.
 )
 LOAD = np.dtype([("final_per_s", "f8"), ("shed_s", "f8"), ("has_shed", "?"), ("started", "?")])
 """What a cell remembers: its measured rate, and when it last had to shed. All are zero at first."""

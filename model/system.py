@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.model.device_model import DeviceModel
+from edgeledger.model.records import record
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import delays_s
@@ -21,17 +22,15 @@ FIFO, SHARED, EDF, PRIORITY = range(len(DISCIPLINES))
 UNBOUNDED = 2**31 - 1
 """The buffer of a CPU that rejects nothing."""
 
-CPU = np.dtype(
-    [
-        ("speed_hz", "f8"),  # Of each core.
-        ("joules_per_cycle", "f8"),  # Beyond what the CPU draws when idle.
-        ("price_per_cycle", "f8"),
-        ("tokens_per_cycle", "f8"),  # What the chain pays for executing or verifying.
-        ("idle_w", "f8"),
-        ("cores", "i8"),
-        ("discipline", "i8"),  # An index into `DISCIPLINES`.
-        ("buffer", "i8"),  # Tasks that it holds at once, those that run included.
-    ]
+CPU = record(
+    ("speed_hz", "f8"),  # Of each core.
+    ("joules_per_cycle", "f8"),  # Beyond what the CPU draws when idle.
+    ("price_per_cycle", "f8"),
+    ("tokens_per_cycle", "f8"),  # What the chain pays for executing or verifying.
+    ("idle_w", "f8"),
+    ("cores", "i8"),
+    ("discipline", "i8"),  # An index into `DISCIPLINES`.
+    ("buffer", "i8"),  # Tasks that it holds at once, those that run included.
 )
 
 

@@ -3,18 +3,18 @@
 from edgeledger.model import admission
 from edgeledger.scenario.world import FAILED, REJECTED
 from edgeledger.twin import records
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import charge_deadline, close_task, open_task, settle
 from edgeledger.twin.queues import set_timer
 from edgeledger.twin.records import LATER, NEVER, NOBODY
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import ARISING_TIMER, State, own_timer
+from edgeledger.twin.state import ARISING_TIMER, TwinState, own_timer
 
 open_limit, note_rejection = compiled(admission.open_limit), compiled(admission.note_rejection)
 
 
 @compiled
-def set_limits(state: State, setup: Setup, now_s: float) -> None:
+def set_limits(state: TwinState, setup: Setup, now_s: float) -> None:
     """How many open tasks each cell holds in the coming slot."""
     for number in range(len(state.cells)):
         cell = state.cells[number]
@@ -26,7 +26,7 @@ def set_limits(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def next_arising_s(state: State, setup: Setup) -> float:
+def next_arising_s(state: TwinState, setup: Setup) -> float:
     """When the next task is offered: at its own instant if it leaves at once, and otherwise as its slot starts."""
     column = state.progress.next_task
     if column >= state.indices.shape[1] or state.indices[records.SLOT, column] == LATER:
@@ -36,7 +36,7 @@ def next_arising_s(state: State, setup: Setup) -> float:
 
 
 @compiled
-def offer(state: State, setup: Setup, now_s: float) -> None:
+def offer(state: TwinState, setup: Setup, now_s: float) -> None:
     """Add the tasks that are due to the list of new ones. A cell with too many open tasks rejects them instead."""
     numbers, indices, progress = state.numbers, state.indices, state.progress
     while next_arising_s(state, setup) <= now_s:
@@ -68,7 +68,7 @@ def offer(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def add_new(state: State, place: int) -> None:
+def add_new(state: TwinState, place: int) -> None:
     progress = state.progress
     state.tasks[place].next = NOBODY
     if progress.first_new == NOBODY:

@@ -9,13 +9,13 @@ from edgeledger.ledger import terms
 from edgeledger.model import pay, system
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, votes
-from edgeledger.twin.backend import compiled
 from edgeledger.twin.committee import can_lead, proposer_at, reaches_quorum, seat_by_stake
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.parts import delay, finalize
 from edgeledger.twin.queues import head_due_s, new_part, pop, push, set_timer, timer_s
 from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NOBODY
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import MEMPOOL, MOST_VERIFICATIONS, State, chain_timer, own_queue, verifying_queue
+from edgeledger.twin.state import MEMPOOL, MOST_VERIFICATIONS, TwinState, chain_timer, own_queue, verifying_queue
 
 first_timeout_s, backoff = compiled(terms.first_timeout_s), compiled(terms.backoff)
 unpadded_bits, borne_bits = compiled(terms.unpadded_bits), compiled(pay.borne_bits)
@@ -23,14 +23,14 @@ verification_cycles = compiled(system.verification_cycles)
 
 
 @compiled
-def timeout_s(state: State, setup: Setup) -> Any:
+def timeout_s(state: TwinState, setup: Setup) -> Any:
     """Of view 0."""
     crossing_s = setup.block_bits[state.chain.block_size] / setup.chain.slowest_link_bps
     return first_timeout_s(setup.chain.slack_s, crossing_s, setup.chain.longest_delay_s)
 
 
 @compiled
-def submit(state: State, setup: Setup, index: int, at_s: float) -> bool:
+def submit(state: TwinState, setup: Setup, index: int, at_s: float) -> bool:
     """A cell sends a record to the validators, or tries again later. True if it is now the mempool's first."""
     chain, cell = state.chain, setup.servers + state.tasks[state.parts[index].task].cell
     if state.progress.faults_in_force and not reaches_quorum(state, setup, cell, at_s, False):
@@ -41,7 +41,7 @@ def submit(state: State, setup: Setup, index: int, at_s: float) -> bool:
 
 
 @compiled
-def _change_pending(state: State) -> bool:
+def _change_pending(state: TwinState) -> bool:
     chain = state.chain
     pending = chain.pending_interval != chain.interval or chain.pending_block_size != chain.block_size
     for server in range(len(state.servers)):
@@ -50,7 +50,7 @@ def _change_pending(state: State) -> bool:
 
 
 @compiled
-def schedule(state: State, setup: Setup, now_s: float) -> None:
+def schedule(state: TwinState, setup: Setup, now_s: float) -> None:
     """Set the chain's timer: for the commit of the block in flight, for the next proposal, or for the view's alarm.
 
     The alarm can ring only once a fault has struck. Without one, the twin takes every view to be long enough.
@@ -81,7 +81,7 @@ def schedule(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def propose(state: State, setup: Setup, now_s: float) -> None:
+def propose(state: TwinState, setup: Setup, now_s: float) -> None:
     """Take the oldest records that fit. The proposer then verifies them."""
     chain, chain_terms, most_bits = state.chain, setup.chain, setup.block_bits[state.chain.block_size]
     capacity, index = setup.capacities[chain.block_size], state.queues[own_queue(setup, MEMPOOL)].head
@@ -106,7 +106,7 @@ def propose(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def _charged_bits(state: State, setup: Setup, records: int, offloaded_bits: float) -> float:
+def _charged_bits(state: TwinState, setup: Setup, records: int, offloaded_bits: float) -> float:
     chain = setup.chain
     if chain.padding:
         return float(setup.block_bits[state.chain.block_size])
@@ -116,7 +116,7 @@ def _charged_bits(state: State, setup: Setup, records: int, offloaded_bits: floa
 
 
 @compiled
-def receive(state: State, setup: Setup, server: int, now_s: float) -> int:
+def receive(state: TwinState, setup: Setup, server: int, now_s: float) -> int:
     """A validator takes the next proposal that has reached it. Returns its number, or NOBODY if it is passed over."""
     validator, taken = state.servers[server], NOBODY
     proposal = max(validator.next_proposal, state.chain.proposal - len(state.votes) + 1)
@@ -128,7 +128,7 @@ def receive(state: State, setup: Setup, server: int, now_s: float) -> int:
 
 
 @compiled
-def start_verifying(state: State, setup: Setup, server: int, proposal: int) -> bool:
+def start_verifying(state: TwinState, setup: Setup, server: int, proposal: int) -> bool:
     """Queue the job. False if it costs nothing, so that the validator is through with it already."""
     cycles, cpu = state.votes[votes.ring_row(proposal), server].cycles, state.cpus[server]
     if cycles and cpu.verifications < MOST_VERIFICATIONS:
@@ -140,7 +140,7 @@ def start_verifying(state: State, setup: Setup, server: int, proposal: int) -> b
 
 
 @compiled
-def verified(state: State, setup: Setup, server: int, proposal: int, now_s: float) -> None:
+def verified(state: TwinState, setup: Setup, server: int, proposal: int, now_s: float) -> None:
     """The validator prepares. A proposer does that by sending its block. A vote on an older one no longer matters."""
     chain = state.chain
     if proposal == chain.proposal:
@@ -151,7 +151,7 @@ def verified(state: State, setup: Setup, server: int, proposal: int, now_s: floa
 
 
 @compiled
-def commit(state: State, setup: Setup, now_s: float) -> None:
+def commit(state: TwinState, setup: Setup, now_s: float) -> None:
     """The proposer applies its block and sends it to the cells. A change that it carries is in force from here."""
     chain, servers, ring = state.chain, state.servers, state.chain.height % len(state.blocks)
     chain.height += 1
@@ -175,7 +175,7 @@ def commit(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def _finalize_records(state: State, setup: Setup, now_s: float) -> None:
+def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
     chain, interval_s = state.chain, setup.intervals_s[state.chain.interval]
     joules_per_bit, tokens_per_bit = _pay_verifiers(state, setup)
     unlisted = min(chain.unlisted_records, chain.in_flight)
@@ -203,7 +203,7 @@ def _finalize_records(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def _pay_verifiers(state: State, setup: Setup) -> tuple[float, float]:
+def _pay_verifiers(state: TwinState, setup: Setup) -> tuple[float, float]:
     """Add their tokens to their stakes. Returns the joules and tokens for each bit of the block (paper A)."""
     chain, cycles_per_bit, joules, tokens = state.chain, setup.chain.verify_cycles_per_bit, 0.0, 0.0
     slot = int(min(chain.proposed_s / setup.slot_s, len(state.link_bps) - 1)) if setup.splits else 0
@@ -218,7 +218,7 @@ def _pay_verifiers(state: State, setup: Setup) -> tuple[float, float]:
 
 
 @compiled
-def change_view(state: State, setup: Setup, now_s: float) -> None:
+def change_view(state: TwinState, setup: Setup, now_s: float) -> None:
     """The alarm rings. A block in flight is given up, and its records and its change wait for the next.
 
     A view's clock runs only once a quorum has reached it, so a long outage costs one view and not many.

@@ -1,15 +1,15 @@
 """Who validates and who proposes, as `ledger.rules` has it."""
 
 from edgeledger.twin import links
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NOBODY
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import State
+from edgeledger.twin.state import TwinState
 from edgeledger.twin.votes import quorum
 
 
 @compiled
-def seat_by_stake(state: State, setup: Setup) -> None:
+def seat_by_stake(state: TwinState, setup: Setup) -> None:
     """The edge servers with the largest stakes, which is what paper A's Eq 2 comes to once stakes are scaled."""
     servers = state.servers
     for index in range(len(servers)):
@@ -22,7 +22,7 @@ def seat_by_stake(state: State, setup: Setup) -> None:
 
 
 @compiled
-def proposer_at(state: State, setup: Setup, view: int) -> int:
+def proposer_at(state: TwinState, setup: Setup, view: int) -> int:
     """PBFT rotates over the validators. PoS draws their order by stake, without replacement."""
     servers, height, by_stake = state.servers, state.chain.height + 1, setup.chain.proposer_by_stake
     for index in range(len(servers)):
@@ -43,7 +43,7 @@ def proposer_at(state: State, setup: Setup, view: int) -> int:
 
 
 @compiled
-def reaches_quorum(state: State, setup: Setup, node: int, now_s: float, awake: bool) -> bool:
+def reaches_quorum(state: TwinState, setup: Setup, node: int, now_s: float, awake: bool) -> bool:
     """Whether no partition parts a node from a quorum of the validators, or of those that are `awake`."""
     reached = 0
     for server in range(setup.servers):
@@ -53,5 +53,5 @@ def reaches_quorum(state: State, setup: Setup, node: int, now_s: float, awake: b
 
 
 @compiled
-def can_lead(state: State, setup: Setup, server: int, now_s: float) -> bool:
+def can_lead(state: TwinState, setup: Setup, server: int, now_s: float) -> bool:
     return links.is_awake(state, server, now_s) and reaches_quorum(state, setup, server, now_s, True)

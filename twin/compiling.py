@@ -1,4 +1,7 @@
-"""Keeps Numba's cache of compiled code from outliving the source that went into it."""
+"""Marks the functions that Numba compiles, and keeps its cache from outliving the source that went into it.
+
+A kernel is a function of a row number and some arrays. It and all it calls allocate nothing.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -7,7 +10,10 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
+from numba.extending import register_jitable
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kernel = Callable[..., None]
 
 _ROOT = Path(__file__).resolve().parents[1]
 _COMPILED = (
@@ -15,6 +21,18 @@ _COMPILED = (
     "ledger/terms.py",
     *(f"model/{name}.py" for name in ("admission", "device_radio", "pay", "system", "timeouts")),
 )
+# Without Numba's runtime there is no reference counting, which would cost more than the model itself.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+
+
+def compiled(function: Function) -> Function:
+    """Make a function part of the kernels that call it."""
+    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+
+
+def compiled_apart(function: Function) -> Function:
+    """The same, but called and not copied into each caller. That compiles sooner, and suits what is seldom run."""
+    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
 
 
 def compiled_files() -> list[Path]:
@@ -22,7 +40,7 @@ def compiled_files() -> list[Path]:
     return sorted(file for pattern in _COMPILED for file in _ROOT.glob(pattern))
 
 
-def stamped(function: Function, kernel: Callable[..., None]) -> Function:
+def stamped(function: Function, kernel: Kernel) -> Function:
     """Numba watches only a function's own file, so the name that it is cached under gets a digest of all the others."""
     digest = sha256(_shared_digest() + Path(inspect.getfile(kernel)).read_bytes()).hexdigest()[:12]
     function.__qualname__ = f"{kernel.__name__}_{digest}"

@@ -8,11 +8,11 @@ from typing import Any
 
 from edgeledger.model import system
 from edgeledger.model.system import LOCAL, SHARED
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.queues import pop, push, remove, set_timer
 from edgeledger.twin.records import NEVER, NOBODY, Record
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import State, running_queue, verifying_queue, waiting_queue
+from edgeledger.twin.state import TwinState, running_queue, verifying_queue, waiting_queue
 
 queue_rank = compiled(system.queue_rank)
 
@@ -28,7 +28,7 @@ def terms_of(setup: Setup, cpu: int) -> Any:
 
 
 @compiled
-def catch_up(state: State, setup: Setup, number: int, now_s: float) -> None:
+def catch_up(state: TwinState, setup: Setup, number: int, now_s: float) -> None:
     """Count the work done since the CPU's last event."""
     cpu, jobs = state.cpus[number], state.queues[running_queue(setup, number)].length
     if jobs:
@@ -38,7 +38,7 @@ def catch_up(state: State, setup: Setup, number: int, now_s: float) -> None:
 
 
 @compiled
-def reschedule(state: State, setup: Setup, number: int) -> None:
+def reschedule(state: TwinState, setup: Setup, number: int) -> None:
     """Start what there is room for, and set the timer. The CPU must have caught up."""
     cpu, terms, running = state.cpus[number], terms_of(setup, number), state.queues[running_queue(setup, number)]
     if not running.length:
@@ -63,13 +63,13 @@ def reschedule(state: State, setup: Setup, number: int) -> None:
 
 
 @compiled
-def has_free_core(state: State, setup: Setup, number: int) -> bool:
+def has_free_core(state: TwinState, setup: Setup, number: int) -> bool:
     terms = terms_of(setup, number)
     return bool(state.queues[running_queue(setup, number)].length < terms.cores or terms.discipline == SHARED)
 
 
 @compiled
-def queue_part(state: State, setup: Setup, number: int, index: int) -> None:
+def queue_part(state: TwinState, setup: Setup, number: int, index: int) -> None:
     """Put a task's part in line. It starts at the next `reschedule`, if a core is free."""
     cpu, part = state.cpus[number], state.parts[index]
     task = state.tasks[part.task]
@@ -82,7 +82,7 @@ def queue_part(state: State, setup: Setup, number: int, index: int) -> None:
 
 
 @compiled
-def end_job(state: State, setup: Setup, number: int, now_s: float) -> Any:
+def end_job(state: TwinState, setup: Setup, number: int, now_s: float) -> Any:
     """The job that the CPU's timer was set for. `reschedule` must follow."""
     cpu = state.cpus[number]
     catch_up(state, setup, number, now_s)
@@ -97,7 +97,7 @@ def end_job(state: State, setup: Setup, number: int, now_s: float) -> Any:
 
 
 @compiled
-def withdraw(state: State, setup: Setup, number: int, index: int, now_s: float) -> float:
+def withdraw(state: TwinState, setup: Setup, number: int, index: int, now_s: float) -> float:
     """Take a job off the CPU, and return the cycles that it has had. `reschedule` must follow."""
     cpu, job, done = state.cpus[number], state.parts[index], 0.0
     catch_up(state, setup, number, now_s)
@@ -119,7 +119,7 @@ def cycles_left(cpu: Record, job: Record) -> Any:
 
 
 @compiled
-def backlog(state: State, setup: Setup, number: int, now_s: float) -> tuple[float, float]:
+def backlog(state: TwinState, setup: Setup, number: int, now_s: float) -> tuple[float, float]:
     """The cycles left of all the tasks here, and of the one that has run longest."""
     cpu, index = state.cpus[number], state.queues[running_queue(setup, number)].head
     catch_up(state, setup, number, now_s)

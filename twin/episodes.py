@@ -17,7 +17,7 @@ from edgeledger.twin import records, slots
 from edgeledger.twin.backend import backend_of
 from edgeledger.twin.records import LATER
 from edgeledger.twin.setup import setup_of
-from edgeledger.twin.state import Sizes, State, empty_state
+from edgeledger.twin.state import Sizes, TwinState, empty_state
 
 _DRAWN_NUMBERS = {
     "created_s": records.CREATED_S,
@@ -80,7 +80,7 @@ class Episodes:
             block_size=np.zeros(rows, np.int64),
             splits=np.zeros((rows, 1, 1)),
         )
-        self.state = State._make(map(self.backend.place, self._first_state(worlds, seeds)))
+        self.state = TwinState._make(map(self.backend.place, self._first_state(worlds, seeds)))
         self.views = slots.Views._make(map(self.backend.place, views))
         self.no_decisions = slots.Decisions._make(map(self.backend.place, no_decisions))
         """To fill in the fields that a problem does not have."""
@@ -105,9 +105,11 @@ class Episodes:
             raw = self.backend.raw(placed).reshape(len(sources), -1)
             raw[...] = raw[sources]
 
-    def fetched(self) -> tuple[State, slots.Views]:
+    def fetched(self) -> tuple[TwinState, slots.Views]:
         """On the host."""
-        return State._make(map(self.backend.fetch, self.state)), slots.Views._make(map(self.backend.fetch, self.views))
+        return TwinState._make(map(self.backend.fetch, self.state)), slots.Views._make(
+            map(self.backend.fetch, self.views)
+        )
 
     def task_columns(self, numbers: NDArray[Any], indices: NDArray[Any]) -> Columns:
         """From [rows, tasks] slices of the state. The columns are views of them."""
@@ -129,18 +131,18 @@ class Episodes:
             columns["local"] = (indices[records.SERVER] < 0) & (indices[records.PARTS] > 0)
         return columns | {"price": numbers[records.PRICE]}
 
-    def played_tasks(self, state: State, row: int) -> Columns:
+    def played_tasks(self, state: TwinState, row: int) -> Columns:
         """Of one drained episode. Tasks of slots that were not played are left out."""
         count = np.searchsorted(self.slots_of(state, row), np.int32(self.slot))
         columns = self.task_columns(state.numbers[row, :, :count], state.indices[row, :, :count])
         return {"task_id": np.arange(count), **columns}
 
-    def slots_of(self, state: State, row: int) -> NDArray[np.int32]:
+    def slots_of(self, state: TwinState, row: int) -> NDArray[np.int32]:
         """The slot in which each of an episode's tasks leaves its source."""
         column: NDArray[np.int32] = state.indices[row, records.SLOT]
         return column
 
-    def block_columns(self, state: State, row: int) -> Columns:
+    def block_columns(self, state: TwinState, row: int) -> Columns:
         height, ledger = state.chain["height"][row], self.scenario.ledger
         blocks = state.blocks[row, :height]
         return {
@@ -163,7 +165,7 @@ class Episodes:
         view(progress, "first_new")[...] = records.NOBODY
         view(progress, "end_s")[...] = self.slot * self.scenario.slot + self.scenario.drain
 
-    def _first_state(self, worlds: list[World], seeds: Sequence[int]) -> State:
+    def _first_state(self, worlds: list[World], seeds: Sequence[int]) -> TwinState:
         scenario, setup, tracks_m = self.scenario, self.setup, worlds[0].tracks_m
         tasks = max(len(world.slot) for world in worlds)
         sizes = Sizes(

@@ -8,7 +8,7 @@ from edgeledger.model.timeouts import REPORT_WAIT
 from edgeledger.twin import chain as ledger
 from edgeledger.twin import cpus, faults, links, parts
 from edgeledger.twin.arrivals import offer
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import close_task
 from edgeledger.twin.queues import free_part, head_due_s, pop, set_timer
 from edgeledger.twin.records import EXECUTED, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING
@@ -19,7 +19,7 @@ from edgeledger.twin.state import (
     FAULT_TIMER,
     OUTBOX,
     PROBE_TIMER,
-    State,
+    TwinState,
     chain_timer,
     own_queue,
     own_timer,
@@ -29,7 +29,7 @@ decision_wait_s = compiled(timeouts.decision_wait_s)
 
 
 @compiled
-def hear_reports(state: State, setup: Setup, now_s: float) -> float:
+def hear_reports(state: TwinState, setup: Setup, now_s: float) -> float:
     """Note who is silent at a slot's start. Returns when the controller stops waiting for reports.
 
     It waits in vain for a node that was heard in the last slot and whose stream is still open.
@@ -45,7 +45,7 @@ def hear_reports(state: State, setup: Setup, now_s: float) -> float:
 
 
 @compiled
-def deliver_decision(state: State, setup: Setup, decided_s: float) -> None:
+def deliver_decision(state: TwinState, setup: Setup, decided_s: float) -> None:
     """Work out when each cell has the decision that is made then, and when it sends its tasks. NEVER is no decision."""
     controller, now_s = len(state.nodes) - 1, state.progress.slot * setup.slot_s
     for number in range(len(state.cells)):
@@ -59,7 +59,7 @@ def deliver_decision(state: State, setup: Setup, decided_s: float) -> None:
 
 @compiled
 def play(
-    state: State, setup: Setup, validators: Any, interval: int, block_size: int, decided_s: float, until_s: float
+    state: TwinState, setup: Setup, validators: Any, interval: int, block_size: int, decided_s: float, until_s: float
 ) -> None:
     """Send the new tasks, ask for these ledger settings if a decision is made, and play on until `until_s`."""
     chain, now_s = state.chain, state.progress.slot * setup.slot_s
@@ -74,7 +74,7 @@ def play(
 
 
 @compiled
-def advance(state: State, setup: Setup, now_s: float, until_s: float) -> None:
+def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> None:
     """Handle every event before `until_s`.
 
     An event only notes which part moves on, which server verifies and which CPU must be rescheduled. The steps
@@ -142,7 +142,7 @@ def advance(state: State, setup: Setup, now_s: float, until_s: float) -> None:
 
 
 @compiled
-def _send_new(state: State, setup: Setup, now_s: float) -> None:
+def _send_new(state: TwinState, setup: Setup, now_s: float) -> None:
     progress = state.progress
     while progress.first_new != NOBODY or state.queues[own_queue(setup, OUTBOX)].length:
         if state.queues[own_queue(setup, OUTBOX)].length:
@@ -158,7 +158,7 @@ def _send_new(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def _go_to_cpu(state: State, setup: Setup, index: int, stage: int, now_s: float) -> int:
+def _go_to_cpu(state: TwinState, setup: Setup, index: int, stage: int, now_s: float) -> int:
     """Returns a CPU that has a core free for the part, or NOBODY."""
     if stage == UPLOADING:
         cpu = parts.arrive(state, setup, index, now_s)
@@ -171,7 +171,7 @@ def _go_to_cpu(state: State, setup: Setup, index: int, stage: int, now_s: float)
 
 
 @compiled
-def _go_to_chain(state: State, setup: Setup, index: int, stage: int, now_s: float) -> bool:
+def _go_to_chain(state: TwinState, setup: Setup, index: int, stage: int, now_s: float) -> bool:
     """True if the chain has news."""
     back_s = now_s if stage == EXECUTED else parts.return_result(state, setup, index, now_s)
     if math.isnan(back_s):

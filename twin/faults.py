@@ -3,7 +3,7 @@
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import PROBES_UNANSWERED
 from edgeledger.twin import cpus, links, parts
-from edgeledger.twin.backend import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.queues import free_part, head_due_s, remove, set_timer, timer_s
 from edgeledger.twin.records import AT_SERVER, LOST, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING, Record
 from edgeledger.twin.setup import Setup
@@ -13,7 +13,7 @@ from edgeledger.twin.state import (
     FAULT_TIMER,
     MEMPOOL,
     PROBE_TIMER,
-    State,
+    TwinState,
     chain_timer,
     own_queue,
     own_timer,
@@ -21,7 +21,7 @@ from edgeledger.twin.state import (
 
 
 @compiled_apart
-def take_back(state: State, setup: Setup, index: int, now_s: float) -> None:
+def take_back(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """Take a part out of whatever holds it. Its task is charged for as much of the upload or the work as was done."""
     part = state.parts[index]
     task, queue = state.tasks[part.task], part.queue
@@ -45,7 +45,7 @@ def _is_away(part: Record) -> bool:
 
 
 @compiled
-def _retry(state: State, setup: Setup, index: int, now_s: float) -> None:
+def _retry(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """A part whose upload has yet to start is diverted only then, and that is no attempt."""
     part = state.parts[index]
     take_back(state, setup, index, now_s)
@@ -54,7 +54,7 @@ def _retry(state: State, setup: Setup, index: int, now_s: float) -> None:
 
 
 @compiled_apart
-def strike(state: State, setup: Setup, now_s: float) -> None:
+def strike(state: TwinState, setup: Setup, now_s: float) -> None:
     progress = state.progress
     change = setup.changes[progress.next_fault]
     progress.next_fault += 1
@@ -83,7 +83,7 @@ def strike(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def _kill_server(state: State, setup: Setup, server: int, now_s: float) -> None:
+def _kill_server(state: TwinState, setup: Setup, server: int, now_s: float) -> None:
     """It loses its jobs and its votes. Cells see their streams break, and try elsewhere at once."""
     for index in range(state.progress.parts_used):
         part = state.parts[index]
@@ -101,7 +101,7 @@ def _kill_server(state: State, setup: Setup, server: int, now_s: float) -> None:
 
 
 @compiled_apart
-def fail_open_tasks(state: State, setup: Setup, cell: int, now_s: float) -> None:
+def fail_open_tasks(state: TwinState, setup: Setup, cell: int, now_s: float) -> None:
     """Those of one cell, or with NOBODY of all. A record that was submitted may still reach the chain."""
     for releasing in (False, True):  # All the work is accounted for before any task is settled.
         for index in range(state.progress.parts_used):
@@ -121,7 +121,7 @@ def fail_open_tasks(state: State, setup: Setup, cell: int, now_s: float) -> None
 
 
 @compiled_apart
-def probe(state: State, setup: Setup, now_s: float) -> None:
+def probe(state: TwinState, setup: Setup, now_s: float) -> None:
     """Each cell asks each server about overdue orders, as `node.courier` does. Here all cells ask at the same time."""
     waiting = state.progress.faults_in_force > 0
     for index in range(state.progress.parts_used):

@@ -1,23 +1,24 @@
 """The kernels that rebuild an episode from an observation and play candidate decisions forward from it.
 
-Their clock starts at 0 with the observed slot. A thread works through its share of the jobs in one row of a `State`.
+Their clock starts at 0 with the observed slot. A thread plays its share of the jobs in one row of a `TwinState`.
 """
 
 from typing import Any, NamedTuple
 
+from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL, SHARED
 from edgeledger.twin import cpus, events, records, votes
 from edgeledger.twin.arrivals import add_new, next_arising_s, offer
-from edgeledger.twin.backend import compiled
 from edgeledger.twin.chain import verification_cycles
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import charge_deadline, open_task
 from edgeledger.twin.parts import channel_of
 from edgeledger.twin.placement import Placing, choose_earliest_finish
 from edgeledger.twin.queues import head_due_s, new_part, push, set_timer
-from edgeledger.twin.records import AS_SOURCE, AT_SERVER, EXECUTED, LATER, NEVER, NEW, NOBODY, UNUSED, UPLOADING, record
+from edgeledger.twin.records import AS_SOURCE, AT_SERVER, EXECUTED, LATER, NEVER, NEW, NOBODY, UNUSED, UPLOADING
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.slots import Decisions, measure, place_tasks
-from edgeledger.twin.state import ARISING_TIMER, MEMPOOL, State, clear, episode, own_queue, own_timer, waiting_queue
+from edgeledger.twin.state import ARISING_TIMER, MEMPOOL, TwinState, clear, episode, own_queue, own_timer, waiting_queue
 
 FORECAST_RECORD = record(("reward", "f8"), ("wait_s", "f8"), ("settled_s", "f8"))
 
@@ -37,7 +38,7 @@ class Futures(NamedTuple):
     """Sampled worlds whose slot 0 stands for the observed slot."""
 
     numbers: Any
-    """The tasks that arise until `arrival_slots` more slots have passed, as in a `State`, and a column of padding."""
+    """The tasks that arise until `arrival_slots` more slots have passed, as in a `TwinState`, and one of padding."""
     indices: Any
     link_bps: Any
     arrival_slots: int
@@ -55,7 +56,7 @@ class Outputs(NamedTuple):
 @compiled
 def forecast(
     row: int,
-    states: State,
+    states: TwinState,
     setup: Setup,
     placing: Placing,
     seen: Seen,
@@ -97,7 +98,14 @@ def forecast(
 
 @compiled
 def earliest_finish(
-    row: int, states: State, setup: Setup, placing: Placing, seen: Seen, futures: Futures, server: Any, task_server: Any
+    row: int,
+    states: TwinState,
+    setup: Setup,
+    placing: Placing,
+    seen: Seen,
+    futures: Futures,
+    server: Any,
+    task_server: Any,
 ) -> None:
     state = episode(states, row)
     for one in range(row, len(server), len(states.chain)):
@@ -112,7 +120,7 @@ def earliest_finish(
 
 
 @compiled
-def _note_loads(state: State, setup: Setup, upload_s: Any, new_cycles: Any) -> None:
+def _note_loads(state: TwinState, setup: Setup, upload_s: Any, new_cycles: Any) -> None:
     for cell in range(len(upload_s)):
         upload_s[cell] = 0.0
     for server in range(len(new_cycles)):
@@ -128,7 +136,7 @@ def _note_loads(state: State, setup: Setup, upload_s: Any, new_cycles: Any) -> N
 
 
 @compiled
-def _restore(state: State, setup: Setup, seen: Seen, one: int, futures: Futures, future: int) -> None:
+def _restore(state: TwinState, setup: Setup, seen: Seen, one: int, futures: Futures, future: int) -> None:
     """Rebuild observation `one`. Its `end_s` is the time past which none of its tasks can earn or cost anything."""
     clear(state, setup)
     state.rewards[0, 0], state.progress.salt = 0.0, future
@@ -162,7 +170,7 @@ def _restore(state: State, setup: Setup, seen: Seen, one: int, futures: Futures,
 
 
 @compiled
-def _restore_links(state: State, setup: Setup, seen: Seen, one: int, sampled_bps: Any) -> None:
+def _restore_links(state: TwinState, setup: Setup, seen: Seen, one: int, sampled_bps: Any) -> None:
     """The Markov chain treats all rates the same, so two can be relabelled to make any sample start at today's."""
     for server in range(setup.servers):
         for other in range(setup.servers):
@@ -176,7 +184,7 @@ def _restore_links(state: State, setup: Setup, seen: Seen, one: int, sampled_bps
 
 
 @compiled
-def _restore_chain(state: State, setup: Setup, seen: Seen, one: int) -> None:
+def _restore_chain(state: TwinState, setup: Setup, seen: Seen, one: int) -> None:
     """A server whose link is still busy awaits the latest proposal, and every other validator has prepared it."""
     chain, was = state.chain, seen.chain[one]
     chain.height, chain.proposer, chain.in_flight = was.height, was.proposer, was.in_flight
@@ -207,7 +215,7 @@ def _restore_chain(state: State, setup: Setup, seen: Seen, one: int) -> None:
 
 
 @compiled
-def _restore_tasks(state: State, setup: Setup, table: Any) -> float:
+def _restore_tasks(state: TwinState, setup: Setup, table: Any) -> float:
     """Queues refill oldest first, and end when the observation says. Returns when the last task stops mattering."""
     end_s = 0.0
     for number in range(len(table)):
@@ -243,7 +251,7 @@ def _restore_tasks(state: State, setup: Setup, table: Any) -> float:
 
 
 @compiled
-def _restore_part(state: State, setup: Setup, place: int, server: int, stage: int) -> None:
+def _restore_part(state: TwinState, setup: Setup, place: int, server: int, stage: int) -> None:
     task = state.tasks[place]
     index = new_part(state, place, server, task.bits, task.cycles)
     part, task.server, task.main_part, task.parts, task.parts_left = state.parts[index], server, index, 1, 1
@@ -262,7 +270,7 @@ def _restore_part(state: State, setup: Setup, place: int, server: int, stage: in
 
 
 @compiled
-def _fit_to_backlog(state: State, setup: Setup, number: int) -> None:
+def _fit_to_backlog(state: TwinState, setup: Setup, number: int) -> None:
     """Make a CPU's cycles those that were observed: older, unlisted work goes first, and running jobs are part done."""
     cpu, terms, waiting = state.cpus[number], cpus.terms_of(setup, number), waiting_queue(setup, number)
     if number < setup.servers:

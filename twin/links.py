@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from edgeledger.twin.backend import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.setup import LOSE, PARTITION, SLOW_LINK, Setup
-from edgeledger.twin.state import State
+from edgeledger.twin.state import TwinState
 
 
 @compiled
@@ -47,7 +47,7 @@ def slowdown(setup: Setup, one: int, other: int, at_s: float) -> float:
 
 
 @compiled
-def gets_through(state: State, setup: Setup, one: int, other: int, at_s: float) -> bool:
+def gets_through(state: TwinState, setup: Setup, one: int, other: int, at_s: float) -> bool:
     """For one message that is sent then."""
     odds = chance(setup, one, other, at_s)
     if odds == 1:
@@ -57,5 +57,5 @@ def gets_through(state: State, setup: Setup, one: int, other: int, at_s: float) 
 
 
 @compiled
-def is_awake(state: State, node: int, at_s: float) -> bool:
+def is_awake(state: TwinState, node: int, at_s: float) -> bool:
     return bool(not state.nodes[node].dead and state.nodes[node].paused_until_s <= at_s)

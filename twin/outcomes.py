@@ -6,10 +6,10 @@ from typing import Any
 from edgeledger.model import pay
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED
 from edgeledger.twin import records
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import AS_SOURCE, NEVER, NOBODY, Record
 from edgeledger.twin.setup import DEADLINE, PAPER_A, PAPER_B, Setup
-from edgeledger.twin.state import State
+from edgeledger.twin.state import TwinState
 
 deadline_pay, paper_a_pay = compiled(pay.deadline_pay), compiled(pay.paper_a_pay)
 # Paper A's deadlines fall on a slot's end, and a task that misses one is charged in the slot that ends there.
@@ -18,7 +18,7 @@ _JUST_BEFORE_S = 1e-9
 
 @compiled
 def open_task(
-    state: State,
+    state: TwinState,
     setup: Setup,
     source: int,
     task_class: int,
@@ -54,20 +54,20 @@ def open_task(
 
 
 @compiled
-def credit(state: State, setup: Setup, task: Record, at_s: float, amount: float) -> None:
+def credit(state: TwinState, setup: Setup, task: Record, at_s: float, amount: float) -> None:
     slot = max(at_s / setup.slot_s, state.progress.slot)
     state.rewards[int(min(slot, len(state.rewards) - 1)), task.source if setup.splits else 0] += amount
 
 
 @compiled
-def charge_deadline(state: State, setup: Setup, task: Record, sign: float) -> None:
+def charge_deadline(state: TwinState, setup: Setup, task: Record, sign: float) -> None:
     """A task is charged in advance in its deadline's slot, and refunded if it settles before: none needs a timer."""
     at_s = task.created_s + task.deadline_s - _JUST_BEFORE_S * (setup.reward.objective == PAPER_A)
     credit(state, setup, task, at_s, -sign * setup.reward.penalty * task.worth)
 
 
 @compiled
-def settle(state: State, setup: Setup, task: Record, outcome: int, at_s: float, limit_s: float) -> None:
+def settle(state: TwinState, setup: Setup, task: Record, outcome: int, at_s: float, limit_s: float) -> None:
     """Give a task its outcome, and pay as `model.reward` does. `limit_s` is that of paper B, Eq 13."""
     terms, age_s, progress = setup.reward, at_s - task.created_s, state.progress
     task.settled = True
@@ -101,7 +101,7 @@ def settle(state: State, setup: Setup, task: Record, outcome: int, at_s: float, 
 
 
 @compiled
-def _write_results(state: State, task: Record, outcome: int, age_s: float, reward: float) -> None:
+def _write_results(state: TwinState, task: Record, outcome: int, age_s: float, reward: float) -> None:
     numbers, indices, column, final = state.numbers, state.indices, task.id, outcome <= LATE
     numbers[records.DISPATCH_S, column] = task.sent_s - task.created_s
     numbers[records.UPLOAD_S, column] = task.arrived_s - task.sent_s
@@ -120,7 +120,7 @@ def _write_results(state: State, task: Record, outcome: int, age_s: float, rewar
 
 
 @compiled
-def close_task(state: State, place: int) -> None:
+def close_task(state: TwinState, place: int) -> None:
     """Free the record of a task that is settled and has no parts left."""
     task = state.tasks[place]
     cell = state.cells[task.cell]

@@ -8,7 +8,7 @@ from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED
 from edgeledger.twin import cpus, links
-from edgeledger.twin.backend import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.outcomes import close_task, settle
 from edgeledger.twin.queues import free_part, head_due_s, new_part, push, set_timer
 from edgeledger.twin.records import (
@@ -23,7 +23,7 @@ from edgeledger.twin.records import (
     Record,
 )
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import DELAYED, DELAYED_TIMER, OUTBOX, State, own_queue, own_timer
+from edgeledger.twin.state import DELAYED, DELAYED_TIMER, OUTBOX, TwinState, own_queue, own_timer
 
 REFUSED = -2
 """In place of a CPU: its buffer was full."""
@@ -35,7 +35,7 @@ upload_s = compiled_apart(device_radio.upload_s)
 
 
 @compiled
-def dispatch(state: State, setup: Setup, place: int) -> None:
+def dispatch(state: TwinState, setup: Setup, place: int) -> None:
     """Turn a new task into parts under the decision that its cell has, and put them in the outbox."""
     task = state.tasks[place]
     cell, source = state.cells[task.cell], state.sources[task.source]
@@ -51,7 +51,7 @@ def dispatch(state: State, setup: Setup, place: int) -> None:
 
 
 @compiled
-def _split(state: State, setup: Setup, place: int, decision: Any) -> None:
+def _split(state: TwinState, setup: Setup, place: int, decision: Any) -> None:
     """A task with a part that cannot be uploaded gets no parts at all."""
     task, servers = state.tasks[place], setup.servers
     place_m, powers_w = position_m(setup.radio, state.tracks_m[task.source], task.created_s), decision[servers + 1 :]
@@ -75,7 +75,7 @@ def _split(state: State, setup: Setup, place: int, decision: Any) -> None:
 
 
 @compiled
-def _add_part(state: State, setup: Setup, place: int, server: int, share: float) -> Any:
+def _add_part(state: TwinState, setup: Setup, place: int, server: int, share: float) -> Any:
     task = state.tasks[place]
     index = new_part(state, place, server, share * task.bits, share * task.cycles)
     state.parts[index].stage, state.parts[index].launched_s = UPLOADING, task.sent_s
@@ -92,7 +92,7 @@ def channel_of(setup: Setup, source: int, server: int) -> int:
 
 
 @compiled
-def send(state: State, setup: Setup, index: int) -> None:
+def send(state: TwinState, setup: Setup, index: int) -> None:
     """Put a part on its channel, no earlier than its `launched_s`. If need be, it goes to the nearest other server."""
     part = state.parts[index]
     task, now_s, again = state.tasks[part.task], part.launched_s, part.stage == RESENDING
@@ -131,13 +131,13 @@ def send(state: State, setup: Setup, index: int) -> None:
 
 
 @compiled
-def _can_use(state: State, setup: Setup, cell: int, server: int) -> bool:
+def _can_use(state: TwinState, setup: Setup, cell: int, server: int) -> bool:
     silent = setup.has_faults and state.probes[cell, server].unanswered >= PROBES_UNANSWERED
     return not (state.nodes[server].dead or silent)
 
 
 @compiled
-def _nearest_other(state: State, setup: Setup, task: Record, last: int, now_s: float) -> int:
+def _nearest_other(state: TwinState, setup: Setup, task: Record, last: int, now_s: float) -> int:
     """The usable server with the best link. The one that was tried last is taken only for want of another."""
     best, best_bps = NOBODY, -1.0
     for server in range(setup.servers):
@@ -154,7 +154,7 @@ def _nearest_other(state: State, setup: Setup, task: Record, last: int, now_s: f
 
 
 @compiled
-def delay(state: State, setup: Setup, index: int, stage: int, until_s: float) -> None:
+def delay(state: TwinState, setup: Setup, index: int, stage: int, until_s: float) -> None:
     """Set a part aside. Then it goes on from that stage."""
     state.parts[index].stage = stage
     push(state, own_queue(setup, DELAYED), index, until_s)
@@ -162,7 +162,7 @@ def delay(state: State, setup: Setup, index: int, stage: int, until_s: float) ->
 
 
 @compiled
-def resend(state: State, setup: Setup, index: int, now_s: float) -> bool:
+def resend(state: TwinState, setup: Setup, index: int, now_s: float) -> bool:
     """False if the part has had all its attempts."""
     part = state.parts[index]
     if part.attempt >= MAX_ATTEMPTS:
@@ -173,7 +173,7 @@ def resend(state: State, setup: Setup, index: int, now_s: float) -> bool:
 
 
 @compiled
-def _held_up(state: State, setup: Setup, index: int, stage: int, sent_s: float, now_s: float) -> bool:
+def _held_up(state: TwinState, setup: Setup, index: int, stage: int, sent_s: float, now_s: float) -> bool:
     """Whether a fault keeps a part's order or result from getting between its cell and its server for now."""
     part = state.parts[index]
     cell = setup.servers + state.tasks[part.task].cell
@@ -189,7 +189,7 @@ def _held_up(state: State, setup: Setup, index: int, stage: int, sent_s: float, 
 
 
 @compiled
-def arrive(state: State, setup: Setup, index: int, now_s: float) -> int:
+def arrive(state: TwinState, setup: Setup, index: int, now_s: float) -> int:
     """Returns the CPU that took the part, or NOBODY if it is held up, or `REFUSED`."""
     part = state.parts[index]
     if setup.has_faults and _held_up(state, setup, index, UPLOADING, part.launched_s, now_s):
@@ -210,7 +210,7 @@ def spend(setup: Setup, task: Record, cpu: int, cycles: float) -> None:
 
 
 @compiled
-def return_result(state: State, setup: Setup, index: int, now_s: float) -> float:
+def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> float:
     """When the part's cell has its result, or NaN if that is held up. Results share a channel as uploads do."""
     part = state.parts[index]
     task = state.tasks[part.task]
@@ -230,7 +230,7 @@ def return_result(state: State, setup: Setup, index: int, now_s: float) -> float
 
 
 @compiled
-def finalize(state: State, setup: Setup, index: int, at_s: float, limit_s: float) -> None:
+def finalize(state: TwinState, setup: Setup, index: int, at_s: float, limit_s: float) -> None:
     """The part is final at its cell then. Its task is final when its last part is."""
     part = state.parts[index]
     task = state.tasks[part.task]
@@ -244,7 +244,7 @@ def finalize(state: State, setup: Setup, index: int, at_s: float, limit_s: float
 
 
 @compiled
-def lose(state: State, setup: Setup, index: int, refused: bool, now_s: float) -> None:
+def lose(state: TwinState, setup: Setup, index: int, refused: bool, now_s: float) -> None:
     """A full buffer has refused the part, or it has had all its attempts."""
     part = state.parts[index]
     task = state.tasks[part.task]
@@ -263,13 +263,13 @@ def note_unfinished(task: Record, part: Record) -> None:
 
 
 @compiled
-def fail(state: State, setup: Setup, task: Record, now_s: float) -> None:
+def fail(state: TwinState, setup: Setup, task: Record, now_s: float) -> None:
     if not task.settled:
         settle(state, setup, task, FAILED, now_s, 0.0)
 
 
 @compiled
-def release(state: State, index: int) -> None:
+def release(state: TwinState, index: int) -> None:
     place = state.parts[index].task
     free_part(state, index)
     state.tasks[place].parts_left -= 1

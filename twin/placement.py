@@ -6,11 +6,11 @@ While it works, a server's `scratch` holds the cycles that are bound for it, and
 from typing import Any, NamedTuple
 
 from edgeledger.model.system import LOCAL
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.parts import channel_of
 from edgeledger.twin.records import NEVER, NOBODY, Record
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import State
+from edgeledger.twin.state import TwinState
 
 BATCH, PER_CELL, PER_TASK = range(3)
 _PLACED = -2
@@ -32,7 +32,7 @@ class Placing(NamedTuple):
 
 
 @compiled
-def choose_earliest_finish(state: State, setup: Setup, placing: Placing) -> None:
+def choose_earliest_finish(state: TwinState, setup: Setup, placing: Placing) -> None:
     """Set each source's `choice`, and under `PER_TASK` each new task's `server`. The state must have been measured."""
     sources, servers = state.sources, state.servers
     for server in range(len(servers)):
@@ -67,7 +67,7 @@ def _wait_s(server: Record, cores: int) -> Any:
 
 
 @compiled
-def _place_cells(state: State, setup: Setup, placing: Placing, first: int, stop: int) -> None:
+def _place_cells(state: TwinState, setup: Setup, placing: Placing, first: int, stop: int) -> None:
     """Send these cells' tasks to the one live server that would finish them first, or keep them in the cells."""
     tasks, cycles, best, best_s = 0, 0.0, 0, NEVER
     for cell in range(first, stop):
@@ -103,7 +103,7 @@ def _place_cells(state: State, setup: Setup, placing: Placing, first: int, stop:
 
 
 @compiled
-def _place_each_task(state: State, setup: Setup, placing: Placing) -> None:
+def _place_each_task(state: TwinState, setup: Setup, placing: Placing) -> None:
     """In the order in which the radios come to them. This uses up the sources' counts and adds to their backlogs."""
     sources, left = state.sources, 0
     for cell in range(len(sources)):
@@ -124,7 +124,7 @@ def _place_each_task(state: State, setup: Setup, placing: Placing) -> None:
 
 
 @compiled
-def _place_task(state: State, setup: Setup, placing: Placing, task: Record, followers: float) -> int:
+def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record, followers: float) -> int:
     """Where it would be done first, counting what it would hold up. `followers` tasks may come after it to a server."""
     source, best, best_s, best_start_s = state.sources[task.cell], 0, NEVER, 0.0
     for number in range(len(state.servers)):

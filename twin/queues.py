@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NEVER, NOBODY, UNUSED
-from edgeledger.twin.state import State
+from edgeledger.twin.state import TwinState
 
 
 @compiled
@@ -26,7 +26,7 @@ def timer_s(timers: Any, event: int) -> Any:
 
 
 @compiled
-def push(state: State, number: int, index: int, due_s: float) -> None:
+def push(state: TwinState, number: int, index: int, due_s: float) -> None:
     """Insert a part in order of `due_s`, behind its equals. Its place is nearly always the tail, so start there."""
     parts, queue = state.parts, state.queues[number]
     before, after = queue.tail, NOBODY
@@ -46,7 +46,7 @@ def push(state: State, number: int, index: int, due_s: float) -> None:
 
 
 @compiled
-def pop(state: State, number: int) -> Any:
+def pop(state: TwinState, number: int) -> Any:
     queue = state.queues[number]
     index = queue.head
     queue.head = state.parts[index].after
@@ -60,7 +60,7 @@ def pop(state: State, number: int) -> Any:
 
 
 @compiled
-def remove(state: State, index: int) -> None:
+def remove(state: TwinState, index: int) -> None:
     """Take a part out of its queue, wherever it stands."""
     part = state.parts[index]
     queue = state.queues[part.queue]
@@ -77,13 +77,13 @@ def remove(state: State, index: int) -> None:
 
 
 @compiled
-def head_due_s(state: State, number: int) -> Any:
+def head_due_s(state: TwinState, number: int) -> Any:
     head = state.queues[number].head
     return NEVER if head == NOBODY else state.parts[head].due_s
 
 
 @compiled
-def new_part(state: State, task: int, server: int, bits: float, cycles: float) -> Any:
+def new_part(state: TwinState, task: int, server: int, bits: float, cycles: float) -> Any:
     progress = state.progress
     index = progress.free_part
     if index == NOBODY:
@@ -98,7 +98,7 @@ def new_part(state: State, task: int, server: int, bits: float, cycles: float) -
 
 
 @compiled
-def free_part(state: State, index: int) -> None:
+def free_part(state: TwinState, index: int) -> None:
     part = state.parts[index]
     part.stage, part.after = UNUSED, state.progress.free_part
     state.progress.free_part = index

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-import numpy as np
+from edgeledger.model.records import record
 
 Record = Any
 NEVER = math.inf
@@ -19,17 +19,13 @@ RESENDING = 5  # It waits at its cell to be sent again.
 RETURNING = 6  # Its result waits for a paused node.
 LOST = 7  # Its order or its result was dropped, and its cell has yet to find that out.
 
-# The rows of `State.numbers`, each with an entry for every task. Those from `DISPATCH_S` on are results.
+# The rows of `TwinState.numbers`, each with an entry for every task. Those from `DISPATCH_S` on are results.
 CREATED_S, BITS, CYCLES, DEADLINE_S, RESULT_BITS = range(5)
 DISPATCH_S, UPLOAD_S, QUEUE_S, EXECUTE_S, FINALITY_S, LATENCY_S, ENERGY_J, PRICE = range(5, 13)
 TOKENS, PRIVACY, REWARD = range(13, 16)  # Only paper A's reward has these.
-# The rows of `State.indices`. `PLACE` is a task's place in `State.tasks` plus 1 while it is open, and otherwise 0.
+# The rows of `TwinState.indices`. `PLACE` is a task's place in `tasks` plus 1 while it is open, and otherwise 0.
 SLOT, SOURCE, CLASS, PLACE = range(4)
 SERVER, BLOCK, OUTCOME, PARTS = range(4, 8)  # Results. `PARTS` counts those that the decision made.
-
-
-def record(*fields: tuple[str, str]) -> np.dtype[Any]:
-    return np.dtype((np.record, np.dtype(list(fields), align=True)))
 
 
 TASK_RECORD = record(
@@ -48,7 +44,7 @@ TASK_RECORD = record(
     ("price", "f8"),
     ("tokens", "f8"),
     ("privacy", "f8"),
-    ("id", "i4"),  # Its column in `State.numbers`, or NOBODY for one that a rollout took from an observation.
+    ("id", "i4"),  # Its column in `TwinState.numbers`, or NOBODY for one that a rollout took from an observation.
     ("source", "i4"),
     ("cell", "i4"),
     ("task_class", "i4"),

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_radio import DeviceRadio, device_radio
 from edgeledger.model.faults import fault_windows
+from edgeledger.model.records import record
 from edgeledger.model.reward import horizon_s
 from edgeledger.model.system import ChainTerms, System
 from edgeledger.model.timeouts import probe_interval_s
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import delays_s, score_unit, uplink_bps
-from edgeledger.twin.backend import Host
-from edgeledger.twin.records import NEVER, NOBODY, record
+from edgeledger.twin.cpu_backend import CpuBackend
+from edgeledger.twin.records import NEVER, NOBODY
 
 DEADLINE, PAPER_B, PAPER_A = range(3)
 PARTITION, LOSE, SLOW_LINK = range(3)
@@ -98,7 +99,7 @@ class Setup(NamedTuple):
     """What a server is charged for sending a block."""
 
 
-def setup_of(scenario: Scenario, backend: Host, *, faults: bool) -> Setup:
+def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
     system, ledger, delays = System.of(scenario), scenario.ledger, delays_s(scenario)
     servers, has_local = len(scenario.servers), system.local is not None
     channels_each = (servers if system.splits else 1) + has_local
@@ -125,7 +126,7 @@ def setup_of(scenario: Scenario, backend: Host, *, faults: bool) -> Setup:
         "link_fault_nodes": link_fault_nodes,
     }
     return Setup(
-        **{name: backend.place(_with_attributes(array)) for name, array in arrays.items()},
+        **{name: backend.place(array) for name, array in arrays.items()},
         radio=radio._replace(sites_m=backend.place(radio.sites_m)),
         chain=system.chain,
         reward=_reward_terms(scenario, system),
@@ -145,11 +146,6 @@ def setup_of(scenario: Scenario, backend: Host, *, faults: bool) -> Setup:
         cell_power_w=float(scenario.radio.power),
         block_power_w=float(scenario.devices.server_power * system.splits),
     )
-
-
-def _with_attributes(array: Any) -> Any:
-    """Kernels read a record's fields as attributes, which without the compiler needs NumPy's own record type."""
-    return array.view((np.record, array.dtype)) if array.dtype.names else array
 
 
 def _reward_terms(scenario: Scenario, system: System) -> RewardTerms:

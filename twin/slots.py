@@ -2,17 +2,18 @@
 
 from typing import Any, NamedTuple
 
+from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import cpus, events, links, records
 from edgeledger.twin.arrivals import next_arising_s, offer, set_limits
-from edgeledger.twin.backend import compiled
 from edgeledger.twin.committee import proposer_at, seat_by_stake
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.faults import fail_open_tasks
 from edgeledger.twin.parts import channel_of
 from edgeledger.twin.queues import set_timer
-from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NEW, NOBODY, UNUSED, UPLOADING, Record, record
+from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NEW, NOBODY, UNUSED, UPLOADING, Record
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import ARISING_TIMER, FAULT_TIMER, MEMPOOL, State, clear, episode, own_queue, own_timer
+from edgeledger.twin.state import ARISING_TIMER, FAULT_TIMER, MEMPOOL, TwinState, clear, episode, own_queue, own_timer
 
 BEGIN, PLAY, DRAIN = range(3)
 
@@ -47,7 +48,7 @@ class Decisions(NamedTuple):
 
 
 @compiled
-def step(row: int, states: State, setup: Setup, views: Views, decisions: Decisions, mode: int) -> None:
+def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Decisions, mode: int) -> None:
     """`BEGIN` plays up to the first slot's start, `PLAY` plays a slot, and `DRAIN` lets the open tasks settle."""
     state = episode(states, row)
     progress, decided_s = state.progress, NEVER
@@ -83,7 +84,7 @@ def step(row: int, states: State, setup: Setup, views: Views, decisions: Decisio
 
 
 @compiled
-def _begin(state: State, setup: Setup) -> None:
+def _begin(state: TwinState, setup: Setup) -> None:
     clear(state, setup)
     state.chain.in_flight, state.chain.proposed_s, state.chain.proposal = -1, -NEVER, NOBODY
     for server in range(setup.servers):
@@ -99,7 +100,7 @@ def _begin(state: State, setup: Setup) -> None:
 
 
 @compiled
-def _take(state: State, setup: Setup, decisions: Decisions, row: int) -> None:
+def _take(state: TwinState, setup: Setup, decisions: Decisions, row: int) -> None:
     """Each source keeps the decision that it had, and gets the new one unless that never reaches its cell."""
     for number in range(len(state.sources)):
         source, reached = state.sources[number], state.cells[setup.source_cells[number]].decided_s < NEVER
@@ -115,7 +116,7 @@ def _take(state: State, setup: Setup, decisions: Decisions, row: int) -> None:
 
 
 @compiled
-def place_tasks(state: State, task_server: Any) -> None:
+def place_tasks(state: TwinState, task_server: Any) -> None:
     """Give the new tasks, in order, their own servers."""
     place, rank = state.progress.first_new, 0
     while place != NOBODY and rank < len(task_server):
@@ -124,7 +125,7 @@ def place_tasks(state: State, task_server: Any) -> None:
 
 
 @compiled
-def measure(state: State, setup: Setup, now_s: float) -> None:
+def measure(state: TwinState, setup: Setup, now_s: float) -> None:
     """Fill in what the sources, the servers and the chain report at a slot's start."""
     chain = state.chain
     chain.since_proposal_s = now_s - max(chain.proposed_s, 0.0)
@@ -144,7 +145,7 @@ def measure(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def summarize_new(state: State) -> None:
+def summarize_new(state: TwinState) -> None:
     for number in range(len(state.sources)):
         source = state.sources[number]
         source.new_tasks, source.new_bits, source.new_cycles, source.new_deadline_s = 0, 0.0, 0.0, 0.0
@@ -162,7 +163,7 @@ def summarize_new(state: State) -> None:
 
 
 @compiled
-def _report_backlogs(state: State, setup: Setup, backlog_s: Any, now_s: float) -> None:
+def _report_backlogs(state: TwinState, setup: Setup, backlog_s: Any, now_s: float) -> None:
     for source in range(len(state.sources)):
         backlog_s[source, 0] = state.sources[source].local_backlog_s
         for server in range(setup.servers):
@@ -170,7 +171,7 @@ def _report_backlogs(state: State, setup: Setup, backlog_s: Any, now_s: float) -
 
 
 @compiled
-def _list_tasks(state: State, setup: Setup, table: Any, now_s: float) -> None:
+def _list_tasks(state: TwinState, setup: Setup, table: Any, now_s: float) -> None:
     progress, listed = state.progress, 0
     for column in range(progress.oldest_task, progress.next_task):
         place = state.indices[records.PLACE, column] - 1
@@ -203,7 +204,7 @@ def _seen_stage(part: Record, now_s: float) -> int:
 
 
 @compiled
-def _log(state: State, servers: Any, chain: Record, validators: Any, interval: int, block_size: int) -> None:
+def _log(state: TwinState, servers: Any, chain: Record, validators: Any, interval: int, block_size: int) -> None:
     for number in range(len(servers)):
         entry, cpu = servers[number], state.cpus[number]
         entry.busy_s, entry.queue_tasks, cpu.busy_s = cpu.busy_s, cpu.tasks, 0.0

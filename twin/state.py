@@ -7,7 +7,7 @@ from numba.extending import register_jitable
 
 from edgeledger.ledger.terms import HEIGHTS_KEPT
 from edgeledger.twin import records
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NEVER, NOBODY
 from edgeledger.twin.setup import Setup
 
@@ -19,7 +19,7 @@ FAULT_TIMER, DELAYED_TIMER, PROBE_TIMER, ARISING_TIMER = range(4)
 MEMPOOL, DELAYED, OUTBOX = range(3)
 
 
-class State(NamedTuple):
+class TwinState(NamedTuple):
     """Every array has a leading axis of episodes, which `episode` takes away."""
 
     numbers: Any
@@ -58,8 +58,8 @@ class State(NamedTuple):
 
 # Inlined before typing, since Numba cannot return a record in a tuple.
 @register_jitable(inline="always", no_cfunc_wrapper=True)
-def episode(state: State, row: int) -> State:
-    return State(
+def episode(state: TwinState, row: int) -> TwinState:
+    return TwinState(
         state.numbers[row],
         state.indices[row],
         state.tasks[row],
@@ -130,7 +130,7 @@ class Sizes(NamedTuple):
     results: bool = False
 
 
-def empty_state(setup: Setup, rows: int, sizes: Sizes) -> State:
+def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
     """On the host: no tasks, idle nodes and no event due. Memory that an episode never reaches is never touched."""
     servers, sources, cells = setup.servers, len(setup.source_cells), len(setup.cell_limits)
     split_sources = sources * setup.splits
@@ -141,7 +141,7 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> State:
     def zeros(dtype: Any, *shape: int) -> Any:
         return np.zeros((rows, *(max(length, 1) for length in shape)), dtype)
 
-    state = State(
+    state = TwinState(
         numbers=zeros(float, last_number + 1, sizes.tasks),
         indices=zeros(np.int32, (records.PARTS if sizes.results else records.PLACE) + 1, sizes.tasks),
         tasks=zeros(records.TASK_RECORD, sizes.open_tasks),
@@ -171,7 +171,7 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> State:
 
 
 @compiled
-def clear(state: State, setup: Setup) -> None:
+def clear(state: TwinState, setup: Setup) -> None:
     """Empty every queue and stop every timer."""
     for index in range(len(state.queues)):
         queue = state.queues[index]

@@ -9,23 +9,23 @@ from typing import Any
 from edgeledger.ledger import terms
 from edgeledger.ledger.terms import HEIGHTS_KEPT
 from edgeledger.twin import links
-from edgeledger.twin.backend import compiled
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.queues import set_timer
 from edgeledger.twin.records import NEVER
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import State, chain_timer
+from edgeledger.twin.state import TwinState, chain_timer
 
 quorum = compiled(terms.quorum)
 
 
 @compiled
 def ring_row(proposal: int) -> int:
-    """Of `State.votes`."""
+    """Of `TwinState.votes`."""
     return proposal % HEIGHTS_KEPT
 
 
 @compiled
-def open_votes(state: State) -> None:
+def open_votes(state: TwinState) -> None:
     """For a new proposal."""
     state.chain.proposal += 1
     votes = state.votes[ring_row(state.chain.proposal)]
@@ -35,7 +35,7 @@ def open_votes(state: State) -> None:
 
 
 @compiled
-def broadcast(state: State, setup: Setup, now_s: float) -> None:
+def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
     """The proposer has verified its block, and sends it to each other validator."""
     chain, votes = state.chain, state.votes[ring_row(state.chain.proposal)]
     proposer = chain.proposer
@@ -52,7 +52,7 @@ def broadcast(state: State, setup: Setup, now_s: float) -> None:
 
 
 @compiled
-def await_proposal(state: State, setup: Setup, server: int, now_s: float) -> None:
+def await_proposal(state: TwinState, setup: Setup, server: int, now_s: float) -> None:
     """Set a server's timer for the oldest proposal that is on its way. It takes them in order.
 
     One that has dropped out of the ring is passed over: a live validator that is so far behind fetches the block.
@@ -66,7 +66,7 @@ def await_proposal(state: State, setup: Setup, server: int, now_s: float) -> Non
 
 
 @compiled
-def decided_s(state: State, setup: Setup, listener: int, now_s: float) -> Any:
+def decided_s(state: TwinState, setup: Setup, listener: int, now_s: float) -> Any:
     """When a validator has a quorum of commits for the latest proposal, by the prepares so far."""
     votes, prepared = state.votes[ring_row(state.chain.proposal)], 0
     for server in range(len(votes)):
@@ -82,7 +82,7 @@ def decided_s(state: State, setup: Setup, listener: int, now_s: float) -> Any:
 
 
 @compiled
-def _quorum_s(state: State, setup: Setup, votes: Any, listener: int, commits: bool, now_s: float) -> Any:
+def _quorum_s(state: TwinState, setup: Setup, votes: Any, listener: int, commits: bool, now_s: float) -> Any:
     """When a quorum of commits, or else of prepares, has reached a validator: an insertion sort of their arrivals."""
     servers, heard = state.servers, 0
     for server in range(len(votes)):

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from edgeledger.controller.answers import named_fields
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, check, new_rows
 from edgeledger.controller.problem import Model
@@ -20,6 +23,14 @@ class RuleCompletion:
         self._valid = check(Decision(np.zeros(1, int), seated[None], 0, 0), scenario)
         has_ledger = scenario.ledger.consensus != "none"
         self.optional: Sequence[str] = ["server", *(["validators", "interval", "block_size"] if has_ledger else [])]
+
+    def fields_of(self, answer: Any) -> Columns:
+        """Anything but a dict or a dataclass is taken for `server`."""
+        is_named = isinstance(answer, Mapping) or is_dataclass(answer)
+        given = named_fields(answer if is_named else {"server": answer}, Decision, all_needed=False)
+        if "validators" in given:
+            given["validators"] = _mask(given["validators"], len(self._scenario.servers))
+        return given
 
     def check(self, given: Columns, observation: Observation, row: int) -> Columns:
         if self._scenario.ledger.consensus == "none":
@@ -60,3 +71,13 @@ def _task_servers(seen: Observation, server: Array, own: Mapping[int, Array]) ->
     for row, placed in own.items():
         task_server[row, : len(placed)] = placed
     return task_server
+
+
+def _mask(validators: NDArray[Any], servers: int) -> NDArray[np.bool_]:
+    """Validators may be given as a mask or as indices."""
+    if validators.dtype == bool:
+        return validators
+    mask = np.isin(np.arange(servers), validators)
+    if mask.sum() != validators.size:
+        raise ValueError(f"validators must be distinct indices below {servers}, got {validators[0].tolist()}")
+    return mask[None]

@@ -7,11 +7,11 @@ import numpy as np
 
 from edgeledger.controller.cells.spaces import Stage
 from edgeledger.model import pay, system
+from edgeledger.model.records import record
 from edgeledger.model.reward import horizon_s
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import score_unit, uplink_bps
-from edgeledger.twin.backend import compiled
-from edgeledger.twin.records import record
+from edgeledger.twin.compiling import compiled
 
 DUAL_ROLE_SHARE = 0.5
 """What is left of the speed of a validator that also executes tasks."""

@@ -11,7 +11,7 @@ from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fix
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.model.reward import user_columns, user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.twin.backend import Host
+from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.episodes import draw_worlds
 
 _DRAWN = ("cell", "task_class", "bits", "cycles", "created_s", "deadline_s")
@@ -28,7 +28,7 @@ class Evaluation(NamedTuple):
 
 class Equations:
     def __init__(self, scenario: Scenario) -> None:
-        self._host, self._terms = Host(), equations.paper_terms(scenario)
+        self._host, self._terms = CpuBackend(), equations.paper_terms(scenario)
 
     def evaluate(self, observation: Observation, candidates: Decision) -> Evaluation:
         """Judge [B,K] candidates. Servers and tasks are as the last candidate leaves them."""
@@ -45,7 +45,7 @@ class Equations:
         return found
 
 
-class Paper:
+class CellsPaper:
     """One episode for each seed, with the interface of `Twin`. Decisions must be as `spaces.check` returns them."""
 
     def __init__(self, scenario: Scenario, seeds: Sequence[int], record: bool = True) -> None:

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from edgeledger.controller.cells import rules
 from edgeledger.controller.cells.completion import RuleCompletion as completion
 from edgeledger.controller.cells.greedy import Greedy, PaperGreedy
 from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, PAPER_LEARNER, check_learner, load, train
-from edgeledger.controller.cells.paper import Paper
-from edgeledger.controller.cells.spaces import check
+from edgeledger.controller.cells.paper import CellsPaper
+from edgeledger.controller.cells.spaces import Decision, action_sizes, check, unflatten_action
+from edgeledger.controller.cells.spaces import flatten_observation as flatten
 from edgeledger.controller.cells.static import Static
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.controller.problem import Environment, Model, Policy
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -23,12 +27,13 @@ __all__ = [
     "check_learner",
     "completion",
     "environment",
+    "flatten",
     "load",
     "rule",
     "train",
 ]
 
-_ENGINES: dict[Model, type[Paper] | type[Twin]] = {"paper": Paper, "twin": Twin}
+_ENGINES: dict[Model, type[CellsPaper] | type[CellsTwin]] = {"paper": CellsPaper, "twin": CellsTwin}
 _RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
     "random": lambda scenario, _model, seeds: rules.Random(scenario, seeds),
     "static": lambda scenario, model, _seeds: Static(scenario, _ENGINES[model]),
@@ -41,6 +46,7 @@ _RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
 }
 RULES = tuple(_RULES)
 BASELINES = ("random", "static", "earliest-finish", "greedy")
+LEARNS_LIVE = True
 
 
 def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> Environment:
@@ -49,3 +55,10 @@ def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> Envir
 
 def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
     return _RULES[name](scenario, model, seeds)
+
+
+def unflatten(action: ArrayLike, scenario: Scenario) -> Decision:
+    given, sizes = np.asarray(action), action_sizes(scenario)
+    if given.dtype.kind not in "iu" or given.shape[1:] != (len(sizes),) or ((given < 0) | (given >= sizes)).any():
+        raise ValueError(f"an action is {len(sizes)} integers from 0 to below {sizes}, not {given.squeeze().tolist()}")
+    return unflatten_action(given, scenario)

@@ -10,12 +10,14 @@ from edgeledger.controller.cells.twin import as_kernels_take, observed_fields
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World
 from edgeledger.twin import forecasts, records
-from edgeledger.twin.backend import Host, Kernel, backend_of
+from edgeledger.twin.backend import backend_of
+from edgeledger.twin.compiling import Kernel
+from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.episodes import fill_tasks
 from edgeledger.twin.placement import BATCH, PER_CELL, PER_TASK, Placing
 from edgeledger.twin.setup import setup_of
 from edgeledger.twin.slots import Decisions
-from edgeledger.twin.state import Sizes, State, empty_state
+from edgeledger.twin.state import Sizes, TwinState, empty_state
 
 RADIO_WEIGHT, CPU_WEIGHT = 1.0, 0.0
 """Those of `Placing`. They are a first guess, and are not tuned."""
@@ -128,10 +130,10 @@ class Rollouts:
         self._fields |= {"link_bps": backend.view(seen.link_bps), "link_backlog_s": backend.view(seen.link_backlog_s)}
         later, link_slots = self._futures.indices.shape[2], self._futures.link_bps.shape[1]
         state = empty_state(self._setup, 1, Sizes(tasks=later, open_tasks=width + later, link_slots=link_slots))
-        self._state, self._shape = State._make(backend.workspaces(state)), (batch, width)
+        self._state, self._shape = TwinState._make(backend.workspaces(state)), (batch, width)
 
 
-def _placing(scenario: Scenario, backend: Host) -> Placing:
+def _placing(scenario: Scenario, backend: CpuBackend) -> Placing:
     workload, cells = scenario.workload, scenario.cells.count
     rates = np.sum([np.broadcast_to(demand.rates, cells) for demand in workload.demands], axis=0)
     return Placing(

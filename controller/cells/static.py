@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.paper import Paper
+from edgeledger.controller.cells.paper import CellsPaper
 from edgeledger.controller.cells.rules import EarliestFinish, nearest_alive
 from edgeledger.controller.cells.search import Search, seat
 from edgeledger.controller.cells.spaces import Decision, Observation
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
@@ -26,7 +26,7 @@ JOINT = 128
 class Static:
     """While one of its servers is dead, the nearest live one stands in."""
 
-    def __init__(self, scenario: Scenario, engine: type[Paper] | type[Twin]) -> None:
+    def __init__(self, scenario: Scenario, engine: type[CellsPaper] | type[CellsTwin]) -> None:
         self._scenario, self.decision = scenario, _best_fixed(scenario, engine)
 
     def decide(self, observation: Observation) -> Decision:
@@ -38,7 +38,7 @@ class Static:
         return Decision(server, seat(self._scenario, alive, fixed.validators), fixed.interval, fixed.block_size)
 
 
-def _best_fixed(scenario: Scenario, engine: type[Paper] | type[Twin]) -> Decision:
+def _best_fixed(scenario: Scenario, engine: type[CellsPaper] | type[CellsTwin]) -> Decision:
     # The links take memory and time too: about a dozen as much as one task.
     slot_tasks = scenario.workload.mean_rate * scenario.cells.count * scenario.slot + len(scenario.servers) ** 2 / 12
     slots = min(scenario.slots, int(np.clip(TRIAL_TASKS / slot_tasks, *TRIAL_SLOTS)))

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.controller.cells.spaces import Array, Decision, flatten_observation
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world
@@ -15,7 +15,7 @@ _SEEDS = (0, 1)
 def twin_trial(device: object) -> list[Array]:
     """Start every kernel once or more, with a fault on the way, and return all that they gave."""
     scenario = load_scenario("factory", ["duration=3 s", "faults=[{at: 1.2 s, kill: edge-2, for: 1 s}]"])
-    twin = Twin(scenario, _SEEDS, device)
+    twin = CellsTwin(scenario, _SEEDS, device)
     rollouts = Rollouts(scenario, [draw_world(scenario, 9)], arrival_slots=1, device=device)
     decision, given = _nearest_servers(scenario), []
     for _ in range(scenario.slots):

@@ -11,7 +11,7 @@ from edgeledger.controller.cells.spaces import Array, Decision, Observation, fix
 from edgeledger.model.episode import Episode
 from edgeledger.model.reward import slot_rewards
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.twin.backend import Host
+from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.episodes import Episodes
 from edgeledger.twin.own_reward import OwnReward
 from edgeledger.twin.slots import Decisions
@@ -19,12 +19,12 @@ from edgeledger.twin.slots import Decisions
 _OBSERVED = {field.name for field in fields(Observation)}
 
 
-def observed_fields(backend: Host, *records: Any) -> dict[str, Array]:
+def observed_fields(backend: CpuBackend, *records: Any) -> dict[str, Array]:
     """Views of the fields that these records share with an observation."""
     return {name: backend.view(array, name) for array in records for name in array.dtype.names if name in _OBSERVED}
 
 
-def as_kernels_take(backend: Host, decision: Decision, unused: Decisions) -> Decisions:
+def as_kernels_take(backend: CpuBackend, decision: Decision, unused: Decisions) -> Decisions:
     """A batch of decisions. `unused` has what stands in for the fields that it lacks."""
     return Decisions(
         backend.share(decision.server, "int64"),
@@ -36,7 +36,7 @@ def as_kernels_take(backend: Host, decision: Decision, unused: Decisions) -> Dec
     )
 
 
-class Twin:
+class CellsTwin:
     """On a GPU, observations, decisions and rewards are torch tensors that stay on the card.
 
     Kernels do not check indices, so decisions must be in the form that `spaces.check` returns. With `record` off, as

@@ -31,7 +31,7 @@ def verifiers_for(scenario: Scenario, stakes: NDArray[np.float64], proposer: NDA
     return np.asarray(eligible & (order.argsort(axis=-1) < devices.verifiers))
 
 
-class Paper:
+class DevicesPaper:
     """One episode for each seed. Arrays about tasks are [episodes, slots, devices, ...].
 
     A device has one task in a slot, or none while it is absent.

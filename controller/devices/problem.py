@@ -2,46 +2,39 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
-from edgeledger.controller.devices.paper import Paper
-from edgeledger.controller.devices.rules import Nearest, Random, Search
-from edgeledger.controller.devices.spaces import Decision, Observation
+from edgeledger.controller.answers import named_fields
+from edgeledger.controller.devices.engines import environment as environment
+from edgeledger.controller.devices.rules import NearestSplit, RandomSplit, SplitSearch
+from edgeledger.controller.devices.spaces import Decision, Observation, decode
 from edgeledger.controller.devices.spaces import check as check
+from edgeledger.controller.devices.spaces import flatten as flatten
 from edgeledger.controller.problem import Model, Policy, Progress
 from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
-if TYPE_CHECKING:
-    from edgeledger.controller.devices.twin import Twin
-
 RULES = BASELINES = ("random", "nearest", "search")
 LEARNERS = ("maac", "jodrl-pp", "iql", "vdn", "qmix")
 DEFAULT_LEARNER = PAPER_LEARNER = "maac"
-
-
-def environment(scenario: Scenario, model: Model, seeds: Sequence[int]) -> "Paper | Twin":
-    if model == "paper":
-        return Paper(scenario, seeds)
-    from edgeledger.controller.devices.twin import Twin
-
-    return Twin(scenario, seeds)
+LEARNS_LIVE = False
+unflatten = decode
 
 
 def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
-    def engine(short: Scenario, worlds: Sequence[int]) -> "Paper | Twin":
+    def engine(short: Scenario, worlds: Sequence[int]) -> Any:
         return environment(short, model, worlds)
 
     match name:
         case "random":
-            return Random(scenario, seeds)
+            return RandomSplit(scenario, seeds)
         case "nearest":
-            return Nearest.tuned(scenario, engine)
+            return NearestSplit.tuned(scenario, engine)
         case "search":
-            return Search(scenario, model) if model == "paper" else Search.tuned(scenario, engine)
+            return SplitSearch(scenario, model) if model == "paper" else SplitSearch.tuned(scenario, engine)
     raise BadInput(f"--policy: {name!r} is not a rule of the devices problem; use one of {', '.join(RULES)}")
 
 
@@ -52,6 +45,9 @@ class WholeDecisions:
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
+
+    def fields_of(self, answer: Any) -> Columns:
+        return named_fields(answer, Decision, all_needed=True)
 
     def check(self, given: Columns, observation: Observation, row: int) -> Columns:
         return vars(check(Decision(**given), self._scenario))

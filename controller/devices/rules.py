@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.devices.paper import Paper
+from edgeledger.controller.devices.paper import DevicesPaper
 from edgeledger.controller.devices.spaces import Decision, Observation, action_size, to_one_server
 from edgeledger.controller.problem import Model, Policy
 from edgeledger.model.device_model import DeviceModel
@@ -18,10 +18,10 @@ from edgeledger.scenario.world import TRAINING_SEEDS
 from edgeledger.scenario.world.streams import Stream
 
 if TYPE_CHECKING:
-    from edgeledger.controller.devices.twin import Twin
+    from edgeledger.controller.devices.twin import DevicesTwin
 
 Floats = NDArray[np.float64]
-Engine = Callable[[Scenario, Sequence[int]], "Paper | Twin"]
+Engine = Callable[[Scenario, Sequence[int]], "DevicesPaper | DevicesTwin"]
 
 
 def best_value(
@@ -44,7 +44,7 @@ def by_distance(model: DeviceModel, observation: Observation) -> NDArray[np.intp
     return distances_m.argsort(axis=-1, kind="stable")
 
 
-class Random:
+class RandomSplit:
     """A uniform draw from the learners' action space."""
 
     def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
@@ -55,7 +55,7 @@ class Random:
         return Decision(*self._model.decode(np.stack([each.uniform(-1, 1, self._shape) for each in self._generators])))
 
 
-class Nearest:
+class NearestSplit:
     """One fixed share of every task goes to the nearest live server, at full power."""
 
     def __init__(self, scenario: Scenario, share: float | Floats) -> None:
@@ -73,7 +73,7 @@ class Nearest:
         return cls(scenario, best_value(scenario, engine, partial(cls, scenario), near, tasks=5000))
 
 
-class Search:
+class SplitSearch:
     """For each task, the server, share and power with the best closed-form reward, found on ever finer grids.
 
     Devices first choose between their two nearest servers, each supposing that the others go to their nearest. Then

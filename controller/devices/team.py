@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from edgeledger.controller.devices.problem import environment
+from edgeledger.controller.devices.engines import environment
 from edgeledger.controller.devices.rules import by_distance
 from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.controller.learning.device import one_thread

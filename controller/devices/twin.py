@@ -14,7 +14,7 @@ from edgeledger.twin.episodes import Episodes
 from edgeledger.twin.own_reward import OwnReward
 
 
-class Twin:
+class DevicesTwin:
     """Observations, decisions and rewards are NumPy arrays, wherever the kernel runs."""
 
     def __init__(self, scenario: Scenario, seeds: Sequence[int], device: object = "cpu") -> None:

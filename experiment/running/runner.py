@@ -62,7 +62,7 @@ def _learning(engine: AnyEngine, scenario: Scenario, chosen: Ready | Untrained, 
     """The engine for `--learn`, if the other options allow it."""
     if isinstance(engine, ModelEngine):
         raise BadInput(f"--learn is for live engines; on {engine.name}, use `edgeledger train`")
-    if scenario.problem != "cells" or isinstance(chosen, BuiltInRule | Own):
+    if not problem_of(scenario).LEARNS_LIVE or isinstance(chosen, BuiltInRule | Own):
         raise BadInput(f"--learn: {chosen.name} cannot go on learning; only the learners of the cells problem can")
     if export:
         raise BadInput("--learn needs the policy in the controller, and --export needs it here; give one of them")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
-from edgeledger.experiment.running.user_io import parts_of, unbatch
+from edgeledger.experiment.running.user_io import unbatch
 from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
@@ -66,7 +66,7 @@ class _Batched:
                 answer = decide(unbatch(observation, row))
             given.pop("task_server", None)  # It was for the last slot's tasks.
             try:
-                given |= self._completion.check(parts_of(answer, self._scenario), observation, row)
+                given |= self._completion.check(self._completion.fields_of(answer), observation, row)
                 self._ever_given |= {"server" if name == "task_server" else name for name in given}
             except ValueError as error:
                 raise BadInput(f"{place}: {error}") from None

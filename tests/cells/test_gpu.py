@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.scenario.errors import BadInput
 from edgeledger.twin import backend
 from tests.cells.playing import factory
@@ -46,4 +46,4 @@ def test_a_card_gives_the_cpus_results():
 def test_a_missing_gpu_compiler_is_named(monkeypatch):
     monkeypatch.setattr(backend, "has_gpu_compiler", lambda: False)
     with pytest.raises(BadInput, match=r"edgeledger\[gpu\]"):
-        Twin(factory(), [0], "cuda")
+        CellsTwin(factory(), [0], "cuda")

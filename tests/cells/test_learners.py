@@ -18,7 +18,8 @@ from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
-from edgeledger.twin import backend, episodes
+from edgeledger.twin import episodes
+from edgeledger.twin.cpu_backend import CpuBackend
 from tests.cells.playing import assert_same, episode_of, factory, mean_reward, play
 
 TINY = ("duration=4 s", "learner={steps: 24, environments: 2, updates: 1, batch: 8, hidden: [8]}")
@@ -181,7 +182,7 @@ def test_deciding_goes_on_with_the_old_weights_while_a_lesson_is_under_way(algor
     assert not torch.equal(policy._network.weights[0], before.weights[0])
 
 
-class CardLike(backend.Host):
+class CardLike(CpuBackend):
     """Hands out tensors as the GPU backend does, over the host's memory."""
 
     xp = torch

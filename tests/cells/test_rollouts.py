@@ -3,7 +3,7 @@ import pytest
 
 from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.controller.cells.rules import EarliestFinish
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.scenario.world import TRAINING_SEEDS, draw_world
 from tests.cells.playing import factory
 
@@ -12,7 +12,7 @@ SEEDS = range(40)
 
 def forecast_and_truth(scenario, rollouts, slot):
     """The forecast reward at `slot`, and what the twin then pays from there on with the ledger settings held."""
-    twin, policy, earned = Twin(scenario, SEEDS), EarliestFinish(scenario), 0.0
+    twin, policy, earned = CellsTwin(scenario, SEEDS), EarliestFinish(scenario), 0.0
     for _ in range(slot):
         earned += twin.step(policy.decide(twin.observe()))
     seen = twin.observe()

@@ -5,7 +5,7 @@ import pytest
 
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Observation, Stage
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import OFFLOADING_RULES, Fixed, factory, mean_reward, play
 
@@ -68,7 +68,9 @@ def test_twenty_servers_and_eighty_cells_need_no_list_of_validator_sets():
 def observation_with(scenario, **changes):
     """The first slot's, rebuilt from plain facts as the live controller does."""
     facts = {
-        name: value[0] for name, value in vars(Twin(scenario, [0]).observe()).items() if not name.startswith("new_")
+        name: value[0]
+        for name, value in vars(CellsTwin(scenario, [0]).observe()).items()
+        if not name.startswith("new_")
     }
     return Observation.from_facts(**facts | changes)
 

@@ -4,7 +4,7 @@ import pytest
 from benchmarks._twin_speed import record_decisions, simpy_latencies_s
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Stage
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import uplink_bps
@@ -43,7 +43,7 @@ def single_queue(cycles, load, buffer=10_000):
         *(f"workload.rate={load}/s", f"workload.cycles={cycles}", "workload.size=1 bit"),
         *("duration=1000 s", "slot=0.1 s", "drain=100 s", "links.delay=0 s"),
     )
-    twin, decision = Twin(scenario, range(100)), Fixed(scenario).decision[np.zeros(100, int)]
+    twin, decision = CellsTwin(scenario, range(100)), Fixed(scenario).decision[np.zeros(100, int)]
     for _ in range(scenario.slots):
         twin.step(decision)
     return twin.finish()

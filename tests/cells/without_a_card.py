@@ -10,7 +10,8 @@ from numba import cuda
 
 from edgeledger.controller.cells.trial import twin_trial
 from edgeledger.controller.learning.device import CARD, mismatch
-from edgeledger.twin import backend, gpu
+from edgeledger.twin import backend, cuda_backend
+from edgeledger.twin.cpu_backend import CpuBackend
 
 
 def compare_with_cpu():
@@ -23,27 +24,29 @@ def compare_with_cpu():
 
 def simulate():
     """Numba's simulator runs the threads. Only the two hand-overs of memory between it and torch are replaced."""
-    backend.has_gpu_compiler, gpu.MOST_ROLLOUTS = lambda: True, 3
+    backend.has_gpu_compiler, cuda_backend.MOST_ROLLOUTS = lambda: True, 3
     torch.cuda.get_device_properties = lambda _: SimpleNamespace(total_memory=2**30)
-    gpu.Cuda.share = lambda _, array, dtype: cuda.to_device(torch.as_tensor(array, dtype=getattr(torch, dtype)).numpy())
-    gpu.Cuda.raw = lambda _, placed: torch.from_numpy(placed._ary.view(np.uint8))
+    cuda_backend.CudaBackend.share = lambda _, array, dtype: cuda.to_device(
+        torch.as_tensor(array, dtype=getattr(torch, dtype)).numpy()
+    )
+    cuda_backend.CudaBackend.raw = lambda _, placed: torch.from_numpy(placed._ary.view(np.uint8))
     compare_with_cpu()
 
 
 def compile_for_a_card():
     """NVIDIA's compiler needs no card, only to be told which one to aim at."""
-    launches, launch = set(), backend.Host.launch
+    launches, launch = set(), CpuBackend.launch
 
     def note(self, kernel, rows, *arguments):
         launches.add((kernel, numba.typeof(arguments)))
         launch(self, kernel, rows, *arguments)
 
-    backend.Host.launch = note
+    CpuBackend.launch = note
     twin_trial("cpu")
     cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
     assert launches
     for kernel, types in launches:
-        ptx, _ = cuda.compile_ptx(gpu.on_gpu(kernel).py_func, (numba.int64, types), cc=(9, 0))
+        ptx, _ = cuda.compile_ptx(cuda_backend.on_gpu(kernel).py_func, (numba.int64, types), cc=(9, 0))
         assert ".entry" in ptx, kernel.__name__
 
 

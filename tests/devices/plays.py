@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgeledger.controller.devices import problem
-from edgeledger.controller.devices.rules import Nearest
+from edgeledger.controller.devices.rules import NearestSplit
 from edgeledger.controller.devices.spaces import Decision
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import OUTCOMES
@@ -32,7 +32,7 @@ class Always:
 
 def played(scenario, model, policy=None, seeds=(0,)):
     """The environment after its last slot, and what each step paid. The default policy sends half to the nearest."""
-    environment, policy = problem.environment(scenario, model, seeds), policy or Nearest(scenario, 0.5)
+    environment, policy = problem.environment(scenario, model, seeds), policy or NearestSplit(scenario, 0.5)
     steps = [
         environment.step(problem.check(policy.decide(environment.observe()), scenario)) for _ in range(scenario.slots)
     ]

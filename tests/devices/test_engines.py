@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgeledger.controller.devices import problem
-from edgeledger.controller.devices.rules import Nearest, Random
+from edgeledger.controller.devices.rules import NearestSplit, RandomSplit
 from tests.devices.plays import Always, episode, mobile, outcomes, played, standing
 
 pytestmark = pytest.mark.parametrize("model", ["paper", "twin"])
@@ -15,8 +15,8 @@ SHORT = "duration=8 s"
 
 def test_an_episode_is_the_same_alone_and_in_a_batch(model):
     scenario = mobile(SHORT)
-    alone = episode(scenario, model, Random(scenario, [7]), seed=7)
-    among = played(scenario, model, Random(scenario, [3, 7]), [3, 7])[0].finish()[1]
+    alone = episode(scenario, model, RandomSplit(scenario, [7]), seed=7)
+    among = played(scenario, model, RandomSplit(scenario, [3, 7]), [3, 7])[0].finish()[1]
     for table in ("tasks", "slots", "blocks"):
         for name, column in getattr(alone, table).items():
             np.testing.assert_array_equal(getattr(among, table)[name], column, name)
@@ -26,7 +26,7 @@ def test_an_episode_is_the_same_alone_and_in_a_batch(model):
 @pytest.mark.parametrize("deadline", ["1 s", "{choice: [0.5 s, 3 s]}"])
 def test_the_books_balance_under_random_decisions(model, consensus, deadline):
     scenario = mobile(SHORT, f"ledger.consensus={consensus}", f"workload.deadline={deadline}", "drain=200 s")
-    environment, steps = played(scenario, model, Random(scenario, [0]))
+    environment, steps = played(scenario, model, RandomSplit(scenario, [0]))
     result = environment.finish()[0]
     tasks, final = result.tasks, np.isfinite(result.tasks["latency_s"])
     assert outcomes(tasks) == {"on_time", "late", "failed"}
@@ -77,7 +77,7 @@ def test_an_episode_cut_short_holds_the_slots_played(model, slots):
     scenario = mobile()
     environment = problem.environment(scenario, model, [0])
     for _ in range(slots):
-        environment.step(Nearest(scenario, 0.5).decide(environment.observe()))
+        environment.step(NearestSplit(scenario, 0.5).decide(environment.observe()))
     result = environment.finish()[0]
     assert {len(column) for column in result.tasks.values()} == {10 * slots}
     assert {len(column) for column in result.slots.values()} == {slots}

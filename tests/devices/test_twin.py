@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgeledger.controller.devices.twin import Twin
+from edgeledger.controller.devices.twin import DevicesTwin
 from tests.devices.plays import Always, episode, mobile, outcomes, played, standing
 
 HOP_S = 0.005
@@ -49,7 +49,7 @@ def test_work_left_on_a_device_delays_its_next_task():
 
 def test_a_slow_upload_holds_its_link_and_the_device_sees_it():
     scenario, faint = standing(NEAR_FIRST), Always([0.5, 0.5, 0, 0, 0], [0.01, 0, 0, 0])
-    environment = Twin(scenario, [0])
+    environment = DevicesTwin(scenario, [0])
     environment.step(faint.decide(environment.observe()))
     backlog_s = environment.observe().backlog_s[0, 0]
     environment.step(faint.decide(environment.observe()))

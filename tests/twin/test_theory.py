@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from tests.cells.playing import Fixed, factory
 
 EXPONENTIAL = "workload.cycles={exponential: 1 Gcycle}"
@@ -19,7 +19,7 @@ def queue(*overrides, cores=1, discipline="fifo", slot_s=100):
         *("workload.arrivals=continuous", "workload.size=1 bit", "duration=10000 s", f"slot={slot_s} s", "drain=500 s"),
         *overrides,
     )
-    twin, decision = Twin(scenario, range(40)), Fixed(scenario).decision[np.zeros(40, int)]
+    twin, decision = CellsTwin(scenario, range(40)), Fixed(scenario).decision[np.zeros(40, int)]
     for _ in range(scenario.slots):
         twin.step(decision)
     episodes = twin.finish()

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from edgeledger.controller.cells.agent import Agent
 from edgeledger.controller.cells.dqn.actions import FIXED_CHOICE, Actions, favourite_of_greedy
-from edgeledger.controller.cells.dqn.features import Features
+from edgeledger.controller.cells.dqn.features import DqnFeatures
 from edgeledger.controller.cells.dqn.settings import DqnSettings
-from edgeledger.controller.cells.paper import Paper
+from edgeledger.controller.cells.paper import CellsPaper
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Adam, Stack, follow
 from edgeledger.controller.learning.replay import Replay
@@ -35,7 +35,7 @@ class Dqn(Agent):
     ) -> None:
         super().__init__(scenario, model, settings, seeds, device)
         self._actions = actions = Actions(scenario, settings, device)
-        self._features = Features(self.scenario, device)
+        self._features = DqnFeatures(self.scenario, device)
         self.policy = Stack(
             [self._features.size, *settings.hidden, actions.outputs], Draws(seeds, device), output_gain=0.1
         )
@@ -64,10 +64,10 @@ class Dqn(Agent):
     def begin(self, scenario: Scenario, draws: Draws) -> None:
         """The twin runs on the agent's device. The paper's equations always run on the host."""
         worlds = draws.worlds(self.settings.environments)
-        self._environment: Paper | Twin = (
-            Paper(scenario, worlds, record=False)
+        self._environment: CellsPaper | CellsTwin = (
+            CellsPaper(scenario, worlds, record=False)
             if self.model == "paper"
-            else Twin(scenario, worlds, self.device, record=False)
+            else CellsTwin(scenario, worlds, self.device, record=False)
         )
         self._seen = self._environment.observe()
         self._state, self._faults = self._encode(self._seen)

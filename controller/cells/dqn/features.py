@@ -3,20 +3,20 @@
 import torch
 from torch import Tensor
 
-from edgeledger.controller.cells.paper import Paper
+from edgeledger.controller.cells.paper import CellsPaper
 from edgeledger.controller.cells.spaces import Array, Observation, flatten_observation, validator_sets
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 
-class Features:
+class DqnFeatures:
     def __init__(self, scenario: Scenario, device: torch.device) -> None:
         self._scenario, self._device = scenario, device
         self._mean_tasks = max(scenario.cells.count * scenario.workload.mean_rate * scenario.slot, 1.0)
         sets = self._tensor(validator_sets(scenario))
         self._pairs = (sets[:, :, None] * sets[:, None, :]).triu(1).flatten(1)
         self._slowest_bps = min(scenario.links.rates)
-        self.size = self(Paper(scenario, [TRAINING_SEEDS]).observe()).shape[1]
+        self.size = self(CellsPaper(scenario, [TRAINING_SEEDS]).observe()).shape[1]
 
     def __call__(self, seen: Observation) -> Tensor:
         """[B,size]. The constants centre each part and spread it to about 1."""

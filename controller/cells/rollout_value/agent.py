@@ -21,7 +21,7 @@ from edgeledger.controller.cells.rollout_value.judge import CORRECTION, FUTURE, 
 from edgeledger.controller.cells.rollout_value.lookahead import Lookahead
 from edgeledger.controller.cells.rollout_value.settings import RolloutValueSettings
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
-from edgeledger.controller.cells.twin import Twin
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.networks import Adam, Stack, follow
 from edgeledger.controller.learning.replay import Replay
@@ -78,7 +78,7 @@ class RolloutValue(Agent):
 
     def begin(self, scenario: Scenario, draws: Draws) -> None:
         worlds = np.repeat(draws.worlds(self.settings.environments), self.settings.branches)
-        self._twin = Twin(scenario, worlds.tolist(), self.device, record=False)
+        self._twin = CellsTwin(scenario, worlds.tolist(), self.device, record=False)
         self._look()
 
     def practise(self, done: float, draws: Draws) -> Tensor:

@@ -21,7 +21,7 @@ LOSS_FEATURE = 0
 LARGEST_FEATURE = 20.0
 
 
-class Features:
+class CandidateFeatures:
     """Call `observe` with a batch of observations, and then `of` with any [B,K] candidates."""
 
     def __init__(self, scenario: Scenario, reward_unit: float, device: torch.device) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from edgeledger.controller.cells.agent import beside
 from edgeledger.controller.cells.greedy import Greedy
-from edgeledger.controller.cells.rollout_value.features import FEATURES, Features
+from edgeledger.controller.cells.rollout_value.features import FEATURES, CandidateFeatures
 from edgeledger.controller.cells.search import Search
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
 from edgeledger.controller.learning.networks import Stack
@@ -43,7 +43,7 @@ def ranked(scores: Tensor) -> tuple[Tensor, Tensor]:
 class Judge:
     def __init__(self, scenario: Scenario, reward_unit: float, device: torch.device) -> None:
         self._scenario, self._reward_unit, self._device = scenario, reward_unit, device
-        self._greedy, self.features = Greedy(scenario, device=device), Features(scenario, reward_unit, device)
+        self._greedy, self.features = Greedy(scenario, device=device), CandidateFeatures(scenario, reward_unit, device)
 
     def search(self, network: Stack, seen: Observation, rounds: int, joint: int) -> tuple[Decision, Verdicts]:
         """All the [B,K] candidates that were tried, with their verdicts."""

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from edgeledger.twin.backend import Array, Host, Kernel
-from edgeledger.twin.compiling import stamped
+from edgeledger.twin.compiling import Kernel, stamped
+from edgeledger.twin.cpu_backend import Array, CpuBackend
 
 cuda: Any = import_module("numba.cuda")
 THREADS_PER_BLOCK = 32
@@ -19,7 +19,7 @@ MOST_ROLLOUTS, WORKSPACE_SHARE = 65_536, 0.15
 """How many run at once, and the share of the card's memory that they may take."""
 
 
-class Cuda(Host):
+class CudaBackend(CpuBackend):
     """Numba owns the memory and torch sees it in place. Both use the default stream, which keeps them in order."""
 
     xp = torch
