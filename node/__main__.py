@@ -47,7 +47,7 @@ class ServerOrCellService(NodeService):
         if not file.exists():
             await context.abort(grpc.StatusCode.NOT_FOUND, f"this node has no ledger of run {request.run}")
         try:
-            copy = await asyncio.to_thread(SqliteStore.snapshot, file)
+            copy = await asyncio.to_thread(SqliteStore.copy_of, file)
         except (StoreError, OSError) as error:
             await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         for start in range(0, len(copy), _CHUNK_BYTES):

@@ -1,6 +1,6 @@
 """Has a sample of a cell's results recomputed by other servers, and brings a confirmed mismatch to the chain."""
 
-import hashlib
+import hmac
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,7 +24,8 @@ from edgeledger.runtime.links import Invalid
 _PATIENCE_S = (5.0, 10.0, 20.0)
 """How long each try at a check waits for an answer, from the end of its upload."""
 _MUTED_S = 3.0
-MAX_UNCHECKED = 1000
+MAX_REMEMBERED = 1000
+"""How many of each server's latest results a cell redoes if that server is convicted."""
 
 
 @dataclass
@@ -52,12 +53,14 @@ class Auditor:
     ) -> None:
         self._cell, self._replica, self._courier, self._placement = cell, replica, courier, placement
         self._disputes, self._submit = disputes, submit
-        self._charged: set[int] = set()
-        """The servers whose convictions are submitted and not yet on the chain."""
+        # From the cell's signing key, so that it is the same after a restart and no one else can work it out.
+        self._secret = hmac.digest(cell.run.identity.signing_seed, b"audit" + cell.signer.genesis.chain_id, "sha256")
+        self._charged: dict[int, set[str]] = {}
+        """The accusers of each server whose conviction is submitted and not yet on the chain."""
         self._cases: dict[tuple[int, int], _Case] = {}
         self._muted_until_s: dict[tuple[str, int], float] = defaultdict(float)
-        self.unchecked: dict[int, OrderedDict[Part, None]] = defaultdict(OrderedDict)
-        """For each server, in order, the latest final parts that no one has confirmed."""
+        self.accepted: dict[int, OrderedDict[Part, None]] = defaultdict(OrderedDict)
+        """For each server, in order, the latest final parts. Checked ones stay, since a checker may lie."""
         cell.links.handlers[Envelope.VERDICT] = self._judged
 
     def unfinished(self) -> int:
@@ -65,21 +68,25 @@ class Auditor:
 
     def close_cases(self, cheat: int) -> list[Part]:
         """The server is convicted. Returns what must be redone."""
-        self._charged.discard(cheat)
+        self._charged.pop(cheat, None)
         self._cases = {key: case for key, case in self._cases.items() if case.server != cheat}
-        return list(self.unchecked.pop(cheat, ()))
+        return list(self.accepted.pop(cheat, ()))
 
-    def consider(self, part: Part, transaction: Transaction, block_hash: bytes) -> None:
-        """The block decides what is checked and by whom, so a server cannot know when it signs."""
+    def drop_charges_by(self, convict: str) -> None:
+        """A convict's word no longer counts, so the chain may refuse the convictions that rest on it."""
+        self._charged = {server: accusers for server, accusers in self._charged.items() if convict not in accusers}
+
+    def consider(self, part: Part, transaction: Transaction) -> None:
+        """The cell's secret decides what is checked and by whom, so no server or proposer can foresee or steer that."""
         server = part.route.server
         if server == LOCAL:
             return
-        unchecked = self.unchecked[server]
-        unchecked[part] = None
-        if len(unchecked) > MAX_UNCHECKED:
-            unchecked.popitem(last=False)
+        accepted = self.accepted[server]
+        accepted[part] = None
+        if len(accepted) > MAX_REMEMBERED:
+            accepted.popitem(last=False)
         key = part.task.id, part.index
-        draw = hashlib.sha256(block_hash + repr(key).encode()).digest()
+        draw = hmac.digest(self._secret, repr((*key, server)).encode(), "sha256")
         if int.from_bytes(draw[:8]) < self._cell.scenario.ledger.audit_share * 2**64 and len(self._cell.servers) > 1:
             self._cases[key] = case = _Case(part, server, self._check_of(part, transaction), int.from_bytes(draw[8:16]))
             self._pursue(case, 0)
@@ -134,8 +141,6 @@ class Auditor:
             return
         if verdict.mismatch:
             self._accused(case, peer, verdict.mismatch)
-        elif not case.accusations:
-            self.unchecked[case.server].pop(case.part, None)
         case.answered.add(peer)
         if not case.accusations or len(case.answered) == len(case.asked):
             del self._cases[key]
@@ -149,9 +154,12 @@ class Auditor:
         self._cell.run.counts["disputed"] += first
         agreeing = case.accusations[mismatch.SerializeToString()]
         agreeing[accuser] = statement
-        if len(agreeing) >= self._replica.state.accusers_needed(self._cell.servers[case.server]):
-            self._charged.add(case.server)
-            self._submit(conviction_transaction(list(agreeing.values())))
+        state = self._replica.state
+        credible = {node: signed for node, signed in agreeing.items() if node not in state.convicted}
+        if len(credible) >= state.accusers_needed(self._cell.servers[case.server]):
+            if case.server not in self._charged:
+                self._charged[case.server] = set(credible)
+                self._submit(conviction_transaction(list(credible.values())))
         # Asking everyone costs the radio a payload for each, so one accuser gets to do it once in a while.
         elif self._cell.clock.now() >= self._muted_until_s[accuser, case.server]:
             self._muted_until_s[accuser, case.server] = self._cell.clock.now() + _MUTED_S

@@ -202,10 +202,12 @@ class CellNode(LedgerNode):
                 part.result = record.result_digest
                 self._finalize(part, block.height)
                 if self._auditor:
-                    self._auditor.consider(part, transaction, block.hash)
+                    self._auditor.consider(part, transaction)
 
     def _convicted(self, node: str, offence: str) -> None:
-        """Give a cheat no more work, and redo whatever it did that no one has confirmed."""
+        """Give a cheat no more work, and redo what it did."""
+        if self._auditor:
+            self._auditor.drop_charges_by(node)
         if offence != "cheating" or self.halted:
             return
         server = self.servers.index(node)
@@ -220,7 +222,7 @@ class CellNode(LedgerNode):
     def _replace(self, part: Part, trial: Part) -> None:
         """The trial has overturned the part's result. It takes the part's place, and is final with its own record."""
         assert self._auditor and trial.parcel and trial.parcel.order and trial.parcel.done
-        self._auditor.unchecked[part.route.server].pop(part, None)
+        self._auditor.accepted[part.route.server].pop(part, None)
         self._discard(part)
         trial.on_trial, trial.redone, trial.attempt = False, True, 0
         part.task.parts[part.task.parts.index(part)] = trial

@@ -6,13 +6,21 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from edgeledger.ledger.state import BlockFacts
-from edgeledger.ledger.statements import Order, Record, check_order, check_results, sign_mismatch, sign_results
+from edgeledger.ledger.statements import (
+    Assignment,
+    Order,
+    Record,
+    check_order,
+    check_results,
+    sign_mismatch,
+    sign_results,
+)
 from edgeledger.model.system import SHARED, UNBOUNDED, queue_rank, verification_cycles
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, CpuJob
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.ledger_node import LedgerNode
-from edgeledger.node.work import can_run, digest, made_up
+from edgeledger.node.work import can_run, digest, made_up, payload_bytes
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Channel, Invalid
@@ -27,6 +35,11 @@ _MAX_TASKS = 10_000
 def _guess(payload: bytes, rounds: int) -> bytes:
     """What a false accuser claims to have computed."""
     return os.urandom(32)
+
+
+def _is_payload_of(payload: bytes, assignment: Assignment) -> bool:
+    """The size counts too, since a block is charged for the bits that an order claims."""
+    return len(payload) == payload_bytes(assignment.bits) and digest(payload) == assignment.payload_digest
 
 
 class ServerNode(LedgerNode):
@@ -69,7 +82,7 @@ class ServerNode(LedgerNode):
         order, payloads, rank = self._read_order(cell, work.order), work.payloads[:], self._rank(work)
         if order.server != self.name or order.digest in self._held:
             raise Invalid
-        if list(map(digest, payloads)) != [each.payload_digest for each in order.assignments]:
+        if len(payloads) != len(order.assignments) or not all(map(_is_payload_of, payloads, order.assignments)):
             raise Invalid
         arrived_s = self.clock.due_s()
         admitted = max(0, min(len(payloads), self._buffer - self._tasks))
@@ -112,7 +125,7 @@ class ServerNode(LedgerNode):
         if not self.audits or check.index >= len(claims) or not claims[check.index]:
             raise Invalid
         record = Record(cell, order.server, order.assignments[check.index], claims[check.index])
-        if digest(check.payload) != record.assignment.payload_digest:
+        if not _is_payload_of(check.payload, record.assignment):
             raise Invalid
 
         def judge(execution: Execution) -> None:

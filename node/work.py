@@ -11,9 +11,13 @@ from edgeledger.scenario.plugins import load_object
 TaskFunction = Callable[[bytes, int], bytes]
 
 
+def payload_bytes(bits: int) -> int:
+    return -(-bits // 8)
+
+
 def payload_of(seed: int, task_id: int, part: int, bits: int) -> bytes:
     """Incompressible bytes that anyone can make again, so a cell can hand them to a checker at any time."""
-    return hashlib.shake_128(f"{seed} {task_id} {part}".encode()).digest(-(-bits // 8))
+    return hashlib.shake_128(f"{seed} {task_id} {part}".encode()).digest(payload_bytes(bits))
 
 
 def hash_chain(payload: bytes, rounds: int) -> bytes:
@@ -45,9 +49,9 @@ def execute(function: TaskFunction, payload: bytes, rounds: int) -> tuple[bytes,
     return digest(function(payload, rounds)), time.thread_time() - start
 
 
-def rounds_per_s(function: TaskFunction, payload_bytes: int) -> float:
+def rounds_per_s(function: TaskFunction, size_bytes: int) -> float:
     """By CPU time, so that a busy host does not look like a slow one."""
-    payload, rounds = payload_of(0, 0, 0, 8 * payload_bytes), 1
+    payload, rounds = payload_of(0, 0, 0, 8 * size_bytes), 1
     execute(function, payload, rounds)
     while (cpu_s := execute(function, payload, rounds)[1]) < 0.005:
         if rounds > 1 << 30:

@@ -127,7 +127,7 @@ def test_a_redone_task_that_meets_a_full_buffer_goes_elsewhere(bench):
 
 @pytest.mark.parametrize("remembered", [1, 2])
 def test_a_conviction_redoes_as_many_of_the_latest_records_as_the_cell_remembers(bench, monkeypatch, remembered):
-    monkeypatch.setattr(auditor, "MAX_UNCHECKED", remembered)
+    monkeypatch.setattr(auditor, "MAX_REMEMBERED", remembered)
     orders = bench.orders()[:2]
     for order in orders:
         bench.record(order, b"forged")

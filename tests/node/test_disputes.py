@@ -105,6 +105,12 @@ def test_a_conviction_during_a_dispute_has_the_part_redone_only_once(bench):
     assert [each.task_id for each in bench.run.tick.discarded].count(bench.task_id) == 1
 
 
+def test_a_cheats_result_is_redone_even_if_a_checker_vouched_for_it(bench):
+    bench.judge(bench.checkers[0], b"first")
+    bench.convict(bench.order)
+    assert [(each.task_id, each.result) for each in bench.run.tick.discarded] == [(bench.task_id, b"first")]
+
+
 def test_the_drain_waits_for_a_check_until_it_is_answered(bench):
     waiting = bench.unfinished()
     bench.judge(bench.checkers[0], b"first")

@@ -43,6 +43,17 @@ def test_an_order_for_impossible_rounds_does_not_stop_a_server(tmp_path, rounds)
     assert not bench.bodies(Envelope.DONE)
 
 
+@pytest.mark.parametrize(("bits", "executed"), [(8, False), (9, True), (16, True), (17, False), (1000, False)])
+def test_a_server_signs_only_for_the_bits_that_it_was_sent(tmp_path, bits, executed):
+    bench = Bench(SCENARIO, "edge-1", tmp_path)
+    server = ServerNode(bench.run, metrics.ServerMetrics(CollectorRegistry()))
+    order = sign_order(bench.signers["cell-1"], "edge-1", [Assignment(0, 0, 0, bits, 1, 1, digest(b"xy"))])
+    bench.run.links.deliver("cell-1", Envelope.WORK, wire.Work(order=order.data, payloads=[b"xy"]).SerializeToString())
+    bench.run.clock.run(1)
+    server.close()
+    assert bool(bench.bodies(Envelope.DONE)) == executed
+
+
 def test_a_server_accuses_no_one_over_a_function_that_is_not_exact(tmp_path):
     function = f"workload.function={{file: {EXAMPLE}, name: multiply, exact: false}}"
     scenario = light("cells.count=1", "ledger.audit_share=1", function)
