@@ -1,4 +1,4 @@
-"""A replica's disk: one SQLite file with the genesis, the final blocks and the validator's promises."""
+"""A replica's disk: one SQLite file with the genesis, the final blocks, the validator's promises and a snapshot."""
 
 import os
 import sqlite3
@@ -22,6 +22,7 @@ _SCHEMA = (
     "CREATE TABLE blocks (height INTEGER PRIMARY KEY, block BLOB NOT NULL)",
     "CREATE TABLE certificates (height INTEGER PRIMARY KEY, certificate BLOB NOT NULL)",
     "CREATE TABLE promises (id INTEGER PRIMARY KEY CHECK (id = 1), promises BLOB NOT NULL)",
+    "CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), snapshot BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )
 # SQLite starts its write-ahead log over after a thousand pages.
@@ -54,6 +55,12 @@ class Store(Protocol):
 
     def save(self, final: Sequence[Certified], promises: Promises | None, *, sync: bool = True) -> None:
         """All or nothing. With `sync`, this and every earlier save survive a power cut."""
+
+    def snapshot(self) -> bytes | None:
+        """The last that was saved, if any."""
+
+    def save_snapshot(self, snapshot: bytes) -> None:
+        """Replaces the last one. It need not survive a power cut."""
 
     def close(self) -> None: ...
 
@@ -144,11 +151,20 @@ class SqliteStore:
             self._db.execute("REPLACE INTO blocks VALUES (?, ?)", (block.header.height, block.encode()))
             self._written_hash = block.hash
 
+    def snapshot(self) -> bytes | None:
+        with self._reporting("read"):
+            row = self._db.execute("SELECT CAST(snapshot AS BLOB) FROM snapshot").fetchone()
+            return row[0] if row else None
+
+    def save_snapshot(self, snapshot: bytes) -> None:
+        with self._reporting("write"), self._transaction(sync=False):
+            self._db.execute("REPLACE INTO snapshot VALUES (1, ?)", (snapshot,))
+
     def close(self) -> None:
         self._db.close()
 
     @staticmethod
-    def snapshot(path: Path) -> mmap:
+    def copy_of(path: Path) -> mmap:
         """A consistent copy of a file that may be in use, complete without a write-ahead log.
 
         It is made on disk, because SQLite serializes no more than 2 GiB in memory.

@@ -557,6 +557,7 @@ class Tick(_message.Message):
     UNFINISHED_FIELD_NUMBER: _builtins.int
     CYCLES_FIELD_NUMBER: _builtins.int
     BUSY_S_FIELD_NUMBER: _builtins.int
+    TRAFFIC_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     queue_tasks: _builtins.int
     unfinished: _builtins.int
@@ -579,6 +580,8 @@ class Tick(_message.Message):
     def busy_s(self) -> _containers.ScalarMap[_builtins.int, _builtins.float]:
         """By slot, the seconds for which a server's cores worked."""
 
+    @_builtins.property
+    def traffic(self) -> _containers.RepeatedCompositeFieldContainer[Global___Traffic]: ...
     def __init__(
         self,
         *,
@@ -592,14 +595,44 @@ class Tick(_message.Message):
         unfinished: _builtins.int = ...,
         cycles: Global___Spent | None = ...,
         busy_s: _abc.Mapping[_builtins.int, _builtins.float] | None = ...,
+        traffic: _abc.Iterable[Global___Traffic] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cycles", b"cycles", "radio_j", b"radio_j"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "busy_s", b"busy_s", "counts", b"counts", "cycles", b"cycles", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "radio_j", b"radio_j", "slot", b"slot", "tasks", b"tasks", "unfinished", b"unfinished"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "busy_s", b"busy_s", "counts", b"counts", "cycles", b"cycles", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "radio_j", b"radio_j", "slot", b"slot", "tasks", b"tasks", "traffic", b"traffic", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Tick: _TypeAlias = Tick  # noqa: Y015
+
+@_typing.final
+class Traffic(_message.Message):
+    """Messages of the agreement protocol that a validator has sent about one height. A height may be listed more than once."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    BYTES_FIELD_NUMBER: _builtins.int
+    height: _builtins.int
+    messages: _builtins.int
+    """One for each recipient."""
+    bytes: _builtins.int
+    """A proposal counts at its emulated size."""
+    def __init__(
+        self,
+        *,
+        height: _builtins.int = ...,
+        messages: _builtins.int = ...,
+        bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "height", b"height", "messages", b"messages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Traffic: _TypeAlias = Traffic  # noqa: Y015
 
 @_typing.final
 class Discarded(_message.Message):

@@ -325,10 +325,10 @@ def test_a_replica_refuses_another_chains_file_and_a_damaged_one(run):
             Replica(cluster.signers["edge-1"], store, cluster.clock, send=print, on_block=print)
 
 
-def test_a_snapshot_of_a_file_in_use_stands_alone(tmp_path):
+def test_a_copy_of_a_file_in_use_stands_alone(tmp_path):
     cluster = on_disk(tmp_path / "run", GENESIS)
     cluster.commit(2)
-    (tmp_path / "copy.sqlite").write_bytes(SqliteStore.snapshot(tmp_path / "run" / "ledger" / "edge-0.sqlite"))
+    (tmp_path / "copy.sqlite").write_bytes(SqliteStore.copy_of(tmp_path / "run" / "ledger" / "edge-0.sqlite"))
     cluster.stop()
     assert audit_run(tmp_path / "copy.sqlite").heights == {"copy": 2}
     assert sorted(path.name for path in tmp_path.iterdir()) == ["copy.sqlite", "run"]

@@ -9,7 +9,7 @@ import numpy as np
 from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.keys import Verifier
-from edgeledger.ledger.replica import replay
+from edgeledger.ledger.restart import replay
 from edgeledger.ledger.state import State
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.scenario.loading.load import load_scenario
