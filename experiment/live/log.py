@@ -45,6 +45,9 @@ class Log:
         self._queue_tasks = np.zeros((scenario.slots + scenario.drain_slots + 2, servers), int)
         self._busy_s = np.zeros(self._queue_tasks.shape)
         self.blocks: dict[int, pb.BlockRow] = {}
+        self._messages: Counter[int] = Counter()
+        self._message_bytes: Counter[int] = Counter()
+        """By height, what all validators sent to agree on it."""
         self._first_settings = self._settings = genesis.settings
         self._height = 0
         self._overdue_reward = 0.0
@@ -80,6 +83,9 @@ class Log:
             self._note_block(block)
             if node == block.proposer:
                 self.block_slip_s[block.height] = block.slip_s
+        for sent in tick.traffic:
+            self._messages[sent.height] += sent.messages
+            self._message_bytes[sent.height] += sent.bytes
         self._accounts.note_spent(self._servers.get(node, LOCAL), tick)
         self._unfinished[node] = tick.unfinished
         self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forger_of)
@@ -222,6 +228,8 @@ class Log:
         return {
             **{name: np.array([getattr(block, name) for block in blocks], kind) for name, kind in kinds.items()},
             "proposer": np.array([self._servers[block.proposer] for block in blocks], int),
+            "messages": np.array([self._messages[block.height] for block in blocks], int),
+            "message_bytes": np.array([self._message_bytes[block.height] for block in blocks], int),
             **self._settings_columns([block.settings for block in blocks]),
         }
 

@@ -114,6 +114,9 @@ def _costs_and_load(summary: dict[str, Any]) -> Iterator[str]:
     if costs := [text.format(number(summary[name])) for name, text in words.items() if summary.get(name)]:
         total_j = summary.get("total_energy_j")
         yield f"Mean of a task: {', '.join(costs)}." + (f" Total energy {number(total_j)} J." if total_j else "")
+    if summary.get("messages_per_block"):
+        messages, kilobytes = number(summary["messages_per_block"]), number(summary["bytes_per_block"] / 1000)
+        yield f"Agreeing on a block took {messages} messages and {kilobytes} kB."
     load = []
     if summary.get("utilisation") is not None:
         name, busiest = max(summary["servers"].items(), key=lambda server: server[1]["utilisation"])

@@ -84,6 +84,10 @@ def _cost(column: str, label: str) -> ResultMeasure:
     return ResultMeasure(column, label, methodcaller("task_mean", column), needs=(column,), shown=True)
 
 
+def _per_block(name: str, label: str, column: str) -> ResultMeasure:
+    return ResultMeasure(name, label, methodcaller("block_mean", column), needs=(column,), by_class=False, shown=True)
+
+
 _IN_ORDER = (
     ResultMeasure(
         "reward_per_slot",
@@ -115,6 +119,8 @@ _IN_ORDER = (
     _cost("price", "Price"),
     _cost("privacy", "Privacy"),
     _cost("tokens", "Tokens"),
+    _per_block("messages_per_block", "Messages a block", "messages"),
+    _per_block("bytes_per_block", "Bytes a block", "message_bytes"),
     ResultMeasure(
         "total_energy_j", "Total energy (J)", Sample.total_energy_j, needs=("energy_j", "busy_s"), by_class=False
     ),

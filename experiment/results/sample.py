@@ -44,7 +44,7 @@ class Sample:
         self.final: Mask = self.counted & is_final(episode)
 
     def has(self, column: str) -> bool:
-        return column in self._tasks or column in self.episode.slots
+        return column in self._tasks or column in self.episode.slots or column in self.episode.blocks
 
     @cached_property
     def outcomes(self) -> list[int]:
@@ -63,6 +63,11 @@ class Sample:
 
     def slot_mean(self, column: str) -> float | None:
         return _mean(self.episode.slots[column][self._first_slot :])
+
+    def block_mean(self, column: str) -> float | None:
+        """Over the blocks proposed after the warm-up. Without a ledger, whatever blocks would cost is 0."""
+        blocks = self.episode.blocks
+        return _mean(blocks[column][blocks["proposed_s"] >= self._start_s]) if self._system.chain.has_ledger else 0.0
 
     def latency_percentile_s(self, rank: int) -> float | None:
         return self._percentiles_s.get(rank)

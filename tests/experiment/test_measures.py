@@ -106,3 +106,14 @@ def test_tables_name_classes_and_cells_own_cpus_and_are_the_same_in_parts(episod
     assert tasks["class"].to_list() == ["'=a.b", "'=a.b", "video", "video", "video"]
     assert decisions["server_cell-2"].to_list() == ["rack", "box", "cell-2"]
     assert blocks.is_empty() and "height" in blocks.columns
+
+
+def test_messages_and_bytes_are_means_over_the_blocks_after_the_warmup(episode, scenario, tmp_path):
+    assert "messages_per_block" not in measure(episode, scenario)
+    counted = {"proposed_s": [0.5, 1, 2], "messages": [99, 24, 36], "message_bytes": [9, 1000, 2000]}
+    episode.blocks.update({name: np.array(column) for name, column in counted.items()})
+    with_ledger = load_scenario(tmp_path / "scenario.yaml", ["ledger.consensus=pbft"])
+    for chosen, expected in (with_ledger, (30, 1500)), (scenario, (0, 0)):
+        row = as_row(measure(episode, chosen))
+        assert (row["messages_per_block"], row["bytes_per_block"]) == expected
+        assert "classes.video.messages_per_block" not in row
