@@ -1,13 +1,11 @@
 """A cell: it creates tasks, sends them where the controller says, and follows each to its one outcome."""
 
-from collections import Counter, deque
-from contextlib import suppress
+from collections import Counter
 from functools import partial
 from itertools import chain, repeat
 
 import numpy as np
 
-from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.state import Committed
 from edgeledger.ledger.statements import Record, task_transaction
 from edgeledger.ledger.transactions import Transaction
@@ -20,6 +18,7 @@ from edgeledger.node.courier import Courier
 from edgeledger.node.disputes import Disputes
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
+from edgeledger.node.submitter import Submitter
 from edgeledger.node.task import REPLACEMENT, Parcel, Part, Task
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -50,7 +49,8 @@ class CellNode(LedgerNode):
         self._metrics = figures
         self._open: dict[int, Task] = {}
         self._undecided: list[Task] = []
-        self._unsubmitted: deque[bytes] = deque()
+        longest_delay_s = max(self.links.delays_s.values())
+        self._submitter = Submitter(self.replica, self.clock, longest_delay_s) if self.replica else None
         self._disputes = Disputes(self, self._courier, self._placement, self._replace)
         self._auditor = None
         if self.replica and self.audits:
@@ -165,17 +165,9 @@ class CellNode(LedgerNode):
         if any(digests) and not self.halted and not is_trial:
             self._submit(task_transaction(parcel.order, parcel.done.results))
 
-    def _submit(self, *transactions: bytes) -> None:
-        """Those that the replica has no room for wait until the next block."""
-        if not self.replica:
-            return
-        self._unsubmitted.extend(transactions)
-        while self._unsubmitted:
-            # Refused for good when its server has been convicted meanwhile, and then its parts are being redone.
-            with suppress(Rejected):
-                if not self.replica.submit(self._unsubmitted[0]):
-                    return
-            self._unsubmitted.popleft()
+    def _submit(self, transaction: bytes) -> None:
+        if self._submitter:
+            self._submitter.submit(transaction)
 
     def on_block(self, block: Committed) -> None:
         self._block_due_s = max(self._block_due_s, self.clock.due_s())
@@ -189,7 +181,8 @@ class CellNode(LedgerNode):
                     self._recorded(record, transaction, block)
         for node, offence in block.convicted.items():
             self._convicted(node, offence)
-        self._submit()
+        assert self._submitter
+        self._submitter.on_block(block)
 
     def _recorded(self, record: Record, transaction: Transaction, block: Committed) -> None:
         """A server can submit results itself, so the attempt that won may not be the one that this cell waits for."""
