@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.records import record
-from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
+from edgeledger.model.timeouts import longest_delay_s, slowest_link_bps, view_slack_s
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import delays_s
 
 LOCAL = -1
 """In place of a server's index: the source's own CPU."""
@@ -132,5 +131,5 @@ def _chain_terms(scenario: Scenario) -> ChainTerms:
         verify_cycles_per_bit=float(devices.verify_cycles_per_bit) if paper_a else 0.0,
         slack_s=view_slack_s(scenario),
         slowest_link_bps=float(slowest_link_bps(scenario)),
-        longest_delay_s=float(delays_s(scenario).max()),
+        longest_delay_s=float(longest_delay_s(scenario)),
     )

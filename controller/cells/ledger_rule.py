@@ -69,7 +69,7 @@ class LedgerRule:
         by_proposer = xp.maximum(xp.sort(bit_s)[..., quorum(seats) - 1], bit_s[..., turn, (turn + 1) % seats])
         # The next proposal carries the change, so the new set first proposes the block after that.
         first = seen.height + 2 + (seen.in_flight >= 0)
-        weights = (self.turn_decay if ledger.consensus == "pbft" else 1.0) ** ((turn - first[:, None]) % seats)
+        weights = (self.turn_decay if ledger.consensus != "pos" else 1.0) ** ((turn - first[:, None]) % seats)
         return (by_proposer * weights[:, None]).sum(axis=2) / weights.sum(axis=1)[:, None]
 
     def cost_s(self, seen: Observation, bit_s: Array, interval: Array, block_size: Array) -> Array:

@@ -130,7 +130,7 @@ class Links(Section):
 
 
 class Ledger(Section):
-    consensus: Literal["pbft", "pos", "none"] = "pbft"
+    consensus: Literal["pbft", "pos", "hotstuff", "none"] = "pbft"
     validators: Count = 4
     intervals: Annotated[tuple[Interval, ...], _CHOICES] = (0.4, 0.6, 0.8, 1.2)
     block_sizes: Annotated[tuple[Bits, ...], _CHOICES] = (
