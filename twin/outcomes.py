@@ -55,8 +55,9 @@ def open_task(
 
 @compiled
 def credit(state: TwinState, setup: Setup, task: Record, at_s: float, amount: float) -> None:
-    slot = max(at_s / setup.slot_s, state.progress.slot)
-    state.rewards[int(min(slot, len(state.rewards) - 1)), task.source if setup.splits else 0] += amount
+    last = len(state.rewards) - 1  # 0 in rollouts, which need only the total.
+    slot = int(min(max(at_s / setup.slot_s, state.progress.slot), last)) if last else 0
+    state.rewards[slot, task.source if setup.splits else 0] += amount
 
 
 @compiled

@@ -11,13 +11,18 @@ from edgeledger.twin.state import TwinState
 def set_timer(timers: Any, event: int, due_s: float) -> None:
     """The timers are the leaves of a tournament, whose winner `timers[1]` is the next event. The lowest wins a tie."""
     node = (len(timers) >> 1) + event
+    if timers[node].due_s == due_s:
+        return
     timers[node].due_s = due_s
+    # This loop is the twin's hottest. The winner is carried up in variables and chosen by arithmetic, since the CPU
+    # would have to wait for a value that it has just stored, and cannot predict a branch here.
     while node > 1:
-        left = node & ~1
-        winner = timers[left + (timers[left + 1].due_s < timers[left].due_s)]
+        rival_s, rival = timers[node ^ 1].due_s, timers[node ^ 1].event
+        loses = (rival_s < due_s) | ((rival_s == due_s) & (node & 1))
+        event ^= (event ^ rival) & -loses
+        due_s = rival_s if rival_s < due_s else due_s
         node >>= 1
-        timers[node].due_s = winner.due_s
-        timers[node].event = winner.event
+        timers[node].due_s, timers[node].event = due_s, event
 
 
 @compiled

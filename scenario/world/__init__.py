@@ -88,11 +88,14 @@ def draw_links(scenario: Scenario, seed: int) -> NDArray[np.float64]:
     links, servers = scenario.links, len(scenario.servers)
     slots, choices = scenario.slots + scenario.drain_slots, len(links.rates)
     one, other = np.nonzero(np.tri(servers, k=-1, dtype=bool))
-    draws = Stream.LINKS.of(seed).random((slots, 2, len(one)))
-    steps = (draws[:, 0] >= links.keep) * (1 + (draws[:, 1] * (choices - 1)).astype(np.int64))
-    steps[0] = draws[0, 1] * choices
+    chosen: NDArray[np.int64] | int = 0
+    if choices > 1:
+        draws = Stream.LINKS.of(seed).random((slots, 2, len(one)))
+        steps = (draws[:, 0] >= links.keep) * (1 + (draws[:, 1] * (choices - 1)).astype(np.int64))
+        steps[0] = draws[0, 1] * choices
+        chosen = steps.cumsum(axis=0) % choices
     rates = np.full((slots, servers, servers), np.inf)
-    rates[:, one, other] = rates[:, other, one] = np.array(links.rates)[steps.cumsum(axis=0) % choices]
+    rates[:, one, other] = rates[:, other, one] = np.array(links.rates)[chosen]
     if links.pairs:
         stated = stated_pairs(scenario, "rate")[:servers, :servers]
         np.copyto(rates, stated, where=~np.isnan(stated))
