@@ -21,8 +21,6 @@ class Placing(NamedTuple):
     server_choice: int
     radio_weight: float
     """What a second on the radio costs for each of the cell's tasks behind, in seconds of the task's own time."""
-    cpu_weight: float
-    """The same for a second of a server's time, for each of the slot's tasks that is likely to follow there."""
     mean_bits: float
     mean_cycles: float
     result_ratio: float
@@ -109,7 +107,7 @@ def _place_each_task(state: TwinState, setup: Setup, placing: Placing) -> None:
     for cell in range(len(sources)):
         left += sources[cell].new_tasks
         sources[cell].first_new = sources[cell].first_new if sources[cell].new_tasks else NOBODY
-    for placed in range(left):
+    for _ in range(left):
         cell = NOBODY
         for other in range(len(sources)):
             sooner = cell == NOBODY or sources[other].channel_backlog_s < sources[cell].channel_backlog_s
@@ -119,13 +117,13 @@ def _place_each_task(state: TwinState, setup: Setup, placing: Placing) -> None:
         task = state.tasks[source.first_new]
         source.new_tasks -= 1
         source.first_new = task.next if source.new_tasks else _PLACED
-        task.server = _place_task(state, setup, placing, task, (left - placed - 1) / len(state.servers))
+        task.server = _place_task(state, setup, placing, task)
         source.choice = task.server
 
 
 @compiled
-def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record, followers: float) -> int:
-    """Where it would be done first, counting what it would hold up. `followers` tasks may come after it to a server."""
+def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record) -> int:
+    """Where it would be done first, counting the tasks that it would hold up on its cell's radio."""
     source, best, best_s, best_start_s = state.sources[task.cell], 0, NEVER, 0.0
     for number in range(len(state.servers)):
         server, terms = state.servers[number], setup.cpus[number]
@@ -138,7 +136,6 @@ def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record, 
         start_s = max(arrives_s, wait_s)
         cost_s = start_s + work_s + delay_s + upload_s * placing.result_ratio
         cost_s += placing.radio_weight * upload_s * source.new_tasks
-        cost_s += placing.cpu_weight * work_s / terms.cores * followers * (wait_s > arrives_s)
         if (
             server.queue_tasks * (1 - min(arrives_s / max(wait_s, 1e-12), 1.0)) >= terms.buffer - 1
             and wait_s > arrives_s

@@ -19,8 +19,8 @@ from edgeledger.twin.setup import setup_of
 from edgeledger.twin.slots import Decisions
 from edgeledger.twin.state import Sizes, TwinState, empty_state
 
-RADIO_WEIGHT, CPU_WEIGHT = 1.0, 0.0
-"""Those of `Placing`. They are a first guess, and are not tuned."""
+RADIO_WEIGHT = 0.5
+"""That of `Placing`: the best of five values on training seeds of `factory`, at two loads and with cells' CPUs."""
 LINK_SLOTS = 5
 """How far ahead a future's link rates go; the last then hold."""
 
@@ -139,7 +139,6 @@ def _placing(scenario: Scenario, backend: CpuBackend) -> Placing:
     return Placing(
         server_choice={"batch": BATCH, "per_cell": PER_CELL, "per_task": PER_TASK}[scenario.cells.server_choice],
         radio_weight=RADIO_WEIGHT,
-        cpu_weight=CPU_WEIGHT,
         mean_bits=float(workload.mean_bits),
         mean_cycles=float(workload.mean_cycles),
         result_ratio=workload.mean_result_bits / workload.mean_bits,
