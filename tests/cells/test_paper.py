@@ -46,7 +46,7 @@ def engine_of(scenario, inputs, monkeypatch):
     )
     world = World(0 * cell, cell, cell, 0 * cell, 0.0 * cell, *sizes, 0.0 * cell, np.array([inputs["link_bps"]] * 2))
     monkeypatch.setattr(paper, "draw_worlds", lambda *_: [world])
-    engine, queues = paper.Paper(scenario, [0]), inputs["queues_cycles"]
+    engine, queues = paper.CellsPaper(scenario, [0]), inputs["queues_cycles"]
     engine._places = np.repeat(np.arange(len(queues)), [len(queue) for queue in queues])
     engine._cycles_until_done = np.concatenate([np.cumsum(queue) for queue in queues])
     engine._queue_cycles = np.array([[sum(queue) for queue in queues]], float)
@@ -117,7 +117,7 @@ def test_without_a_ledger_every_admitted_task_counts_at_once():
 
 def test_each_task_goes_where_task_server_says():
     scenario = factory("cells.server_choice=per_task", "duration=1 s")
-    engine = paper.Paper(scenario, [0])
+    engine = paper.CellsPaper(scenario, [0])
     task_server = np.arange(engine.observe().new_tasks.sum()) % 6
     engine.step(replace(Fixed(scenario).decision, task_server=task_server[None]))
     tasks = engine.finish()[0].tasks

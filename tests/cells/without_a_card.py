@@ -9,15 +9,25 @@ import torch
 from numba import cuda
 
 from edgeledger.controller.cells.trial import twin_trial
+from edgeledger.controller.devices.rules import RandomSplit
+from edgeledger.controller.devices.twin import DevicesTwin
 from edgeledger.controller.learning.device import CARD, mismatch
+from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.twin import backend, cuda_backend
 from edgeledger.twin.cpu_backend import CpuBackend
+
+
+def devices_trial(device):
+    scenario = load_scenario("mobile", ["duration=3 s", "faults=[{at: 1.2 s, kill: edge-2, for: 1 s}]"])
+    twin, policy = DevicesTwin(scenario, [0, 1], device), RandomSplit(scenario, [0, 1])
+    rewards = [twin.step(policy.decide(twin.observe())) for _ in range(scenario.slots)]
+    return rewards + [episode.tasks["latency_s"] for episode in twin.finish()]
 
 
 def compare_with_cpu():
     on_card = twin_trial(CARD)
     assert isinstance(on_card[0], torch.Tensor)
-    for expected, given in zip(twin_trial("cpu"), on_card, strict=True):
+    for expected, given in zip(twin_trial("cpu") + devices_trial("cpu"), on_card + devices_trial(CARD), strict=True):
         np.testing.assert_allclose(torch.as_tensor(given).cpu().numpy(), expected, rtol=1e-5, atol=1e-9)
     assert mismatch(twin_trial, CARD) == ""
 
@@ -43,6 +53,7 @@ def compile_for_a_card():
 
     CpuBackend.launch = note
     twin_trial("cpu")
+    devices_trial("cpu")
     cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
     assert launches
     for kernel, types in launches:
