@@ -100,7 +100,8 @@ def _unloaded_s(scenario: Scenario) -> float:
     seconds = scenario.slot + 4 * links.delay + scenario.workload.mean_cycles / _mean_hz(scenario)
     if ledger.consensus == "none":
         return seconds
-    return seconds + 5 * links.delay + min(ledger.intervals) + min(ledger.block_sizes) / capacity.proposal_bps(scenario)
+    seconds += (capacity.agreement_hops(scenario) + 1) * links.delay
+    return seconds + min(ledger.intervals) + min(ledger.block_sizes) / capacity.proposal_bps(scenario)
 
 
 def _mean_hz(scenario: Scenario) -> float:

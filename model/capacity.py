@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.ledger.terms import HOTSTUFF_HOPS, PBFT_HOPS
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world.mobility import positions_m
@@ -45,6 +46,11 @@ def proposal_bps(scenario: Scenario) -> float:
     links, edges = scenario.links, {scenario.servers[edge].name for edge in scenario.edges}
     stated = [pair.rate for pair in links.pairs if pair.rate and edges.issuperset(pair.between)]
     return max([float(np.mean(links.rates)), *stated]) if scenario.ledger.validators > 1 else math.inf
+
+
+def agreement_hops(scenario: Scenario) -> int:
+    """The link delays that a timeout allows for. A record is final at its cell within about one more of being sent."""
+    return HOTSTUFF_HOPS if scenario.ledger.consensus == "hotstuff" else PBFT_HOPS
 
 
 def block_choices(scenario: Scenario) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -24,4 +24,6 @@ class Episode:
     cores worked in the slot, added up over the cores, with verification and checks included.
     """
     blocks: Columns
-    """A row for each block. `interval_s`, `block_bits` and `validators` are the settings that it was made under."""
+    """A row for each block. `interval_s`, `block_bits` and `validators` are the settings that it was made under.
+    `messages` and `message_bytes` are what validators sent each other to agree on it. `paper` has neither.
+    """

@@ -158,5 +158,5 @@ def _finality_s(scenario: Scenario, interval_s: float) -> float:
     ledger = scenario.ledger
     busy_share = min(scenario.expected_tasks / scenario.duration * interval_s, 1)
     bits = min(capacity.block_choices(scenario)[1]) if ledger.padding else ledger.header_size
-    hops = 5 if ledger.validators > 1 else 2
+    hops = capacity.agreement_hops(scenario) + 1 if ledger.validators > 1 else 2
     return busy_share * interval_s / 2 + bits / capacity.proposal_bps(scenario) + hops * scenario.links.delay

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.model.capacity import agreement_hops
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.records import record
 from edgeledger.model.timeouts import longest_delay_s, slowest_link_bps, view_slack_s
@@ -35,6 +36,9 @@ CPU = record(
 
 class ChainTerms(NamedTuple):
     has_ledger: bool
+    gathers_votes: bool
+    """Whether votes go to the proposer alone, which sends certificates back, and not from all to all."""
+    hops: int
     proposer_by_stake: bool
     seats_by_stake: bool
     """Otherwise the controller names the validators."""
@@ -119,6 +123,8 @@ def _chain_terms(scenario: Scenario) -> ChainTerms:
     ledger, devices, paper_a = scenario.ledger, scenario.devices, scenario.problem == "devices"
     return ChainTerms(
         has_ledger=ledger.consensus != "none",
+        gathers_votes=ledger.consensus == "hotstuff",
+        hops=agreement_hops(scenario),
         proposer_by_stake=ledger.consensus == "pos",
         seats_by_stake=ledger.consensus == "pos" and paper_a,
         seats=scenario.seats,

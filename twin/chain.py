@@ -1,6 +1,6 @@
 """The ledger: one height in flight, from its proposal through any view changes to its commit.
 
-The block in flight is the front of the mempool, which it leaves only on commit.
+The records of the block in flight stay in the mempool until it is committed.
 """
 
 from typing import Any
@@ -9,16 +9,17 @@ from edgeledger.ledger import terms
 from edgeledger.model import pay, system
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, votes
-from edgeledger.twin.committee import can_lead, proposer_at, reaches_quorum, seat_by_stake
+from edgeledger.twin.committee import can_lead, can_seat, choose_by_stake, note_leaders, proposer_at, reaches_quorum
 from edgeledger.twin.compiling import compiled
+from edgeledger.twin.filling import fill_block
 from edgeledger.twin.parts import delay, finalize
-from edgeledger.twin.queues import head_due_s, new_part, pop, push, set_timer, timer_s
+from edgeledger.twin.queues import head_due_s, new_part, push, remove, set_timer, timer_s
 from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NOBODY
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import MEMPOOL, MOST_VERIFICATIONS, TwinState, chain_timer, own_queue, verifying_queue
 
 first_timeout_s, backoff = compiled(terms.first_timeout_s), compiled(terms.backoff)
-unpadded_bits, borne_bits = compiled(terms.unpadded_bits), compiled(pay.borne_bits)
+ready_wait_s, borne_bits = compiled(terms.ready_wait_s), compiled(pay.borne_bits)
 verification_cycles = compiled(system.verification_cycles)
 
 
@@ -26,7 +27,7 @@ verification_cycles = compiled(system.verification_cycles)
 def timeout_s(state: TwinState, setup: Setup) -> Any:
     """Of view 0."""
     crossing_s = setup.block_bits[state.chain.block_size] / setup.chain.slowest_link_bps
-    return first_timeout_s(setup.chain.slack_s, crossing_s, setup.chain.longest_delay_s)
+    return first_timeout_s(setup.chain.slack_s, crossing_s, setup.chain.longest_delay_s, setup.chain.hops)
 
 
 @compiled
@@ -36,17 +37,32 @@ def submit(state: TwinState, setup: Setup, index: int, at_s: float) -> bool:
     if state.progress.faults_in_force and not reaches_quorum(state, setup, cell, at_s, False):
         delay(state, setup, index, EXECUTED, at_s + setup.intervals_s[chain.interval] + timeout_s(state, setup))
         return False
+    state.parts[index].proposal = NOBODY
     push(state, own_queue(setup, MEMPOOL), index, at_s + setup.delay_s[cell, chain.proposer])
     return bool(state.queues[own_queue(setup, MEMPOOL)].head == index)
 
 
 @compiled
-def _change_pending(state: TwinState) -> bool:
-    chain = state.chain
-    pending = chain.pending_interval != chain.interval or chain.pending_block_size != chain.block_size
-    for server in range(len(state.servers)):
-        pending |= state.servers[server].pending_validators != state.servers[server].validators
-    return bool(pending)
+def readying_s(state: TwinState, setup: Setup, validators: Any, now_s: float) -> float:
+    """How long the proposer holds back a change that it has just heard of, until the joiners say they are ready."""
+    controller, proposer, wait_s = len(state.nodes) - 1, state.chain.proposer, 0.0
+    for server in range(setup.servers):
+        if validators[server] and not state.servers[server].validators:
+            way_s = setup.delay_s[controller, server] + setup.delay_s[server, proposer]
+            heard = links.is_awake(state, server, now_s) and links.chance(setup, server, proposer, now_s) > 0
+            wait_s = max(wait_s, way_s - setup.delay_s[controller, proposer] if heard else NEVER)
+    return min(wait_s, ready_wait_s(setup.chain.slack_s, setup.chain.longest_delay_s))
+
+
+@compiled
+def _change_pending(state: TwinState, setup: Setup, now_s: float) -> bool:
+    """Seats that move by stake, or that wait for a joiner, are no reason to make a block."""
+    chain, moves = state.chain, False
+    if chain.pending_interval != chain.interval or chain.pending_block_size != chain.block_size:
+        return True
+    for server in range(len(state.servers) * (not setup.chain.seats_by_stake)):
+        moves |= state.servers[server].pending_validators != state.servers[server].validators
+    return moves and can_seat(state, setup, now_s)
 
 
 @compiled
@@ -60,7 +76,9 @@ def schedule(state: TwinState, setup: Setup, now_s: float) -> None:
     due_s = max(decided_s, now_s)
     if chain.in_flight < 0:
         work_s = (
-            now_s if chain.unlisted_records or _change_pending(state) else head_due_s(state, own_queue(setup, MEMPOOL))
+            now_s
+            if chain.unlisted_records or _change_pending(state, setup, now_s)
+            else head_due_s(state, own_queue(setup, MEMPOOL))
         )
         work_s = max(work_s, chain.proposed_s + setup.intervals_s[chain.interval], chain.free_s, now_s)
         if chain.disturbed and chain.alarm_s == NEVER:
@@ -82,37 +100,20 @@ def schedule(state: TwinState, setup: Setup, now_s: float) -> None:
 
 @compiled
 def propose(state: TwinState, setup: Setup, now_s: float) -> None:
-    """Take the oldest records that fit. The proposer then verifies them."""
-    chain, chain_terms, most_bits = state.chain, setup.chain, setup.block_bits[state.chain.block_size]
-    capacity, index = setup.capacities[chain.block_size], state.queues[own_queue(setup, MEMPOOL)].head
-    records, offloaded_bits = min(chain.unlisted_records, capacity), 0.0
-    while records < capacity and index != NOBODY and state.parts[index].due_s <= now_s:
-        part = state.parts[index]
-        if chain_terms.record_ratio_ppm and part.server != LOCAL:
-            if records and _charged_bits(state, setup, records + 1, offloaded_bits + part.bits) > most_bits:
-                break
-            offloaded_bits += part.bits
-        records, index = records + 1, part.after
-    chain.in_flight, chain.proposed_s, chain.awaits_block = records, now_s, False
-    chain.proposed_bits = _charged_bits(state, setup, records, offloaded_bits)
+    """Fill a block, and add the change that waits. The proposer then verifies it."""
+    chain = state.chain
+    votes.open_votes(state)
+    fill_block(state, setup, now_s)
+    chain.proposed_s, chain.awaits_block = now_s, False
     chain.next_interval, chain.next_block_size = chain.pending_interval, chain.pending_block_size
     chain.alarm_s = min(chain.alarm_s, now_s + timeout_s(state, setup) * backoff(chain.view_number))
     chain.disturbed = state.progress.faults_in_force > 0
-    votes.open_votes(state)
-    for server in range(setup.servers):
-        state.servers[server].next_validators = state.servers[server].pending_validators
-        cycles = verification_cycles(chain_terms, records, chain.proposed_bits, server == chain.proposer)
-        state.votes[votes.ring_row(chain.proposal), server].cycles = cycles
-
-
-@compiled
-def _charged_bits(state: TwinState, setup: Setup, records: int, offloaded_bits: float) -> float:
-    chain = setup.chain
-    if chain.padding:
-        return float(setup.block_bits[state.chain.block_size])
-    return float(
-        unpadded_bits(chain.header_bits, chain.record_bits, chain.record_ratio_ppm, records, round(offloaded_bits))
-    )
+    seating = now_s >= chain.seats_ready_s and can_seat(state, setup, now_s)
+    for number in range(setup.servers):
+        server, proposing = state.servers[number], number == chain.proposer
+        server.next_validators = server.pending_validators if seating else server.validators
+        cycles = verification_cycles(setup.chain, chain.in_flight, chain.proposed_bits, proposing)
+        state.votes[votes.ring_row(chain.proposal), number].cycles = cycles
 
 
 @compiled
@@ -159,13 +160,16 @@ def commit(state: TwinState, setup: Setup, now_s: float) -> None:
     block.proposed_s, block.committed_s, block.records = chain.proposed_s, now_s, chain.in_flight
     block.proposer, block.view_number = proposer, chain.view_number
     block.interval, block.block_size = chain.interval, chain.block_size
+    block.bits, block.voters = chain.proposed_bits, 0
     _finalize_records(state, setup, now_s)
+    note_leaders(state)
 
     for server in range(len(servers)):
+        block.voters += servers[server].validators and not state.nodes[server].dead
         state.block_validators[ring, server] = servers[server].validators
         servers[server].validators = servers[server].next_validators
-    if setup.chain.seats_by_stake:
-        seat_by_stake(state, setup)
+    if setup.chain.seats_by_stake and choose_by_stake(state, setup):
+        chain.seats_ready_s = now_s + 2 * setup.chain.longest_delay_s
     chain.interval, chain.block_size = chain.next_interval, chain.next_block_size
     chain.in_flight, chain.view_number, chain.alarm_s, chain.free_s = -1, 0, NEVER, now_s
     chain.proposer = proposer_at(state, setup, 0)
@@ -180,10 +184,15 @@ def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
     joules_per_bit, tokens_per_bit = _pay_verifiers(state, setup)
     unlisted = min(chain.unlisted_records, chain.in_flight)
     chain.unlisted_records -= unlisted
+    following = state.queues[own_queue(setup, MEMPOOL)].head
     for _ in range(chain.in_flight - unlisted):
-        index = pop(state, own_queue(setup, MEMPOOL))
+        index = following
+        while state.parts[index].proposal != chain.proposal:
+            index = state.parts[index].after
         part = state.parts[index]
-        task = state.tasks[part.task]
+        task, following = state.tasks[part.task], part.after
+        remove(state, index)
+        state.cells[task.cell].in_line_s = now_s
         cell, task.block = setup.servers + task.cell, chain.height
         if setup.splits:
             ratio, offloaded_bits = setup.chain.record_ratio_ppm / 1e6, part.bits * (part.server != LOCAL)
@@ -226,6 +235,7 @@ def change_view(state: TwinState, setup: Setup, now_s: float) -> None:
     chain = state.chain
     chain.in_flight, chain.awaits_block, chain.free_s = -1, False, now_s + setup.chain.longest_delay_s
     chain.next_interval, chain.next_block_size = chain.interval, chain.block_size
+    state.servers[chain.proposer].missed |= not chain.stalled
     chain.view_number += not chain.stalled
     chain.proposer, chain.stalled = proposer_at(state, setup, chain.view_number), True
     for server in range(setup.servers):

@@ -11,6 +11,7 @@ from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.episode import Columns
 from edgeledger.model.reward import horizon_s
+from edgeledger.model.traffic import agreement_traffic
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import STAGES, World, draw_world
 from edgeledger.twin import records, slots
@@ -152,6 +153,7 @@ class Episodes:
             "validators": state.block_validators[row, :height].copy(),
             "interval_s": np.take(ledger.intervals, blocks["interval"]),
             "block_bits": np.take(ledger.block_sizes, blocks["block_size"]),
+            **agreement_traffic(self.setup.chain, blocks["bits"], blocks["voters"], blocks["view_number"]),
         }
 
     def _step(self, decisions: slots.Decisions, mode: int) -> None:

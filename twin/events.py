@@ -64,11 +64,16 @@ def play(
     """Send the new tasks, ask for these ledger settings if a decision is made, and play on until `until_s`."""
     chain, now_s = state.chain, state.progress.slot * setup.slot_s
     asked_s = min(decided_s + setup.delay_s[len(state.nodes) - 1, chain.proposer], until_s)
-    for asking in (True, False):  # A loop, so that the event loop is compiled in once.
+    asking, heard = decided_s < NEVER and not setup.splits, False
+    while True:  # A loop, so that the event loop is compiled in once.
         advance(state, setup, now_s, asked_s if asking else until_s)
+        if not asking:
+            return
         now_s = asked_s
-        if asking and decided_s < NEVER and not setup.splits:
-            chain.pending_interval, chain.pending_block_size = interval, block_size
+        if not heard:
+            asked_s, heard = min(now_s + ledger.readying_s(state, setup, validators, now_s), until_s), True
+        if asked_s == now_s:
+            chain.pending_interval, chain.pending_block_size, asking = interval, block_size, False
             for server in range(setup.servers):
                 state.servers[server].pending_validators = validators[server]
 

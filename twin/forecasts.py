@@ -143,6 +143,7 @@ def _restore(state: TwinState, setup: Setup, seen: Seen, one: int, futures: Futu
     for cell in range(len(state.sources)):
         state.sources[cell] = seen.sources[one, cell]
         state.sources[cell].first_new, state.cells[cell].open_limit = NOBODY, LATER
+        state.cells[cell].in_line_s, state.cells[cell].turn = 0.0, 0
         channel = state.channels[channel_of(setup, cell, 0)]
         channel.free_s, channel.return_free_s = state.sources[cell].channel_backlog_s, 0.0
     for server in range(setup.servers):
@@ -198,9 +199,14 @@ def _restore_chain(state: TwinState, setup: Setup, seen: Seen, one: int) -> None
 
     chain.proposal, state.progress.faults_in_force = NOBODY, 0
     votes.open_votes(state)
+    index = state.queues[own_queue(setup, MEMPOOL)].head
+    for place in range(listed_records):  # The observation does not say which are in flight, so the oldest are.
+        in_flight = chain.unlisted_records + place < chain.in_flight
+        state.parts[index].proposal, index = chain.proposal if in_flight else NOBODY, state.parts[index].after
     for server in range(setup.servers):
         validator, vote, sender = state.servers[server], state.votes[0, server], 0
         validator.stake, validator.next_proposal = setup.stakes[server], 0
+        validator.last_led, validator.absent_until = chain.height, 0 if validator.alive else LATER
         state.progress.faults_in_force += not validator.alive
         for other in range(setup.servers):
             if state.link_free_s[other, server] > state.link_free_s[sender, server]:

@@ -1,10 +1,15 @@
 """Whether a message gets from one node to another while faults are in force."""
 
+import math
 from typing import Any
 
+from edgeledger.ledger import terms
 from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.records import NEVER
 from edgeledger.twin.setup import LOSE, PARTITION, SLOW_LINK, Setup
 from edgeledger.twin.state import TwinState
+
+resend_wait_s, retry_wait_s = compiled(terms.resend_wait_s), compiled(terms.retry_wait_s)
 
 
 @compiled
@@ -54,6 +59,15 @@ def gets_through(state: TwinState, setup: Setup, one: int, other: int, at_s: flo
         return True
     state.progress.draws += 1
     return uniform(3 * state.progress.salt + 7919 * state.progress.draws) < odds
+
+
+@compiled_apart
+def resending_s(odds: float, draw: int, slack_s: float, delay_s: float) -> float:
+    """How much later one of the ledger's messages arrives for being lost and sent again. NEVER across a partition."""
+    if odds == 0 or odds == 1:
+        return 0.0 if odds else NEVER
+    losses = math.floor(math.log1p(-uniform(draw)) / math.log1p(-odds))
+    return resend_wait_s(slack_s, delay_s) + (losses - 1) * retry_wait_s(slack_s, delay_s) if losses else 0.0
 
 
 @compiled

@@ -72,7 +72,9 @@ PART_RECORD = record(
     ("before", "i4"),  # Its neighbours there. `after` also links the unused records.
     ("after", "i4"),
     ("attempt", "i4"),
-    ("proposal", "i4"),  # The one that a verification is of. NOBODY for work that a rollout knows only by its cycles.
+    # The one that a verification is of, or that holds this record. NOBODY for work that a rollout knows only by cycles.
+    ("proposal", "i4"),
+    ("behind", "i4"),  # The next record in its cell's lane, while a block is filled.
 )
 QUEUE_RECORD = record(("head", "i4"), ("tail", "i4"), ("length", "i4"))
 TIMER_RECORD = record(("due_s", "f8"), ("event", "i8"))
@@ -102,6 +104,10 @@ CELL_RECORD = record(
     ("open_tasks", "i8"),
     ("open_limit", "i8"),
     ("final_tasks", "i8"),  # In this slot.
+    ("in_line_s", "f8"),  # When its lane of the mempool last went to the back of the line.
+    ("turn", "i8"),  # The place of its last record in a block. It orders lanes that went back together.
+    ("lane_head", "i4"),  # These two link the lanes while a block is filled.
+    ("next_lane", "i4"),
 )
 NODE_RECORD = record(
     ("paused_until_s", "f8"),
@@ -126,6 +132,10 @@ SERVER_RECORD = record(
     ("scratch", "f8"),  # Working memory for one function at a time.
     ("queue_tasks", "i8"),
     ("next_proposal", "i8"),  # The oldest one that it may have yet to receive.
+    ("last_led", "i8"),  # The height of its latest block.
+    ("misses", "i8"),  # The turns to lead that it has missed since.
+    ("absent_until", "i8"),  # Up to this height it leads last.
+    ("missed", "?"),  # Whether it has missed its turn at this height.
     ("alive", "?"),
     ("validators", "?"),
     ("next_validators", "?"),
@@ -148,6 +158,8 @@ CHAIN_RECORD = record(
     ("since_proposal_s", "f8"),
     ("proposed_s", "f8"),
     ("proposed_bits", "f8"),
+    ("offloaded_bits", "f8"),  # Those of the proposal's records, where they set its size.
+    ("seats_ready_s", "f8"),  # When the proposer has the ready statements of the validators that stake calls for.
     ("free_s", "f8"),  # The proposer cannot propose before this.
     ("alarm_s", "f8"),  # When the validators give this view up, or NEVER while its clock does not run.
     ("height", "i8"),
@@ -157,6 +169,7 @@ CHAIN_RECORD = record(
     ("mempool", "i8"),
     ("unlisted_records", "i8"),  # Those that a rollout knows only by their number. They are the oldest.
     ("proposal", "i8"),  # The number of the latest.
+    ("proposed_by", "i8"),  # Who made it. After its commit, `proposer` is the next.
     ("interval", "i8"),
     ("block_size", "i8"),
     ("next_interval", "i8"),
@@ -191,6 +204,8 @@ PROGRESS_RECORD = record(
 BLOCK_RECORD = record(
     ("proposed_s", "f8"),
     ("committed_s", "f8"),
+    ("bits", "f8"),
+    ("voters", "i8"),  # The validators that were running.
     ("proposer", "i8"),
     ("view_number", "i8"),
     ("records", "i8"),

@@ -6,7 +6,7 @@ from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import cpus, events, links, records
 from edgeledger.twin.arrivals import next_arising_s, offer, set_limits
-from edgeledger.twin.committee import proposer_at, seat_by_stake
+from edgeledger.twin.committee import choose_by_stake, proposer_at
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.faults import fail_open_tasks
 from edgeledger.twin.parts import channel_of
@@ -90,7 +90,10 @@ def _begin(state: TwinState, setup: Setup) -> None:
     for server in range(setup.servers):
         state.servers[server].stake = setup.stakes[server]
     if setup.chain.seats_by_stake:
-        seat_by_stake(state, setup)
+        choose_by_stake(state, setup)
+        for number in range(setup.servers):
+            seat = state.servers[number]
+            seat.validators = seat.next_validators = seat.pending_validators
     state.chain.proposer = proposer_at(state, setup, 0)
     for source in range(len(setup.first_choices)):
         state.sources[source].choice = setup.first_choices[source]

@@ -187,4 +187,4 @@ def clear(state: TwinState, setup: Setup) -> None:
     progress.tasks_used, progress.free_task, progress.parts_used, progress.free_part = 0, NOBODY, 0, NOBODY
     progress.first_new, progress.last_new = NOBODY, NOBODY
     chain.view_number, chain.free_s, chain.alarm_s, chain.proposal, chain.awaits_block = 0, 0.0, NEVER, 0, False
-    chain.stalled, chain.disturbed = False, False
+    chain.stalled, chain.disturbed, chain.seats_ready_s = False, False, 0.0

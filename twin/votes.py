@@ -1,4 +1,4 @@
-"""One proposal's three phases. Proposals contend for links, and votes take a delay but no bandwidth.
+"""One proposal's phases, under either protocol. Proposals contend for links, and votes take a delay but no bandwidth.
 
 Since votes never queue, all that follows from the prepares so far is known at once, and a later one can only bring it
 forward. A validator commits on a quorum of prepares even if it is still verifying, as a live one does.
@@ -15,6 +15,9 @@ from edgeledger.twin.records import NEVER
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState, chain_timer
 
+PROPOSAL, PREPARE, COMMIT, PREPARED, DECIDED = range(5)
+"""The kinds of message. The last two are the certificates that a proposer sends where it gathers the votes."""
+
 quorum = compiled(terms.quorum)
 
 
@@ -28,6 +31,7 @@ def ring_row(proposal: int) -> int:
 def open_votes(state: TwinState) -> None:
     """For a new proposal."""
     state.chain.proposal += 1
+    state.chain.proposed_by = state.chain.proposer
     votes = state.votes[ring_row(state.chain.proposal)]
     for server in range(len(votes)):
         vote = votes[server]
@@ -46,9 +50,12 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
             slot = int(min(start_s / setup.slot_s, len(state.link_bps) - 1))
             bps = state.link_bps[slot, proposer, server] * links.slowdown(setup, proposer, server, start_s)
             state.link_free_s[proposer, server] = start_s + chain.proposed_bits / bps
-            if links.gets_through(state, setup, proposer, server, start_s):
-                votes[server].due_s = state.link_free_s[proposer, server] + setup.delay_s[proposer, server]
-                await_proposal(state, setup, server, now_s)
+            votes[server].due_s = state.link_free_s[proposer, server] + setup.delay_s[proposer, server]
+            if state.progress.faults_in_force:
+                late_s = _resending_s(state, setup, proposer, server, PROPOSAL, start_s)
+                if late_s:  # It is missed only once it is overdue on the slowest link, and then crosses again.
+                    votes[server].due_s += late_s + setup.block_bits[chain.block_size] / setup.chain.slowest_link_bps
+            await_proposal(state, setup, server, now_s)
 
 
 @compiled
@@ -73,27 +80,45 @@ def decided_s(state: TwinState, setup: Setup, listener: int, now_s: float) -> An
         prepared += votes[server].prepare_s < NEVER
     if prepared < quorum(setup.chain.seats):
         return NEVER
+    leader, gathers = state.chain.proposed_by, setup.chain.gathers_votes
+    locked_s = _quorum_s(state, setup, votes, leader, PREPARE, now_s) if gathers else NEVER
     for server in range(len(votes)):
         voter = votes[server]
         voter.commit_s = voter.received_s
-        if voter.received_s < NEVER:
-            voter.commit_s = max(voter.received_s, _quorum_s(state, setup, votes, server, False, now_s))
-    return _quorum_s(state, setup, votes, listener, True, now_s)
+        if voter.received_s < NEVER and gathers:
+            voter.commit_s = max(voter.received_s, _heard_s(state, setup, leader, server, PREPARED, locked_s, now_s))
+        elif voter.received_s < NEVER:
+            voter.commit_s = max(voter.received_s, _quorum_s(state, setup, votes, server, PREPARE, now_s))
+    final_s = _quorum_s(state, setup, votes, leader if gathers else listener, COMMIT, now_s)
+    return _heard_s(state, setup, leader, listener, DECIDED, final_s, now_s) if gathers else final_s
 
 
 @compiled
-def _quorum_s(state: TwinState, setup: Setup, votes: Any, listener: int, commits: bool, now_s: float) -> Any:
-    """When a quorum of commits, or else of prepares, has reached a validator: an insertion sort of their arrivals."""
+def _heard_s(state: TwinState, setup: Setup, sender: int, listener: int, kind: int, sent_s: float, now_s: float) -> Any:
+    heard_s = sent_s + setup.delay_s[sender, listener]
+    if heard_s < NEVER and state.chain.disturbed:
+        heard_s += _resending_s(state, setup, sender, listener, kind, min(heard_s, now_s))
+        heard_s = max(heard_s, state.nodes[listener].paused_until_s)
+    return heard_s
+
+
+@compiled
+def _resending_s(state: TwinState, setup: Setup, sender: int, listener: int, kind: int, at_s: float) -> float:
+    """The draw is a hash of the message, since a vote is counted anew at each event."""
+    message = (((DECIDED + 1) * state.chain.proposal + kind) * setup.servers + sender) * setup.servers + listener
+    odds = links.chance(setup, sender, listener, at_s)
+    return links.resending_s(
+        odds, 5 * state.progress.salt + 7919 * message, setup.chain.slack_s, setup.chain.longest_delay_s
+    )
+
+
+@compiled
+def _quorum_s(state: TwinState, setup: Setup, votes: Any, listener: int, kind: int, now_s: float) -> Any:
+    """When a quorum of prepares, or of commits, has reached a validator: an insertion sort of their arrivals."""
     servers, heard = state.servers, 0
     for server in range(len(votes)):
-        heard_s = (votes[server].commit_s if commits else votes[server].prepare_s) + setup.delay_s[server, listener]
-        if heard_s < NEVER and state.chain.disturbed:
-            # The draw is a hash of the message, since a vote is counted anew at each event.
-            message = ((2 * state.chain.proposal + commits) * len(votes) + server) * len(votes) + listener
-            odds = links.chance(setup, server, listener, min(heard_s, now_s))
-            heard_s = max(heard_s, state.nodes[listener].paused_until_s)
-            if links.uniform(5 * state.progress.salt + 7919 * message) >= odds:
-                heard_s = NEVER
+        sent_s = votes[server].commit_s if kind == COMMIT else votes[server].prepare_s
+        heard_s = _heard_s(state, setup, server, listener, kind, sent_s, now_s)
         if heard_s < NEVER:
             for place in range(heard):
                 earlier_s = servers[place].scratch

@@ -11,6 +11,7 @@ from edgeledger.controller.cells.paper import Equations
 from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves, count, crossed, validator_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
 from edgeledger.ledger.terms import quorum
+from edgeledger.model.capacity import agreement_hops
 from edgeledger.scenario.schema.scenario import Scenario
 
 
@@ -84,7 +85,7 @@ class LedgerRule:
         if not ledger.padding:
             bits = xp.minimum(bits, ledger.header_size + records * ledger.record_size)
 
-        crossing_s = bits * bit_s + 4 * scenario.links.delay
+        crossing_s = bits * bit_s + agreement_hops(scenario) * scenario.links.delay
         pace_s = xp.maximum(interval_s, crossing_s)
         backlog_s = (records / capacity * pace_s - ahead_s).clip(min=0.0)
         latency_s = self.base_slots * scenario.slot + crossing_s + self.pace_weight * pace_s + backlog_s

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.devices.paper import DevicesPaper
 from edgeledger.controller.devices.spaces import Decision, Observation, action_size, to_one_server
 from edgeledger.controller.problem import Model, Policy
+from edgeledger.model.capacity import agreement_hops
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
@@ -92,9 +93,11 @@ class SplitSearch:
         slowest = sorted(scenario.edges, key=lambda edge: scenario.servers[edge].speed)[:verifiers]
         self._verifiers = np.isin(np.arange(len(scenario.servers)), slowest)
         self._wired_bps = min(scenario.links.rates)
-        # The closed form knows no messages: four hops until the result is back, five more until it is final, and
-        # three for a block that is already in flight.
-        hops, wait_s = (4, 0.0) if ledger.consensus == "none" else (12, ledger.intervals[0])
+        # The closed form knows no messages: four hops until the result is back, and then two blocks' worth, its
+        # own and one that is already in flight.
+        hops, wait_s = (
+            (4, 0.0) if ledger.consensus == "none" else (4 + 2 * agreement_hops(scenario), ledger.intervals[0])
+        )
         unseen_s = 0.0 if model == "paper" else hops * scenario.links.delay + wait_s
         self._waits_s = unseen_s + np.multiply.outer(ledger_wait_s, np.arange(len(self._verifiers) + 1) > 0)
 

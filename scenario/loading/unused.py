@@ -125,6 +125,8 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield "devices.poisson_lambda"
     if (scenario.problem, engine, scenario.ledger.consensus) == ("cells", "paper", "pos"):
         yield from ("ledger.consensus", "servers.stake")
+    if (engine, scenario.ledger.consensus) == ("paper", "hotstuff"):
+        yield "ledger.consensus"
     if scenario.problem == "cells" and not scenario.cells.sites:
         yield from _ONLY_WITH_CELL_SITES
     if not any(file.latitude for file in scenario.place_files):
