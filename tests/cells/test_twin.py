@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from benchmarks._twin_speed import record_decisions, simpy_latencies_s
-from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.spaces import Stage
 from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
@@ -11,28 +9,7 @@ from edgeledger.scenario.world import uplink_bps
 from tests.cells.playing import Fixed, episode_of, factory, has, play
 
 EVEN_LINKS = "links.rates=[50 Mbit/s]"
-UNEVEN_INTERVALS = "ledger.intervals=[0.40131 s, 0.60473 s, 0.80897 s, 1.20119 s]"
-"""Round ones let a proposal and a change fall on the same instant, and rounding would then decide their order."""
 CALM = ("workload.burst=null", EVEN_LINKS)
-
-
-@pytest.mark.parametrize(
-    ("overrides", "rule"),
-    [
-        ([], "earliest-finish"),
-        ([EVEN_LINKS, "servers.*.buffer=10"], "random"),
-        (["ledger.padding=false", "ledger.validators=3", "cells.server_choice=batch"], "round-robin"),
-        (["ledger.validators=1", "links.delay=40 ms", "slot=0.25 s"], "random"),
-    ],
-)
-def test_latencies_match_a_plain_simpy_model(overrides, rule):
-    scenario, seeds = factory(*overrides, UNEVEN_INTERVALS, "cells.buffer=1000", "reward.objective=paper-b"), range(8)
-    decisions = record_decisions(scenario, seeds, problem.rule(rule, scenario, "twin", seeds))
-    matching = [
-        np.allclose(simpy_latencies_s(scenario, seed, seed, decisions), episode.tasks["latency_s"], 0, 1e-9, True)
-        for seed, episode in zip(seeds, play(scenario, rule, seeds)[0], strict=True)
-    ]
-    assert all(matching)
 
 
 def single_queue(cycles, load, buffer=10_000):

@@ -1,0 +1,156 @@
+"""The twin against the SimPy model, task by task, under the same decisions. Every seed must agree."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import _simpy_cells
+from benchmarks._twin_speed import record_decisions
+from edgeledger.controller.cells import problem
+from edgeledger.controller.cells.twin import CellsTwin
+from tests.cells.playing import factory, has, play
+
+SEEDS = range(3)
+NO_SHEDDING = "cells.buffer=1000"
+"""The SimPy model's cells reject nothing."""
+UNEVEN_INTERVALS = "ledger.intervals=[0.40131 s, 0.60473 s, 0.80897 s, 1.20119 s]"
+"""Round ones let a proposal and a change fall on the same instant, and rounding would then decide their order."""
+BASE = ["duration=12 s", NO_SHEDDING, UNEVEN_INTERVALS, "ledger.record_size=3 kB"]
+NO_LEDGER = ["ledger.consensus=none"]
+LOCAL = ["cells.speed=3 GHz"]
+CONTINUOUS = ["workload.arrivals=continuous"]
+PER_TASK = ["cells.server_choice=per_task", "slot=0.25 s"]
+RESULTS = ["workload.result_size={uniform: [50 kbit, 600 kbit]}"]
+COSTS = ["servers.*.power={idle: 40 W, busy: 120 W}", "servers.*.price_per_gcycle=0.1", "servers.0.price_per_gcycle=3"]
+SMALL_BUFFERS = ["servers.*.buffer=5"]
+SHORT_DRAIN = ["drain=0.3 s"]
+CLASSES = [
+    "workload.burst=null",
+    "workload.classes=["
+    "{name: control, rate: 4/s, size: {uniform: [5 kbit, 9 kbit]}, deadline: 1 s, priority: 2, weight: 3}, "
+    "{name: video, rate: 2/s, size: {lognormal: {median: 0.5 Mbit, sigma: 0.5}}, result_size: 90 kbit}, "
+    "{name: logs, rate: [1/s, 2/s, 3/s, 4/s, 5/s], priority: 1}]",
+]
+
+
+def cpus(discipline, cores):
+    """Slow enough for queues to form."""
+    return [f"servers.*.discipline={discipline}", f"servers.*.cores={cores}", f"servers.*.speed={12 / cores} GHz"]
+
+
+EVERY_DISCIPLINE = [*cpus("fifo", 3), "servers.1.discipline=shared", "servers.2.discipline=edf"]
+EVERY_DISCIPLINE += ["servers.3.discipline=priority"]
+EVERYTHING = [*EVERY_DISCIPLINE, *CLASSES, *LOCAL, *RESULTS, *COSTS, "servers.*.buffer=8", "decision_time=30 ms"]
+
+
+def play_randomly(scenario):
+    """The twin's episodes, and its decisions. Every task or cell may get any CPU."""
+    draw, settings = np.random.default_rng(0), problem.rule("random", scenario, "twin", SEEDS)
+    places = range(-1 if scenario.cells.speed else 0, len(scenario.servers))
+    twin, decisions = CellsTwin(scenario, SEEDS), []
+    for _ in range(scenario.slots):
+        seen = twin.observe()
+        width = seen.new_tasks.sum(axis=1).max() if scenario.cells.server_choice == "per_task" else 0
+        server, task_server = (draw.choice(places, (len(SEEDS), count)) for count in (scenario.cells.count, width))
+        decision = replace(settings.decide(seen), server=server, task_server=task_server)
+        decisions.append(problem.check(decision, scenario))
+        twin.step(decisions[-1])
+    return twin.finish(), decisions
+
+
+def assert_simpy_matches(scenario, episodes, decisions):
+    """The episodes are those of seeds 0, 1 and so on."""
+    for seed, episode in enumerate(episodes):
+        testbed = _simpy_cells.Testbed(scenario, seed, [decision[seed] for decision in decisions])
+        expected = {"latency_s": testbed.run(), "energy_j": testbed.energy_j(), "price": testbed.price()}
+        for name, column in expected.items():
+            np.testing.assert_allclose(episode.tasks[name], column, rtol=0, atol=1e-9, err_msg=f"{name}, seed {seed}")
+        assert np.isfinite(expected["latency_s"]).sum() > 100
+
+
+def assert_both_agree(*overrides):
+    """Returns the twin's first episode, so that a test can show that its feature was at work."""
+    scenario = factory(*BASE, *overrides)
+    episodes, decisions = play_randomly(scenario)
+    assert_simpy_matches(scenario, episodes, decisions)
+    return episodes[0]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "rule"),
+    [
+        ([], "earliest-finish"),
+        (["links.rates=[50 Mbit/s]", "servers.*.buffer=10"], "random"),
+        (["ledger.padding=false", "ledger.validators=3", "cells.server_choice=batch"], "round-robin"),
+        (["ledger.validators=1", "links.delay=40 ms", "slot=0.25 s"], "random"),
+    ],
+)
+def test_factory_under_the_built_in_rules(overrides, rule):
+    scenario, seeds = factory(*overrides, NO_SHEDDING, UNEVEN_INTERVALS, "reward.objective=paper-b"), range(8)
+    decisions = record_decisions(scenario, seeds, problem.rule(rule, scenario, "twin", seeds))
+    assert_simpy_matches(scenario, play(scenario, rule, seeds)[0], decisions)
+
+
+def test_a_server_that_is_seated_again_first_waits_for_a_proposal_from_its_last_term():
+    """With short slots the validators change at every block, while large proposals are still on slow links."""
+    episode = assert_both_agree("slot=0.25 s", "ledger.validators=3")
+    seats = episode.blocks["validators"]
+    assert (seats[:-2] & ~seats[1:-1] & seats[2:]).any()
+
+
+# A block's tasks are final together, so a ledger hides small errors in a task's own time. Each test runs without too.
+with_and_without_ledger = pytest.mark.parametrize("ledger", [[], NO_LEDGER], ids=["pbft", "no-ledger"])
+
+
+@with_and_without_ledger
+@pytest.mark.parametrize("cores", [1, 3])
+@pytest.mark.parametrize("discipline", ["fifo", "shared", "edf", "priority"])
+def test_cores_and_disciplines(discipline, cores, ledger):
+    episode = assert_both_agree(*cpus(discipline, cores), *(CLASSES if discipline == "priority" else []), *ledger)
+    assert episode.slots["queue_tasks"].max() > cores + 2
+
+
+@with_and_without_ledger
+def test_classes(ledger):
+    assert set(assert_both_agree(*CLASSES, *ledger).tasks["class"]) == {0, 1, 2}
+
+
+@with_and_without_ledger
+@pytest.mark.parametrize("choice", ["per_task", "per_cell"])
+def test_local_execution(choice, ledger):
+    assert assert_both_agree(*LOCAL, f"cells.server_choice={choice}", *ledger).tasks["local"].any()
+
+
+@with_and_without_ledger
+def test_continuous_arrivals_that_leave_at_once(ledger):
+    assert not assert_both_agree(*CONTINUOUS, "links.delay=40 ms", *ledger).tasks["dispatch_s"].any()
+
+
+@with_and_without_ledger
+def test_continuous_arrivals_that_wait_for_a_decision(ledger):
+    assert assert_both_agree(*CONTINUOUS, *PER_TASK, *ledger).tasks["dispatch_s"].max() > 0.2
+
+
+@with_and_without_ledger
+def test_results_that_travel_back(ledger):
+    assert np.nanmin(assert_both_agree(*RESULTS, *ledger).tasks["finality_s"]) > 0.01
+
+
+def test_a_rejected_task_costs_only_its_upload():
+    episode = assert_both_agree(*COSTS, *cpus("fifo", 2), *SMALL_BUFFERS)
+    rejected = has(episode, "rejected")
+    assert rejected.any() and episode.tasks["energy_j"][rejected].all() and not episode.tasks["price"][rejected].any()
+
+
+@with_and_without_ledger
+def test_unfinished_work_is_charged_for_as_much_as_was_done(ledger):
+    episode = assert_both_agree(*COSTS, *EVERY_DISCIPLINE, *LOCAL, *SHORT_DRAIN, *ledger)
+    assert episode.tasks["price"][np.isnan(episode.tasks["execute_s"])].any()
+
+
+@with_and_without_ledger
+@pytest.mark.parametrize("arrivals", [[], CONTINUOUS, CONTINUOUS + PER_TASK], ids=["slot", "at-once", "waiting"])
+def test_everything_together(arrivals, ledger):
+    episode = assert_both_agree(*EVERYTHING, *SHORT_DRAIN, *arrivals, *ledger)
+    assert all(has(episode, outcome).any() for outcome in ("on_time", "late", "rejected", "failed"))
