@@ -81,7 +81,7 @@ class Testbed:
                     env.process(self.task(task, singly[row] if singly else self.chosen[task.cell]))
             if self.ledger:
                 validators = np.flatnonzero(decision.validators).tolist()
-                self.ledger.ask_for(validators, decision.interval, decision.block_size)
+                yield from self.ledger.ask_for(validators, decision.interval, decision.block_size)
 
     def arrivals(self):
         """Each task leaves as it arises, under the latest decision."""

@@ -1,5 +1,6 @@
-"""The ledger of the SimPy model: PBFT with a process for each validator, and votes as messages."""
+"""The ledger of the SimPy model: either protocol, with a process for each validator, and votes as messages."""
 
+import itertools
 import math
 from collections import defaultdict, deque
 
@@ -14,18 +15,32 @@ class Ledger:
     def __init__(self, env, scenario, cpus, delay_s, link_bps):
         self.env, self.scenario, self.cpus, self.delay_s, self.link_bps = env, scenario, cpus, delay_s, link_bps
         self.links = defaultdict(lambda: simpy.Resource(env))
-        self.mempool, self.work = deque(), env.event()
-        self.asked = (scenario.edges[: scenario.ledger.validators], 0, 0)
+        self.lanes, self.work = {}, env.event()
+        self.settings = self.asked = (scenario.edges[: scenario.ledger.validators], 0, 0)
         self.has_last_block = [env.timeout(0) for _ in cpus]
         env.process(self.chain())
 
     def submit(self, task):
-        self.mempool.append(task)
+        self.lanes.setdefault(task.cell, deque()).append(task)
         self.wake()
 
     def ask_for(self, validators, interval, block_size):
+        """A process. Joiners hear of the change as the proposer does, and then tell it that they are ready."""
+        if set(validators) - set(self.settings[0]):
+            yield self.env.timeout(self.scenario.links.delay)
         self.asked = (validators, interval, block_size)
         self.wake()
+
+    def by_turns(self, most):
+        rounds = itertools.zip_longest(*self.lanes.values())
+        return list(itertools.islice((task for each in rounds for task in each if task), most))
+
+    def remove(self, task):
+        """Its cell's lane goes to the back of the line."""
+        lane = self.lanes.pop(task.cell)
+        lane.popleft()
+        if lane:
+            self.lanes[task.cell] = lane
 
     def wake(self):
         if not self.work.triggered:
@@ -33,31 +48,35 @@ class Ledger:
 
     def chain(self):
         env, ledger = self.env, self.scenario.ledger
-        settings, proposed_s, height = self.asked, -math.inf, 1
+        proposed_s, height = -math.inf, 1
         joining_s = 2 * self.scenario.links.delay if len(self.scenario.edges) > 2 * ledger.validators else 0
         while True:
-            validators, interval, size = settings
+            validators, interval, size = self.settings
             proposer = validators[height % len(validators)]
             yield self.has_last_block[proposer]
             yield env.timeout(max(proposed_s + ledger.intervals[interval] - env.now, 0))
-            while not self.mempool and self.asked == settings:
+            while not self.lanes and self.asked == self.settings:
                 self.work = env.event()
                 yield self.work
-            count = min(len(self.mempool), ledger.capacity(ledger.block_sizes[size]))
-            records, proposed_s, settings = [self.mempool.popleft() for _ in range(count)], env.now, self.asked
+            records, proposed_s, carried = self.by_turns(ledger.capacity(ledger.block_sizes[size])), env.now, self.asked
+            count = len(records)
             bits = ledger.block_sizes[size] if ledger.padding else ledger.header_size + count * ledger.record_size
 
             yield from self.verify(proposer, count, macs_per_record=2)
             prepares, commits = ({voter: env.event() for voter in validators} for _ in range(2))
+            tallies = self.gathered(proposer, prepares, commits) if ledger.consensus == "hotstuff" else None
             for voter in validators:
-                seat = self.validator(voter, proposer, count, bits, self.has_last_block[voter], prepares, commits)
+                seat = self.validator(
+                    voter, proposer, count, bits, self.has_last_block[voter], prepares, commits, tallies
+                )
                 self.has_last_block[voter] = env.process(seat)
             yield self.has_last_block[proposer]
             for other in set(range(len(self.cpus))) - set(validators):
                 self.send_block(other, self.delay_s[proposer][other] + joining_s)
             for task in records:
                 task.final_s = env.now + self.delay_s[proposer][len(self.cpus) + task.cell]
-            height += 1
+                self.remove(task)
+            self.settings, height = carried, height + 1
 
     def send_block(self, server, takes_s):
         """To a server with no seat. Blocks apply in order, and it may still lack one from when it had a seat."""
@@ -70,7 +89,7 @@ class Ledger:
         if cycles := records * ledger.signature_cycles + macs * ledger.mac_cycles:
             yield from self.cpus[server].run(Job(cycles), AHEAD_OF_TASKS)
 
-    def validator(self, voter, proposer, records, bits, has_last_block, prepares, commits):
+    def validator(self, voter, proposer, records, bits, has_last_block, prepares, commits, tallies):
         if voter != proposer:
             with self.links[proposer, voter].request() as turn:
                 yield turn
@@ -78,9 +97,18 @@ class Ledger:
                 yield self.env.timeout(bits / self.link_bps[slot, proposer, voter])
             yield self.env.timeout(self.delay_s[proposer][voter]) & has_last_block
         self.env.process(self.prepare(voter, records, prepares[voter], checked=voter == proposer))
-        yield self.quorum(prepares, voter)
+        yield self.env.process(self.hear(tallies[0], proposer, voter)) if tallies else self.quorum(prepares, voter)
         commits[voter].succeed(self.env.now)
-        yield self.quorum(commits, voter)
+        yield self.env.process(self.hear(tallies[1], proposer, voter)) if tallies else self.quorum(commits, voter)
+
+    def gathered(self, leader, *phases):
+        """For each phase, a process whose value is the time when the leader has a quorum and sends its certificate."""
+
+        def gather(votes):
+            yield self.quorum(votes, leader)
+            return self.env.now
+
+        return [self.env.process(gather(votes)) for votes in phases]
 
     def prepare(self, voter, records, vote, checked):
         if not checked:

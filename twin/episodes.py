@@ -191,7 +191,7 @@ class Episodes:
             )
         for name in ("validators", "next_validators", "pending_validators"):
             state.servers[name][:, scenario.edges[: scenario.seats]] = True
-        state.progress["salt"] = [seed * 7919 % 2**31 for seed in seeds]
+        state.progress["salt"] = [np.random.SeedSequence(seed).generate_state(1)[0] for seed in seeds]
         state.progress["end_s"] = scenario.slots * scenario.slot + scenario.drain
         return state
 

@@ -178,10 +178,16 @@ def _go_to_cpu(state: TwinState, setup: Setup, index: int, stage: int, now_s: fl
 @compiled
 def _go_to_chain(state: TwinState, setup: Setup, index: int, stage: int, now_s: float) -> bool:
     """True if the chain has news."""
-    back_s = now_s if stage == EXECUTED else parts.return_result(state, setup, index, now_s)
+    if stage == EXECUTED:
+        back_s = parts.download(state, setup, index, now_s)
+    else:
+        back_s = parts.return_result(state, setup, index, now_s)
     if math.isnan(back_s):
         return False
     if setup.chain.has_ledger:
         return ledger.submit(state, setup, index, back_s) and state.chain.in_flight < 0
-    parts.finalize(state, setup, index, back_s, setup.reward.horizon_s)
+    if back_s > now_s:  # Until then the task is open, and counts against its cell's buffer.
+        parts.delay(state, setup, index, EXECUTED, back_s)
+    else:
+        parts.finalize(state, setup, index, now_s, setup.reward.horizon_s)
     return False

@@ -12,7 +12,7 @@ from edgeledger.twin.arrivals import add_new, next_arising_s, offer
 from edgeledger.twin.chain import verification_cycles
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import charge_deadline, open_task
-from edgeledger.twin.parts import channel_of
+from edgeledger.twin.parts import channel_of, delay
 from edgeledger.twin.placement import Placing, choose_earliest_finish
 from edgeledger.twin.queues import head_due_s, new_part, push, set_timer
 from edgeledger.twin.records import AS_SOURCE, AT_SERVER, EXECUTED, LATER, NEVER, NEW, NOBODY, UNUSED, UPLOADING
@@ -265,6 +265,8 @@ def _restore_part(state: TwinState, setup: Setup, place: int, server: int, stage
     if stage == EXECUTED:
         if setup.chain.has_ledger:
             push(state, own_queue(setup, MEMPOOL), index, 0.0)
+        else:
+            delay(state, setup, index, EXECUTED, 0.0)
     elif stage == AT_SERVER or server == LOCAL:
         part.stage = AT_SERVER
         cpus.queue_part(state, setup, cpus.cpu_of(setup, server, task.source), index)

@@ -211,7 +211,7 @@ def spend(setup: Setup, task: Record, cpu: int, cycles: float) -> None:
 
 @compiled
 def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> float:
-    """When the part's cell has its result, or NaN if that is held up. Results share a channel as uploads do."""
+    """When the part's cell has its result, or NaN if that is not known yet."""
     part = state.parts[index]
     task = state.tasks[part.task]
     if setup.has_faults and _held_up(state, setup, index, RETURNING, now_s, now_s):
@@ -222,11 +222,21 @@ def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> f
         return now_s
     back_s = now_s + setup.delay_s[setup.servers + task.cell, part.server]
     if task.result_bits:
-        channel = state.channels[channel_of(setup, task.source, part.server)]
-        back_s = channel.return_free_s = (
-            max(channel.return_free_s, back_s) + part.on_air_s * task.result_bits / task.bits
-        )
+        part.download_s = part.on_air_s * task.result_bits / task.bits
+        delay(state, setup, index, EXECUTED, back_s)
+        return math.nan
     return float(back_s)
+
+
+@compiled
+def download(state: TwinState, setup: Setup, index: int, now_s: float) -> float:
+    """When a result that comes now is through. Results share a channel as uploads do, in the order that they come."""
+    part = state.parts[index]
+    if not part.download_s:
+        return now_s
+    channel = state.channels[channel_of(setup, state.tasks[part.task].source, part.server)]
+    channel.return_free_s, part.download_s = max(channel.return_free_s, now_s) + part.download_s, 0.0
+    return float(channel.return_free_s)
 
 
 @compiled

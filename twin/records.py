@@ -62,6 +62,7 @@ PART_RECORD = record(
     ("cycles", "f8"),
     ("launched_s", "f8"),  # When its upload starts.
     ("on_air_s", "f8"),  # How long that takes.
+    ("download_s", "f8"),  # How long its result will take, while that has yet to reach the cell's channel.
     ("power_w", "f8"),
     ("arrived_s", "f8"),
     ("started_s", "f8"),

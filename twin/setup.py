@@ -120,7 +120,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         "is_edge": np.array([server.tier == "edge" for server in scenario.servers]),
         "intervals_s": np.array(ledger.intervals, float),
         "block_bits": np.array(ledger.block_sizes, float),
-        "capacities": np.array([ledger.capacity(bits) for bits in ledger.block_sizes]),
+        "capacities": np.array([max(ledger.capacity(bits), 1) for bits in ledger.block_sizes]),
         "changes": changes,
         "link_faults": link_faults,
         "link_fault_nodes": link_fault_nodes,

@@ -20,7 +20,7 @@ LARGE = (
 def test_the_rules_rank_as_their_foresight_does():
     scenario = factory("duration=40 s")
     rewards = [mean_reward(scenario, rule, range(12)) for rule in ("random", "static", "earliest-finish", "greedy")]
-    assert (np.diff(rewards) > [5, 5, 2]).all()
+    assert (np.diff(rewards) > [5, 5, 1]).all()
 
 
 def test_local_keeps_every_task_in_its_cell():

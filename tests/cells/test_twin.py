@@ -6,6 +6,8 @@ from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import uplink_bps
+from edgeledger.twin.episodes import Episodes
+from edgeledger.twin.links import uniform
 from tests.cells.playing import Fixed, episode_of, factory, has, play
 
 EVEN_LINKS = "links.rates=[50 Mbit/s]"
@@ -110,10 +112,57 @@ def test_stake_draws_the_proposer():
     assert np.bincount(proposers) / len(proposers) == pytest.approx([5 / 8, 1 / 8, 1 / 8, 1 / 8], abs=0.02)
 
 
-def test_a_dead_holder_of_nearly_all_stake_costs_each_block_one_timeout():
+def test_a_dead_holder_of_nearly_all_stake_is_tried_ever_more_seldom():
     scenario = factory(*CALM, "ledger.consensus=pos", "servers.0.stake=1e6", "faults=[{at: 0 s, kill: edge-1}]")
     blocks = episode_of(scenario, Fixed(scenario)).blocks
-    assert blocks["view"][:10].tolist() == [1] * 10
+    assert blocks["height"][blocks["view"] > 0][:4].tolist() == [1, 3, 8, 25]
+
+
+def test_no_holder_of_stake_leads_more_than_eight_blocks_in_a_row():
+    scenario = factory(*CALM, "ledger.consensus=pos", "servers.0.stake=1e6")
+    blocks = episode_of(scenario, Fixed(scenario)).blocks
+    assert blocks["height"][blocks["proposer"] > 0][:2].tolist() == [9, 18]
+
+
+def test_a_flooding_cell_does_not_hold_up_the_records_of_the_others():
+    flood = "workload.rate=[200/s, 1/s, 1/s, 1/s, 1/s]", "workload.size=1 kbit", "workload.cycles=1 Mcycle"
+    scenario = factory(*CALM, *flood, "cells.buffer=1000", "duration=10 s")
+    tasks = episode_of(scenario, Fixed(scenario)).tasks
+    assert np.nanmax(tasks["finality_s"][tasks["cell"] == 0]) > 5
+    assert tasks["finality_s"][tasks["cell"] > 0].max() < 1
+
+
+def test_seats_wait_for_a_dead_joiner_while_the_interval_applies():
+    scenario = factory(*CALM, "faults=[{at: 0 s, kill: edge-5, for: 5 s}]")
+    blocks = episode_of(scenario, Fixed(scenario, validators=[1, 2, 3, 4], interval=2)).blocks
+    assert set(blocks["interval_s"][blocks["proposed_s"] > 1]) == {0.8}
+    assert 5 < blocks["proposed_s"][blocks["validators"][:, 4]][0] < 7
+
+
+@pytest.mark.parametrize(("consensus", "messages"), [("pbft", 24), ("hotstuff", 15)])
+def test_a_block_of_four_validators_takes_so_many_messages(consensus, messages):
+    scenario = factory(*CALM, f"ledger.consensus={consensus}", "duration=3 s")
+    blocks = episode_of(scenario, Fixed(scenario)).blocks
+    assert set(blocks["messages"]) == {messages}
+    assert blocks["message_bytes"] == pytest.approx(3 * 4e6 / 8, rel=0.01)
+
+
+def test_without_a_ledger_a_task_is_open_until_its_result_is_back():
+    results = "workload.size=10 kbit", "workload.cycles=10 Mcycle", "workload.result_size=2 Mbit", "workload.rate=8/s"
+    scenario = factory(
+        *CALM, *results, "ledger.consensus=none", "cells.buffer=20", "faults=[{at: 15.5 s, kill: cell-1}]"
+    )
+    episode = episode_of(scenario, Fixed(scenario))
+    assert has(episode, "rejected").any()
+    assert np.nanmax((episode.tasks["created_s"] + episode.tasks["latency_s"])[episode.tasks["cell"] == 0]) <= 15.5
+
+
+def test_neighbouring_seeds_lose_unrelated_messages():
+    episodes = Episodes(factory("duration=1 s"))
+    episodes.reset(range(40))
+    salts = episodes.state.progress["salt"].tolist()
+    lost = [sum(uniform(3 * salt + 7919 * draw) < 0.3 for draw in range(1000)) for salt in salts]
+    assert np.std(lost) == pytest.approx(np.sqrt(1000 * 0.3 * 0.7), rel=0.3)
 
 
 def test_a_killed_servers_tasks_are_done_elsewhere_and_its_turns_cost_a_timeout():

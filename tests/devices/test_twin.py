@@ -93,3 +93,8 @@ def test_tasks_wait_for_the_drain_while_every_server_is_down():
     tasks = episode(standing(NEAR_FIRST, f"faults=[{faults}]"), "twin", MOSTLY_OFFLOADED).tasks
     assert (tasks["created_s"] + tasks["latency_s"] > 4).tolist() == [False, False, True, True]
     assert (tasks["reward"][2:] == -1).all()
+
+
+def test_a_block_too_small_for_a_record_still_takes_one():
+    result = episode(standing(NEAR_FIRST, "ledger.block_sizes=[10 kbit]"), "twin", MOSTLY_OFFLOADED)
+    assert set(result.blocks["records"]) == {1}

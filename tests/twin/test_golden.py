@@ -19,6 +19,7 @@ CASES = {
     "cells": CELLS,
     "cells-paper-b": (*CELLS, "reward.objective=paper-b", "cells.server_choice=batch", "servers.*.buffer=30"),
     "cells-pos": (*CELLS, "ledger.consensus=pos", "servers.0.stake=3", "ledger.padding=false"),
+    "cells-hotstuff": (*CELLS, "ledger.consensus=hotstuff"),
     "cells-no-ledger": (*CELLS, "ledger.consensus=none", "slot=0.25 s", "links.delay=40 ms"),
     "cells-shedding": (*CELLS, "workload.rate=60/s", "ledger.validators=1", "duration=6 s"),
     "devices-no-ledger": (*DEVICES, "ledger.consensus=none"),

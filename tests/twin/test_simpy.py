@@ -84,6 +84,8 @@ def assert_both_agree(*overrides):
         (["links.rates=[50 Mbit/s]", "servers.*.buffer=10"], "random"),
         (["ledger.padding=false", "ledger.validators=3", "cells.server_choice=batch"], "round-robin"),
         (["ledger.validators=1", "links.delay=40 ms", "slot=0.25 s"], "random"),
+        (["ledger.consensus=hotstuff"], "earliest-finish"),
+        (["ledger.consensus=hotstuff", "ledger.validators=3", "links.delay=40 ms"], "random"),
     ],
 )
 def test_factory_under_the_built_in_rules(overrides, rule):
@@ -135,6 +137,10 @@ def test_continuous_arrivals_that_wait_for_a_decision(ledger):
 @with_and_without_ledger
 def test_results_that_travel_back(ledger):
     assert np.nanmin(assert_both_agree(*RESULTS, *ledger).tasks["finality_s"]) > 0.01
+
+
+def test_a_result_on_a_long_link_holds_up_no_other():
+    assert_both_agree(*RESULTS, *NO_LEDGER, "links.pairs=[{between: [cell-1, cloud], delay: 300 ms}]")
 
 
 def test_a_rejected_task_costs_only_its_upload():
