@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgeledger.scenario import limits
+from edgeledger.scenario.loading.document import Tree
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.schema.keys import nearest
 from edgeledger.scenario.schema.scenario import Scenario
@@ -42,6 +43,19 @@ def misplaced_files(scenario: Scenario) -> Iterator[Mistake]:
     if trace and (trace.cell if devices else trace.device):
         given, right = ("cell", "device") if devices else ("device", "cell")
         yield ("workload", "trace", given), f"in this problem tasks come from {right}s; name the column with `{right}`"
+
+
+def misleading_nulls(scenario: Scenario, tree: Tree) -> Iterator[Mistake]:
+    """In `workload`, null turns these keys off. In a class it would bring the workload's value, which is the opposite.
+
+    `scenario` must have been validated from `tree`, which alone tells a null from a key that was left out.
+    """
+    for index in range(len(scenario.workload.classes)):
+        given = tree["workload"]["classes"][index]
+        for key in ("burst", "result_size"):
+            if key in given and given[key] is None and getattr(scenario.workload, key):
+                fix = f"set workload.{key} to null, and give it to the classes that need it"
+                yield ("workload", "classes", index, key), f"null would give this class the workload's {key}; {fix}"
 
 
 def _times(scenario: Scenario) -> Iterator[Mistake]:

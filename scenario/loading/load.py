@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import yaml
 from pydantic import ValidationError
 
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.loading.checks import misplaced_files, mistakes
+from edgeledger.scenario.loading.checks import misleading_nulls, misplaced_files, mistakes
 from edgeledger.scenario.loading.defaults import restore_origins, with_defaults
 from edgeledger.scenario.loading.document import Origin, Tree, read_yaml, scalar
 from edgeledger.scenario.loading.layers import apply_override, drop_replaced, expand_counts, read_layers
@@ -42,7 +42,7 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
         first = islice(from_validation(error), _MISTAKES_SHOWN)
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
     scenario = with_defaults(scenario, tree)
-    if mistake := next(misplaced_files(scenario), None):
+    if mistake := next(chain(misplaced_files(scenario), misleading_nulls(scenario, tree)), None):
         raise BadInput(located(mistake, tree, label))
     scenario = _with_data(scenario)
     # Each check may rely on those before it, so only the first mistake is sound.
