@@ -13,6 +13,7 @@ from edgeledger.ledger.blocks import block_hash
 from edgeledger.ledger.errors import NoLedger, Rejected, StoreError, require
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.protocols import check_final
 from edgeledger.ledger.rules import Rule
 from edgeledger.ledger.run_files import (
     OUTCOMES,
@@ -115,7 +116,7 @@ def check_chain(store: SqliteStore, state: State, vouched: Sequence[bytes] = ())
         require(row.height == state.height + 1, "missing block")
         final = row.read()
         require(row == Row.of(final), "bytes that no hash covers")
-        state.check_final(final)
+        check_final(state, final)
         trusted = row.height <= len(vouched) and vouched[row.height - 1] == final.block.hash
         yield state.apply(final, state.check(final.block, trusted=trusted))
 

@@ -69,7 +69,7 @@ class Certified:
 
     @classmethod
     def from_wire(cls, block: pb.Block, certificate: pb.Certificate) -> "Certified":
-        """The votes are not checked here: see `check_certificate`."""
+        """The votes are not checked here: see `protocols.check_final`."""
         return cls(Block.from_wire(block), view_of(certificate.votes), certificate.votes)
 
     def write_to(self, certified: pb.CertifiedBlock) -> None:
@@ -80,9 +80,10 @@ class Certified:
         """As a certificate, without any unknown fields that a peer may have hung on the signatures."""
         return pb.Certificate(votes=map(bare, self.votes)).SerializeToString()
 
-    def vote(self, phase: pb.Phase.ValueType) -> pb.Vote:
-        """What each of its votes must say."""
-        return pb.Vote(phase=phase, height=self.block.header.height, view=self.view, block_hash=self.block.hash)
+    def as_message(self) -> pb.Message:
+        message = pb.Message()
+        self.write_to(message.blocks.blocks.add())
+        return message
 
 
 def view_of(votes: Sequence[pb.Signed]) -> int:
@@ -96,9 +97,7 @@ def check_quorum(statements: Sequence[pb.Signed], validators: Collection[str]) -
     require(len(signers) == len(statements) == quorum(len(validators)) and signers.issubset(validators), "no quorum")
 
 
-def check_certificate(
-    verifier: Verifier, votes: Sequence[pb.Signed], claim: pb.Vote, validators: Collection[str]
-) -> None:
+def check_votes(verifier: Verifier, votes: Sequence[pb.Signed], claim: pb.Vote, validators: Collection[str]) -> None:
     """Require that a quorum of these validators signed this very vote."""
     check_quorum(votes, validators)
     for signed in votes:

@@ -28,14 +28,16 @@ def equivocate(signer: Signer, send: Send) -> list[Send]:
     commit.phase = pb.COMMIT
     deceived, others = send.to[1::2], send.to[::2]
     return [
-        Send(others, send.message, send.charge_bits),
-        Send(deceived, rival, send.charge_bits),
-        Send(deceived, pb.Message(vote=signer.sign(pb.VOTE, commit))),
+        send._replace(to=others),
+        send._replace(to=deceived, message=rival),
+        Send(deceived, pb.Message(vote=signer.sign(pb.VOTE, commit)), height=send.height),
     ]
 
 
 def invalid(signer: Signer, send: Send) -> list[Send]:
     """Proposes well-signed blocks whose balances are not what the rules give."""
+    if send.message.waiting.leaders_prepare.signer == signer.node:
+        return []  # The vote for its honest block would make this an equivocation.
     if not send.message.HasField("proposal"):
         return [send]
 

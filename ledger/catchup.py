@@ -1,13 +1,15 @@
-"""When to ask for missed blocks, and whom."""
+"""When to ask for missed blocks, and whom; and how often to answer those who ask."""
 
 import itertools
 import math
 
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.output import Outlet
+from edgeledger.ledger.timing import QUICK_TRIES, Timing
 from edgeledger.proto import ledger_pb2 as pb
 
 MAX_IDLE_BACKOFF = 3
+ANSWERS_PER_S, ANSWERS_AT_ONCE = 10, 20
 
 
 class CatchUp:
@@ -16,18 +18,19 @@ class CatchUp:
     Asking without cause is what finds a missed last block, after which no other message would come.
     """
 
-    def __init__(self, genesis: Genesis, node: str, outlet: Outlet) -> None:
+    def __init__(self, genesis: Genesis, node: str, outlet: Outlet, timing: Timing) -> None:
         self.alarm_s = math.inf
-        self._outlet = outlet
+        self._outlet, self._timing = outlet, timing
         # Nodes start at different places in the list, to spread the load.
         servers, first = genesis.servers, genesis.replicas.index(node) % len(genesis.servers)
         self._peers = itertools.cycle([peer for peer in servers[first:] + servers[:first] if peer != node])
         self._lead: str | None = None
-        self._followed_lead = False
+        self._followed_lead = self._is_behind = False
         self._fruitless = 0
 
-    def progressed(self, next_expected_s: float) -> None:
-        self.alarm_s, self._lead, self._followed_lead, self._fruitless = next_expected_s, None, False, 0
+    def progressed(self, now: float) -> None:
+        self.alarm_s, self._lead, self._fruitless = now + self._timing.period_s, None, 0
+        self._followed_lead = self._is_behind = False
 
     def hold_until(self, at_s: float) -> None:
         self.alarm_s = max(self.alarm_s, at_s)
@@ -35,13 +38,32 @@ class CatchUp:
     def suspect(self, peer: str | None, at_s: float) -> None:
         """There may be blocks to fetch, perhaps from this peer. Ask by then."""
         self._lead = peer or self._lead
+        if peer and not self._is_behind:
+            self._is_behind, self._fruitless = True, 0
         self.alarm_s = min(self.alarm_s, at_s)
 
-    def ask(self, height: int, period_s: float, now: float) -> None:
+    def ask(self, height: int, now: float) -> None:
         # After a lead that gave nothing comes the next server in turn, since a liar could offer itself for ever.
         self._followed_lead = bool(self._lead) and not self._followed_lead
         if peer := self._lead if self._followed_lead else next(self._peers, None):
             self._outlet.send([peer], pb.Message(fetch=height + 1))
         self._lead = None
         self._fruitless += 1
-        self.alarm_s = now + period_s * min(self._fruitless, MAX_IDLE_BACKOFF)
+        if self._is_behind and self._fruitless < QUICK_TRIES:
+            self.alarm_s = now + self._timing.resend_s
+        else:
+            self.alarm_s = now + self._timing.period_s * min(self._fruitless, MAX_IDLE_BACKOFF)
+
+
+class AnswerLimit:
+    """A request is a few bytes and its answer up to megabytes, so each peer gets only so many answers."""
+
+    def __init__(self) -> None:
+        self._next_s: dict[str, float] = {}
+
+    def allows(self, peer: str, now: float) -> bool:
+        next_s = max(self._next_s.get(peer, -math.inf), now - (ANSWERS_AT_ONCE - 1) / ANSWERS_PER_S)
+        if next_s > now:
+            return False
+        self._next_s[peer] = next_s + 1 / ANSWERS_PER_S
+        return True

@@ -6,8 +6,8 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.terms import first_timeout_s, unpadded_bits
-from edgeledger.ledger.wire import FORMAT, MAX_EDGE_SERVERS, parse
+from edgeledger.ledger.terms import unpadded_bits
+from edgeledger.ledger.wire import MAX_EDGE_SERVERS, READABLE_FORMATS, parse
 from edgeledger.proto import ledger_pb2 as pb
 
 MICROTOKENS = 1_000_000
@@ -29,6 +29,14 @@ class ChainSettings(NamedTuple):
         return pb.Settings(validators=self.validators, interval_s=self.interval_s, block_bits=self.block_bits)
 
 
+class Caps(NamedTuple):
+    """The most that one order may hold. They bound the time that a transaction takes, and the tokens that it mints."""
+
+    records: int
+    bits: int
+    cycles: int
+
+
 class Genesis:
     """A checked `pb.Genesis`, built from its bytes because their hash is the chain's id."""
 
@@ -36,7 +44,8 @@ class Genesis:
         self.data = data
         self.chain_id = sha256(data).digest()
         self.terms = terms = parse(pb.Genesis, data)
-        require(terms.format == FORMAT, f"the genesis is not of format {FORMAT}")
+        self.format = terms.format
+        require(self.format in READABLE_FORMATS, f"the genesis is of the unknown format {self.format}")
 
         self.members = {member.node: member for member in terms.members}
         self.edges = self._nodes(pb.EDGE)
@@ -55,6 +64,15 @@ class Genesis:
         require(0 <= terms.delay_s < math.inf and terms.slowest_link_bps >= 0, "a link's delay or rate is negative")
         self.settings = self.check_settings(terms.settings)
         require(self.settings.validators, "the genesis seats no validator")
+
+        self.protocol = "pbft" if self.format == 1 else terms.protocol
+        self.caps = (
+            None if self.format == 1 else Caps(terms.max_order_records, terms.max_order_bits, terms.max_order_cycles)
+        )
+        if self.caps:
+            require(all(self.caps), "a cap on orders is zero")
+            require(tuple(terms.settings.validators) == self.settings.validators, "validators are not in index order")
+            require(len(self.replicas) + len(self.controllers) == len(self.members), "a member has no role")
 
     def _nodes(self, *roles: int) -> tuple[str, ...]:
         return tuple(node for node, member in self.members.items() if member.role in roles)
@@ -82,10 +100,10 @@ class Genesis:
             return block_bits
         return unpadded_bits(terms.header_bits, terms.record_bits, terms.record_ratio_ppm, records, offloaded_bits)
 
-    def crossing_s(self, bits: int) -> float:
-        """How long the slowest link between validators takes to carry this much."""
-        return bits / self.terms.slowest_link_bps if self.terms.slowest_link_bps else 0.0
+    def largest_block_bits(self, block_bits: int) -> int:
+        """A transaction that overflows the block size gets a block of its own, so timeouts must allow for that too."""
+        return max(block_bits, self.charged_bits(block_bits, self.caps.records, self.caps.bits) if self.caps else 0)
 
-    def timeout_s(self, settings: ChainSettings) -> float:
-        """The time that a proposer has in view 0, from when its block is due."""
-        return first_timeout_s(self.terms.slack_s, self.crossing_s(settings.block_bits), self.terms.delay_s)
+    def crossing_s(self, bits: int) -> float:
+        """How long the slowest link within a close quorum takes to carry this much."""
+        return bits / self.terms.slowest_link_bps if self.terms.slowest_link_bps else 0.0

@@ -5,6 +5,8 @@ from hashlib import sha256
 
 # A sibling's hash, and whether it stands on the left.
 Step = tuple[bytes, bool]
+STEP_BYTES = 33
+"""Of a packed step."""
 
 
 def leaf_hash(data: bytes) -> bytes:
@@ -29,14 +31,23 @@ def root(leaves: Sequence[bytes]) -> bytes:
     return leaves[0] if leaves else sha256().digest()
 
 
-def path(leaves: Sequence[bytes], index: int) -> list[Step]:
-    """The way from one leaf up to the root."""
-    steps = []
+def paths(leaves: Sequence[bytes], indices: Sequence[int]) -> list[list[Step]]:
+    """The way from each of these leaves up to the root."""
+    ways: list[list[Step]] = [[] for _ in indices]
     while len(leaves) > 1:
-        if (sibling := index ^ 1) < len(leaves):
-            steps.append((leaves[sibling], sibling < index))
-        leaves, index = _level_above(leaves), index // 2
-    return steps
+        for steps, index in zip(ways, indices, strict=True):
+            if (sibling := index ^ 1) < len(leaves):
+                steps.append((leaves[sibling], sibling < index))
+        leaves, indices = _level_above(leaves), [index // 2 for index in indices]
+    return ways
+
+
+def pack(steps: Sequence[Step]) -> bytes:
+    return b"".join(b"%c%b" % (on_left, sibling) for sibling, on_left in steps)
+
+
+def unpack(packed: bytes) -> list[Step]:
+    return [(packed[at + 1 : at + STEP_BYTES], packed[at] != 0) for at in range(0, len(packed), STEP_BYTES)]
 
 
 def climb(leaf: bytes, steps: Sequence[Step]) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from edgeledger.ledger.blocks import Certified
+from edgeledger.ledger.blocks import Block, Certified
 from edgeledger.ledger.state import BlockFacts, Committed
 from edgeledger.proto import ledger_pb2 as pb
 
@@ -13,17 +13,18 @@ class Promises(NamedTuple):
     """What a validator has told others at the height in flight, and so must remember through a crash."""
 
     height: int
-    view: int = 0
-    prepared_hash: bytes = b""
-    """The block that it prepared in this view, if any."""
-    lock: Certified | None = None
-    """The block of its latest commit vote, with the prepares that allowed it."""
+    data: bytes
+    """In a form that only the agreement protocol reads."""
+    block: Block | None
+    """The block that it is locked on. It is stored apart, so that it need not be written again once it is final."""
 
 
 class Send(NamedTuple):
     to: Sequence[str]
     message: pb.Message
     charge_bits: int = 0
+    height: int = 0
+    """Of the block that validators are agreeing on with this message. Zero for every other message."""
 
 
 class Verification(NamedTuple):
@@ -41,7 +42,7 @@ class Output:
     final: list[Certified] = field(default_factory=list)
     promises: Promises | None = None
     sync: bool = False
-    """Whether that save must reach the disk first. Otherwise it may wait for the next that must."""
+    """Whether that save must reach the disk first, as it must before a vote. Otherwise it may wait for the next."""
     sends: list[Send] = field(default_factory=list)
     serves: list[tuple[str, int]] = field(default_factory=list)
     """Peers that want the stored blocks from a height on."""
@@ -62,9 +63,13 @@ class Outlet:
             self._output = Output()
         return self._output
 
-    def send(self, to: Sequence[str], message: pb.Message, charge_bits: int = 0) -> None:
+    def send(self, to: Sequence[str], message: pb.Message, charge_bits: int = 0, height: int = 0) -> None:
         if others := [peer for peer in to if peer != self._node]:
-            self.output.sends.append(Send(others, message, charge_bits))
+            self.output.sends.append(Send(others, message, charge_bits, height))
+
+    def promise(self, promises: Promises) -> None:
+        """These reach the disk before anything that is sent from now on."""
+        self.output.promises, self.output.sync = promises, True
 
     def take(self) -> Output | None:
         output, self._output = self._output, None

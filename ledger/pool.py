@@ -1,7 +1,7 @@
 """Transactions that wait for a block."""
 
-from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Iterable
 
 from edgeledger.ledger.blocks import Block
 from edgeledger.ledger.errors import Rejected
@@ -21,54 +21,88 @@ def share_bytes(genesis: Genesis) -> int:
 
 
 class Pool:
-    """Oldest first, and bounded. It serves as a validator's mempool and as an author's outbox.
+    """A bounded lane for each sender, oldest first. It serves as a validator's mempool and as an author's outbox.
 
-    Room is charged to whoever sent a transaction, because anyone can make variants of one that another signed.
+    Lanes go by sender and not by signer, because anyone can make variants of a transaction that another signed. One
+    that two have sent is in both their lanes, so that no one can bury another's transaction in its own backlog.
     """
 
     def __init__(self, share_bytes: int) -> None:
-        self.waiting: OrderedDict[bytes, Transaction] = OrderedDict()
+        self.waiting: dict[bytes, Transaction] = {}
         self.records = 0
         self._share_bytes = share_bytes
-        self._senders: dict[bytes, str] = {}
+        # In the order of their turns. A lane goes to the back when its first transaction leaves, and only then.
+        self._lanes: OrderedDict[str, OrderedDict[bytes, Transaction]] = OrderedDict()
+        self._senders: dict[bytes, list[str]] = {}
         self._used_bytes: Counter[str] = Counter()
 
-    def add(self, sender: str, *transactions: Transaction) -> bool:
-        """All of them or, if the sender's share runs out first, none."""
-        added: list[bytes] = []
-        for transaction in transactions:
-            if transaction.digest not in self.waiting:
-                if self._used_bytes[sender] >= self._share_bytes:
-                    self._remove(added)
-                    return False
-                self.waiting[transaction.digest], self._senders[transaction.digest] = transaction, sender
-                self._count(sender, transaction, +1)
-                added.append(transaction.digest)
-        return True
+    def holds(self, sender: str, digest: bytes) -> bool:
+        return sender in self._senders.get(digest, ())
+
+    def has_room(self, sender: str, before: Iterable[Transaction] = ()) -> bool:
+        """Whether the sender's share would take one more transaction after those."""
+        return self._used_bytes[sender] + sum(map(_cost_bytes, before)) < self._share_bytes
+
+    def add(self, sender: str, transaction: Transaction) -> None:
+        digest = transaction.digest
+        if self.holds(sender, digest):
+            return
+        if digest not in self.waiting:
+            self.waiting[digest], self._senders[digest] = transaction, []
+            self.records += transaction.records
+        if sender not in self._lanes:
+            self._lanes[sender] = OrderedDict()
+        self._lanes[sender][digest] = transaction
+        self._senders[digest].append(sender)
+        self._used_bytes[sender] += _cost_bytes(transaction)
+
+    def offer_by_turns(self, take: Callable[[Transaction], bool]) -> None:
+        """One from each lane, round and round. A lane drops out when `take` refuses its transaction."""
+        lanes = deque(iter(lane.values()) for lane in self._lanes.values())
+        while lanes:
+            lane = lanes.popleft()
+            if (transaction := next(lane, None)) and take(transaction):
+                lanes.append(lane)
+
+    def firsts(self) -> list[Transaction]:
+        """The oldest of each lane, in the order of their turns."""
+        return [next(iter(lane.values())) for lane in self._lanes.values()]
 
     def clear(self, block: Block, committed: Committed, state: State) -> None:
         """Drop what a final block holds or has made void."""
         self._remove(block.leaves)
         self.drop_stale(state, thorough=bool(committed.convicted))
 
+    def drop_stale(self, state: State, *, thorough: bool) -> None:
+        """Forget what other transactions have made void: everywhere, or only until each lane starts with a live one."""
+        stale = []
+        for lane in self._lanes.values():
+            for digest, transaction in lane.items():
+                try:
+                    state.admit(transaction)
+                except Rejected:
+                    stale.append(digest)
+                else:
+                    if not thorough:
+                        break
+        self._remove(stale)
+
     def _remove(self, digests: Iterable[bytes]) -> None:
         for digest in digests:
             if transaction := self.waiting.pop(digest, None):
-                self._count(self._senders.pop(digest), transaction, -1)
+                self.records -= transaction.records
+                for sender in self._senders.pop(digest):
+                    self._leave_lane(sender, transaction)
 
-    def drop_stale(self, state: State, *, thorough: bool) -> None:
-        """Forget what other transactions have made void: everywhere, or only until the oldest is a live one."""
-        stale = []
-        for digest, transaction in self.waiting.items():
-            try:
-                state.admit(transaction)
-            except Rejected:
-                stale.append(digest)
-            else:
-                if not thorough:
-                    break
-        self._remove(stale)
+    def _leave_lane(self, sender: str, transaction: Transaction) -> None:
+        lane = self._lanes[sender]
+        if next(iter(lane)) == transaction.digest:
+            self._lanes.move_to_end(sender)
+        del lane[transaction.digest]
+        if not lane:
+            del self._lanes[sender]
+        self._used_bytes[sender] -= _cost_bytes(transaction)
 
-    def _count(self, sender: str, transaction: Transaction, sign: int) -> None:
-        self.records += sign * transaction.records
-        self._used_bytes[sender] += sign * (len(transaction.data) + _OVERHEAD_BYTES)
+
+def _cost_bytes(transaction: Transaction) -> int:
+    return len(transaction.data) + _OVERHEAD_BYTES

@@ -9,14 +9,15 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from edgeledger.ledger import merkle
-from edgeledger.ledger.blocks import Certified, block_hash, check_certificate, parse_header, view_of
+from edgeledger.ledger.blocks import Certified, block_hash, parse_header
 from edgeledger.ledger.errors import NoLedger, Rejected, require
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.protocols import protocol_of
 from edgeledger.ledger.statements import Record
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.ledger.transactions import Transaction, read_transaction
-from edgeledger.ledger.wire import FORMAT, parse
+from edgeledger.ledger.wire import parse
 from edgeledger.proto import ledger_pb2 as pb
 
 
@@ -46,12 +47,13 @@ def prove(store: SqliteStore, task_id: int) -> str:
         blocks.pop()
     if not blocks:
         raise NoLedger(f"task {task_id} is not on the chain in {store.path}")
-    proof = {"format": FORMAT, "chain_id": store.genesis.chain_id.hex(), "task_id": task_id, "blocks": blocks}
+    genesis = store.genesis
+    proof = {"format": genesis.format, "chain_id": genesis.chain_id.hex(), "task_id": task_id, "blocks": blocks}
     return json.dumps(proof, indent=1) + "\n"
 
 
 def _shown(final: Certified, index: int) -> dict[str, Any]:
-    steps = merkle.path(final.block.leaves, index)
+    (steps,) = merkle.paths(final.block.leaves, [index])
     path = [{"hash": sibling.hex(), "left": on_left} for sibling, on_left in steps]
     return {"data": final.block.transactions[index].hex(), "path": path}
 
@@ -67,8 +69,8 @@ def check_proof(genesis: Genesis, text: str | bytes) -> Sequence[Inclusion]:
     """What a proof shows. Raises `Rejected` unless all of it holds."""
     try:
         proof = json.loads(text)
-        require(proof["format"] == FORMAT, f"not a proof of format {FORMAT}")
         require(proof["chain_id"] == genesis.chain_id.hex(), "a proof for another chain")
+        require(proof["format"] == genesis.format, f"not a proof of format {genesis.format}")
         inclusions = list(_walk(Verifier(genesis), proof["blocks"], proof["task_id"]))
     except (ValueError, KeyError, TypeError, RecursionError):
         raise Rejected("not a proof") from None
@@ -84,8 +86,7 @@ def _walk(verifier: Verifier, blocks: Any, task_id: int) -> Iterator[Inclusion]:
         require(header.height > height and header.epoch == epoch, "skips a change of validators")
         height = header.height
         votes = parse(pb.Certificate, bytes.fromhex(block["certificate"])).votes
-        commit = pb.Vote(phase=pb.COMMIT, height=height, view=view_of(votes), block_hash=block_hash(header_bytes))
-        check_certificate(verifier, votes, commit, validators)
+        protocol_of(verifier.genesis).check_certificate(verifier, votes, height, block_hash(header_bytes), validators)
 
         for shown in block["transactions"]:
             transaction = read_transaction(verifier, bytes.fromhex(shown["data"]), trusted=False)

@@ -4,7 +4,6 @@ The clock, the network and the disk are all handed in, so a live node and the si
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Protocol
@@ -14,6 +13,7 @@ from edgeledger.ledger.core import Core
 from edgeledger.ledger.errors import Rejected, StoreError
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.output import Output, Send, Verification
+from edgeledger.ledger.restart import Snapshots, replay
 from edgeledger.ledger.rules import Rule
 from edgeledger.ledger.state import BlockFacts, Committed, State
 from edgeledger.ledger.store import Store
@@ -34,17 +34,6 @@ class Scheduler(Protocol):
     def call_at(self, at_s: float, action: Callable[[], object], /) -> Cancellable: ...
 
 
-def replay(store: Store, state: State) -> Iterator[Committed]:
-    """Bring a new state up to a replica's own blocks, whose signatures were checked before they were stored."""
-    for row in store.rows():
-        try:
-            final = row.read()
-            effect = state.check(final.block, trusted=True)
-        except Rejected as rejection:
-            raise StoreError(f"the stored block {row.height} is damaged: {rejection}") from None
-        yield state.apply(final, effect)
-
-
 def _reraise(error: StoreError) -> None:
     raise error
 
@@ -52,10 +41,12 @@ def _reraise(error: StoreError) -> None:
 class Replica:
     """One node's copy of the ledger. It recovers from its store when made, and acts once started.
 
-    send(to, data, charge_bits): deliver to each peer's `receive`, or lose it. Only proposals carry a charge.
-    on_block(committed): a block is final and on disk.
+    send(to, data, charge_bits, height): deliver to each peer's `receive`, or lose it. Only proposals carry a charge,
+        and only the messages by which validators agree on a block carry its height.
+    on_block(committed): a block is final: synced on a quorum of validators, and written to this replica's store.
     verify(facts, as_proposer, done): call `done` once the emulated time to verify a block has passed.
     on_failure(error): the store failed, and the replica has closed rather than send what it could not save.
+    tail_bytes: how much of the chain a restart may have to replay, if not `restart.TAIL_BYTES`.
     """
 
     def __init__(
@@ -64,17 +55,23 @@ class Replica:
         store: Store,
         clock: Scheduler,
         *,
-        send: Callable[[Sequence[str], bytes, float], object],
+        send: Callable[[Sequence[str], bytes, float, int], object],
         on_block: Callable[[Committed], object],
         verify: Callable[[BlockFacts, bool, Callable[[], None]], object] | None = None,
         rule: Rule | None = None,
         on_failure: Callable[[StoreError], object] = _reraise,
+        tail_bytes: int | None = None,
     ) -> None:
         self._store, self._clock = store, clock
         self._send, self._on_block, self._verify, self._on_failure = send, on_block, verify, on_failure
         self.state = State(signer, rule)
-        last = deque(replay(store, self.state), maxlen=1)
-        self._core = Core(signer, self.state, last[0] if last else None, store.promises(self.state.height + 1))
+        self._snapshots = Snapshots(store, self.state, tail_bytes)
+        last = self._snapshots.restore()
+        last_proposal_s = last.block.header.proposed_s if last else -math.inf
+        try:
+            self._core = Core(signer, self.state, last_proposal_s, store.promises(self.state.height + 1))
+        except Rejected as rejection:
+            raise StoreError(f"this replica cannot take up its chain: {rejection}") from None
         self.status = self._core.status
         self._behaviour: Behaviour | None = None
         self._timer: Cancellable | None = None
@@ -152,6 +149,7 @@ class Replica:
             self._transmit(send)
         for peer, first_height in output.serves:
             self._transmit(Send([peer], self._stored_blocks(first_height)))
+        self._snapshots.note(output.final)  # Before any callback can move the state past those blocks.
         for committed in output.committed:
             self._on_block(committed)
         for verification in output.verifications:
@@ -161,8 +159,8 @@ class Replica:
                 self._verified(verification)
 
     def _transmit(self, send: Send) -> None:
-        for to, message, charge_bits in self._behaviour(self._core.signer, send) if self._behaviour else [send]:
-            self._send(to, message.SerializeToString(), charge_bits)
+        for to, message, charge_bits, height in self._behaviour(self._core.signer, send) if self._behaviour else [send]:
+            self._send(to, message.SerializeToString(), charge_bits, height)
 
     def _stored_blocks(self, first_height: int) -> pb.Message:
         message = pb.Message(blocks=pb.Message.Blocks(sender_height=self.state.height))

@@ -1,24 +1,23 @@
 """The replicated state, and the rules by which a block changes it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from types import MappingProxyType
 from typing import NamedTuple
 
-from edgeledger.ledger.blocks import Block, Certified, check_certificate
+from edgeledger.ledger.blocks import Block, Certified
 from edgeledger.ledger.errors import require
 from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Verifier
+from edgeledger.ledger.leaders import Absences, note_turns, order_leaders
 from edgeledger.ledger.rules import Rule, Standing, choose_committee, order_proposers, rule_of
+from edgeledger.ledger.seats import next_validators, read_ready, ready_servers
 from edgeledger.ledger.statements import Record
-from edgeledger.ledger.terms import quorum
+from edgeledger.ledger.terms import accusers_needed, quorum
 from edgeledger.ledger.transactions import Charge, Claims, Offence, Page, Transaction, holds, read_transaction
 from edgeledger.ledger.wire import MAX_BLOCK_BYTES, MAX_BLOCK_TRANSACTIONS, parse
 from edgeledger.proto import ledger_pb2 as pb
-
-READY_HEIGHTS = 8
-"""A ready statement counts for blocks up to this many heights past its own."""
 
 
 class Change(NamedTuple):
@@ -34,13 +33,6 @@ def read_change(verifier: Verifier, signed: pb.Signed) -> Change:
     verifier.check(pb.CHANGE, signed)
     change = parse(pb.Change, signed.body)
     return Change(change.number, verifier.genesis.check_settings(change.settings), signed)
-
-
-def read_ready(verifier: Verifier, signed: pb.Signed) -> int:
-    """The height that its signer holds."""
-    require(signed.signer in verifier.genesis.edges, "ready statement not from an edge server")
-    verifier.check(pb.READY, signed)
-    return parse(pb.Ready, signed.body).height
 
 
 class BlockFacts(NamedTuple):
@@ -111,15 +103,28 @@ class State:
         self.convicted: Mapping[str, Offence] = {}
         self._recorded: dict[Page, int] = {}
         self._executed: dict[str, dict[Page, int]] = {node: {} for node in genesis.servers}
+        self._absences: Absences = {}
+        self._last_led: dict[str, int] = {}
         self.proposers = self._order_proposers()
         """Who leads each view of the next height."""
 
     def is_recorded(self, cell: str, task_id: int, part: int) -> bool:
         return holds(self._recorded, cell, task_id, part)
 
+    def leader(self, view: int) -> str:
+        return self.proposers[view % len(self.proposers)]
+
+    def committee_wanted(self, change: Change | None) -> tuple[str, ...]:
+        """Whom the next block would seat with this change, if all were ready and the balances stayed as they are."""
+        standing = self.standing(self.height + 2, self.asked_after(change), self.balances, self.convicted)
+        return choose_committee(self.rule, standing) if standing.candidates else self.settings.validators
+
+    def asked_after(self, change: Change | None) -> tuple[str, ...]:
+        return (change and change.settings.validators) or self.asked
+
     def accusers_needed(self, accused: str) -> int:
-        """A quorum of the other servers in good standing, and never just one."""
-        return max(2, quorum(sum(node != accused and node not in self.convicted for node in self.genesis.servers)))
+        others = sum(node != accused and node not in self.convicted for node in self.genesis.servers)
+        return max(2, quorum(others)) if self.genesis.format == 1 else accusers_needed(others + 1)
 
     def admit(self, transaction: Transaction) -> Claims:
         """The records that it would add. Rejected if no block could take it now."""
@@ -145,7 +150,8 @@ class State:
         header = block.header
         place = header.height, header.epoch, header.parent_hash
         require(place == (self.height + 1, self.epoch, self.head), "does not extend the chain")
-        require(header.proposer in self.settings.validators, "wrong proposer")
+        leaders = self.settings.validators if self.genesis.format == 1 else (self.leader(header.view),)
+        require(header.proposer in leaders, "wrong proposer")
 
         draft = Draft(self, header.proposer)
         for data, leaf in zip(block.transactions, block.leaves, strict=True):
@@ -159,10 +165,6 @@ class State:
         require(ChainSettings.from_wire(header.next) == effect.settings, "wrong settings")
         require(header.accounts_digest == effect.accounts_digest(), "wrong balances")
         return effect
-
-    def check_final(self, final: Certified) -> None:
-        """A block answers to the validators from before it, whatever set it seats."""
-        check_certificate(self.verifier, final.votes, final.vote(pb.COMMIT), self.settings.validators)
 
     def apply(self, final: Certified, effect: Effect) -> Committed:
         header = final.block.header
@@ -189,6 +191,8 @@ class State:
                 for page, bits in self._executed.pop(node).items():
                     self._recorded[page] &= ~bits
 
+        self._absences = note_turns(self._absences, self.proposers, header.height, header.view)
+        self._last_led[header.proposer] = header.height
         self.epoch += effect.settings.validators != self.settings.validators
         self.height, self.head = committed.height, committed.hash
         self.settings, self.asked, self.change_number = effect.settings, effect.asked, effect.change_number
@@ -197,7 +201,8 @@ class State:
         return committed
 
     def _order_proposers(self) -> tuple[str, ...]:
-        return order_proposers(self.rule, self.standing(self.height + 1, self.asked, self.balances, self.convicted))
+        by_rule = order_proposers(self.rule, self.standing(self.height + 1, self.asked, self.balances, self.convicted))
+        return order_leaders(by_rule, self.height, self._absences, self._last_led, self.convicted)
 
     def standing(
         self, height: int, asked: tuple[str, ...], balances: Mapping[str, int], convicted: Collection[str]
@@ -249,7 +254,7 @@ class Draft:
         self._records += transaction.records
         self._bytes += len(transaction.data)
 
-    def finish(self, change: Change | None, ready_heights: Mapping[str, int]) -> Effect:
+    def finish(self, change: Change | None, readies: Mapping[str, pb.Ready]) -> Effect:
         state = self._state
         require(self._won or change, "empty block")
         require(not change or change.number > state.change_number, "stale change")
@@ -259,16 +264,17 @@ class Draft:
         balances = self._balances(charged_bits, convicted)
 
         wish = change.settings if change else state.settings
-        asked = (change and wish.validators) or state.asked
-        ready = {node for node, held in ready_heights.items() if height - held <= READY_HEIGHTS}
-        validators = _seat(state.rule, state.standing(height + 1, asked, balances, convicted), ready)
+        asked, change_number = state.asked_after(change), change.number if change else state.change_number
+        # The statements of format 1 name no change.
+        ready = ready_servers(readies, height, 0 if state.genesis.format == 1 else change_number)
+        validators = next_validators(state.rule, state.standing(height + 1, asked, balances, convicted), ready)
         return Effect(
             facts=BlockFacts(height, self._records, self._offloaded_bits, charged_bits),
             won=self._won,
             balances=balances,
             convicted=convicted,
             asked=asked,
-            change_number=change.number if change else state.change_number,
+            change_number=change_number,
             settings=ChainSettings(validators, wish.interval_s, wish.block_bits),
         )
 
@@ -282,21 +288,6 @@ class Draft:
             pay = cycles * genesis.members[node].microtokens_per_gcycle // 10**9
             balances[node] = 0 if node in convicted else balance + pay
         return balances
-
-
-def _seat(rule: Rule, standing: Standing, ready: set[str]) -> tuple[str, ...]:
-    """The rule's committee if it is ready; failing that, the old one less its convicts; failing that, the old one."""
-    current = standing.validators
-    if standing.candidates:
-        for chosen in choose_committee(rule, standing), tuple(filter(standing.candidates.__contains__, current)):
-            if chosen == current or _is_ready(chosen, current, ready):
-                return chosen
-    return current
-
-
-def _is_ready(chosen: Collection[str], current: Iterable[str], ready: set[str]) -> bool:
-    joiners = set(chosen).difference(current)
-    return bool(chosen) and joiners <= ready and len(ready.intersection(chosen)) >= quorum(len(chosen))
 
 
 def _unclaimed(claims: Claims, taken: Claims) -> Claims:

@@ -12,6 +12,9 @@ from edgeledger.ledger.keys import Signer, Verifier
 from edgeledger.ledger.wire import MAX_DIGEST_BYTES, parse
 from edgeledger.proto import ledger_pb2 as pb
 
+ORDERS_A_SIGNATURE = 32
+"""More would save little, and lengthen every order's path."""
+
 
 class Assignment(NamedTuple):
     """One part of one task, as its cell hands it to a server."""
@@ -58,6 +61,11 @@ def parse_order(genesis: Genesis, signed: pb.Signed) -> pb.Order:
     require(signed.signer in genesis.cells, "order not from a cell")
     require(order.server in genesis.servers or order.server == signed.signer, "order not for a server")
     require(len(set(map(len, _columns(order)))) == 1 and order.task_ids, "malformed")
+    if caps := genesis.caps:
+        within = (
+            len(order.task_ids) <= caps.records and sum(order.bits) <= caps.bits and sum(order.cycles) <= caps.cycles
+        )
+        require(within, "order over the caps")
     return order
 
 
@@ -72,8 +80,24 @@ def parse_results(signed: pb.Signed, server: str, order_digest: bytes, assignmen
 
 def sign_order(cell: Signer, server: str, assignments: Sequence[Assignment]) -> Order:
     """`server` may be the cell itself, for work done on a device."""
+    return sign_orders(cell, [(server, assignments)])[0]
+
+
+def sign_orders(cell: Signer, wanted: Sequence[tuple[str, Sequence[Assignment]]]) -> list[Order]:
+    """An order for each server and its assignments. They share signatures, which saves every validator their checks."""
+    orders = []
+    for first in range(0, len(wanted), ORDERS_A_SIGNATURE):
+        group = wanted[first : first + ORDERS_A_SIGNATURE]
+        statements = cell.sign_together([_order_body(*each) for each in group])
+        for (server, assignments), signed in zip(group, statements, strict=True):
+            digest = cell.digest(pb.ORDER, cell.node, signed.body)
+            orders.append(Order(cell.node, server, assignments, digest, signed.SerializeToString()))
+    return orders
+
+
+def _order_body(server: str, assignments: Sequence[Assignment]) -> pb.Order:
     task_ids, parts, attempts, bits, cycles, rounds, payload_digests = zip(*assignments, strict=True)
-    body = pb.Order(
+    return pb.Order(
         server=server,
         task_ids=task_ids,
         parts=parts,
@@ -83,9 +107,6 @@ def sign_order(cell: Signer, server: str, assignments: Sequence[Assignment]) -> 
         rounds=rounds,
         payload_digests=payload_digests,
     )
-    signed = cell.sign(pb.ORDER, body)
-    digest = cell.digest(pb.ORDER, cell.node, signed.body)
-    return Order(cell.node, server, assignments, digest, signed.SerializeToString())
 
 
 def check_order(verifier: Verifier, data: bytes) -> Order:
@@ -109,10 +130,6 @@ def task_transaction(order: Order, results: bytes) -> bytes:
     """The ledger takes it if at least one assignment was executed."""
     task = pb.Transaction.Task(order=parse(pb.Signed, order.data), results=parse(pb.Signed, results))
     return pb.Transaction(task=task).SerializeToString()
-
-
-def batch_transaction(author: Signer, sequence: int, records: Sequence[bytes]) -> bytes:
-    return pb.Transaction(batch=author.sign(pb.BATCH, pb.Batch(sequence=sequence, records=records))).SerializeToString()
 
 
 def sign_mismatch(server: Signer, record: Record, recomputed_digest: bytes) -> bytes:

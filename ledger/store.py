@@ -13,7 +13,7 @@ from edgeledger.ledger.blocks import Block, Certified
 from edgeledger.ledger.errors import Rejected, StoreError, require
 from edgeledger.ledger.genesis import Genesis
 from edgeledger.ledger.output import Promises
-from edgeledger.ledger.wire import FORMAT, parse
+from edgeledger.ledger.wire import FORMAT, READABLE_FORMATS, parse
 from edgeledger.proto import ledger_pb2 as pb
 
 # A validator writes a block when it locks on it. Certificates have their own table so that it need not write it again.
@@ -21,7 +21,7 @@ _SCHEMA = (
     "CREATE TABLE genesis (genesis BLOB NOT NULL)",
     "CREATE TABLE blocks (height INTEGER PRIMARY KEY, block BLOB NOT NULL)",
     "CREATE TABLE certificates (height INTEGER PRIMARY KEY, certificate BLOB NOT NULL)",
-    "CREATE TABLE promises (id INTEGER PRIMARY KEY CHECK (id = 1), promises BLOB NOT NULL)",
+    "CREATE TABLE promises (id INTEGER PRIMARY KEY CHECK (id = 1), height INTEGER NOT NULL, promises BLOB NOT NULL)",
     "CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), snapshot BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )
@@ -84,6 +84,7 @@ class SqliteStore:
                 raise
 
     def _prepare_to_write(self, genesis: Genesis) -> None:
+        require(genesis.format == FORMAT, f"a chain of format {genesis.format} can be read, but not continued")
         self._db.execute("PRAGMA journal_mode = WAL")
         if not self._db.execute("SELECT 1 FROM sqlite_master").fetchall():
             with self._transaction(sync=True):
@@ -105,10 +106,14 @@ class SqliteStore:
 
     def _read_genesis(self) -> Genesis:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
-        require(version == FORMAT, f"it is of format {version}, and this version of edgeledger reads format {FORMAT}")
+        require(
+            version in READABLE_FORMATS, f"it is of format {version}, and this version reads formats up to {FORMAT}"
+        )
         rows = self._db.execute("SELECT CAST(genesis AS BLOB) FROM genesis").fetchall()
         require(len(rows) == 1, "it has no genesis")
-        return Genesis(rows[0][0])
+        genesis = Genesis(rows[0][0])
+        require(genesis.format == version, f"it is of format {version}, and its genesis of format {genesis.format}")
+        return genesis
 
     def rows(self, first_height: int = 1) -> Iterator[Row]:
         query = """SELECT height, CAST(IFNULL(block, '') AS BLOB), CAST(certificate AS BLOB)
@@ -122,16 +127,13 @@ class SqliteStore:
 
     def promises(self, height: int) -> Promises | None:
         with self._reporting("read"):
-            row = self._db.execute("SELECT promises FROM promises").fetchone()
-            saved = parse(pb.Promises, row[0] if row else b"")
-            if saved.height != height:
-                require(saved.height < height, "it has lost blocks that it had voted past")
+            query = "SELECT CAST(height AS INTEGER), CAST(promises AS BLOB) FROM promises"
+            saved_height, data = self._db.execute(query).fetchone() or (0, b"")
+            if saved_height != height:
+                require(saved_height < height, "it has lost blocks that it had voted past")
                 return None
-            lock = None
-            if saved.lock.votes:
-                row = self._db.execute("SELECT block FROM blocks WHERE height = ?", (height,)).fetchone()
-                lock = Certified.from_wire(parse(pb.Block, row[0] if row else b""), saved.lock)
-            return Promises(height, saved.view, saved.prepared_hash, lock)
+            row = self._db.execute("SELECT CAST(block AS BLOB) FROM blocks WHERE height = ?", (height,)).fetchone()
+            return Promises(height, data, Block.from_wire(parse(pb.Block, row[0])) if row else None)
 
     def save(self, final: Sequence[Certified], promises: Promises | None, *, sync: bool = True) -> None:
         with self._reporting("write"), self._transaction(sync=sync):
@@ -140,11 +142,9 @@ class SqliteStore:
                 height = certified.block.header.height
                 self._db.execute("INSERT INTO certificates VALUES (?, ?)", (height, certified.encode_votes()))
             if promises:
-                saved = pb.Promises(height=promises.height, view=promises.view, prepared_hash=promises.prepared_hash)
-                if promises.lock:
-                    self._write_block(promises.lock.block)
-                    saved.lock.votes.extend(promises.lock.votes)
-                self._db.execute("REPLACE INTO promises VALUES (1, ?)", (saved.SerializeToString(),))
+                if promises.block:
+                    self._write_block(promises.block)
+                self._db.execute("REPLACE INTO promises VALUES (1, ?, ?)", (promises.height, promises.data))
 
     def _write_block(self, block: Block) -> None:
         if block.hash != self._written_hash:

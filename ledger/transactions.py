@@ -63,7 +63,7 @@ class Charge:
 
 @dataclass(slots=True)
 class Transaction:
-    """Tasks (`work`), evidence (`charge`) or, with neither, a batch of opaque records."""
+    """Tasks (`work`), evidence (`charge`) or, with neither, one of format 1's batches of opaque records."""
 
     data: bytes
     digest: bytes
@@ -87,7 +87,7 @@ def read_transaction(verifier: Verifier, data: bytes, *, trusted: bool, digest: 
             require(records == len(work.digests) - work.digests.count(b""), "duplicate record")
             require(records, "no record")
             return Transaction(data, digest, records, claims, work=work)
-        case "batch":
+        case "batch" if verifier.genesis.format == 1:
             signed = body.batch
             author, batch = signed.signer, parse(pb.Batch, signed.body)
             records = len(batch.records)

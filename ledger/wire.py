@@ -6,7 +6,9 @@ from google.protobuf.message import DecodeError, Message
 
 from edgeledger.ledger.errors import Rejected
 
-FORMAT = 1
+FORMAT = 2
+"""Of the ledgers that this version writes."""
+READABLE_FORMATS = (1, 2)
 
 MAX_DIGEST_BYTES = 64
 MAX_STATEMENT_BYTES = 512
@@ -18,6 +20,7 @@ MAX_BLOCK_TRANSACTIONS = 20_000
 # Room for a full block, its header and its justification.
 MAX_MESSAGE_BYTES = 3 << 20
 MAX_EDGE_SERVERS = 256
+MAX_PATH_STEPS = 8
 
 M = TypeVar("M", bound=Message)
 

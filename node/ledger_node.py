@@ -52,7 +52,7 @@ class LedgerNode(Role):
                 self.signer,
                 SqliteStore(ledger_file(run.data, run.plan.run), genesis),
                 self.clock,
-                send=self.send_ledger,
+                send=self._count_and_send,
                 on_block=self.on_block,
                 verify=self.verify,
                 rule=make_rule(load_object(scenario.ledger.rule)) if scenario.ledger.rule else None,
@@ -64,6 +64,12 @@ class LedgerNode(Role):
         super().start(origin)
         if self.replica:
             self.replica.start()
+
+    def _count_and_send(self, peers: Sequence[str], data: bytes, charge_bits: float, height: int) -> None:
+        if height:
+            size_bytes = int(charge_bits) // 8 or len(data)
+            self.run.tick.traffic.add(height=height, messages=len(peers), bytes=len(peers) * size_bytes)
+        self.send_ledger(peers, data, charge_bits)
 
     def send_ledger(self, peers: Sequence[str], data: bytes, charge_bits: float) -> None:
         for peer in peers:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeledger.ledger.genesis import MICROTOKENS
+from edgeledger.ledger.genesis import MICROTOKENS, Caps
 from edgeledger.ledger.wire import FORMAT
 from edgeledger.model.faults import fault_windows
 from edgeledger.model.system import System
@@ -19,6 +19,7 @@ from edgeledger.runtime.identity import Identity
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world.radio import delays_s, uplink_bps
+from edgeledger.scenario.world.tasks import draw_tasks
 
 REFERENCE_HZ = 3e9
 """A real cycle is this much of one of the host's cores, whatever its clock really is."""
@@ -86,9 +87,24 @@ def _orders_per_s(scenario: Scenario, system: System) -> float:
     return float(sent_per_s.sum() / max(sharing, 1))
 
 
-def genesis_of(scenario: Scenario, identity: Identity) -> bytes:
+def order_caps(scenario: Scenario, system: System, seed: int) -> Caps:
+    """The most that an honest order holds in this seed's world: its largest task, or a parcel of tiny ones."""
+    tasks, parts = draw_tasks(scenario, seed), max(most_parcel_parts(scenario, system))
+    bits, cycles = tasks["bits"], tasks["cycles"]
+    largest_bits, largest_cycles = bits.max(initial=1.0), cycles.max(initial=1.0)
+    fastest_hz = max(system.servers["speed_hz"].max(), 0.0 if system.local is None else system.local["speed_hz"])
+    parcel_cycles = min(PARCEL_S * fastest_hz, parts * largest_cycles)
+    parcel_bits = min(parcel_cycles * (bits / cycles).max(initial=0.0), parts * largest_bits)
+    # Each part's figures are rounded, by less than one.
+    return Caps(
+        parts,
+        *(math.ceil(max(sizes)) + parts for sizes in ((largest_bits, parcel_bits), (largest_cycles, parcel_cycles))),
+    )
+
+
+def genesis_of(scenario: Scenario, identity: Identity, seed: int) -> bytes:
     ledger, system = scenario.ledger, System.of(scenario)
-    chain = system.chain
+    chain, caps = system.chain, order_caps(scenario, system, seed)
     members = [
         ledger_pb2.Member(
             node=node,
@@ -121,6 +137,10 @@ def genesis_of(scenario: Scenario, identity: Identity) -> bytes:
         slowest_link_bps=chain.slowest_link_bps,
         delay_s=chain.longest_delay_s,
         slack_s=chain.slack_s,
+        protocol="hotstuff" if ledger.consensus == "hotstuff" else "pbft",
+        max_order_records=caps.records,
+        max_order_bits=caps.bits,
+        max_order_cycles=caps.cycles,
     ).SerializeToString()
 
 
@@ -150,7 +170,7 @@ def plans_for(
         seed=seed,
         time_scale=scales.time,
         rounds_per_cycle=scales.rounds_per_cycle,
-        genesis=genesis_of(scenario, identity),
+        genesis=genesis_of(scenario, identity, seed),
         faults=planned_faults(scenario),
         # A relayed policy is told the last slot's reward before it decides, so then the ticks cannot wait.
         quiet_s=scenario.slot * _QUIET_SHARE if isinstance(policy, str | Path) else 0.0,

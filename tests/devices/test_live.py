@@ -8,7 +8,7 @@ import pytest
 from edgeledger.controller.devices import problem
 from edgeledger.ledger.genesis import MICROTOKENS
 from edgeledger.ledger.keys import Verifier
-from edgeledger.ledger.replica import replay
+from edgeledger.ledger.restart import replay
 from edgeledger.ledger.state import State
 from edgeledger.ledger.store import SqliteStore
 from tests.devices.plays import episode, mobile

@@ -2,7 +2,7 @@
 
 import heapq
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache, partial
 from hashlib import sha256
 
@@ -14,10 +14,11 @@ from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.statements import Assignment, change_message, sign_order, sign_results, task_transaction
 from edgeledger.ledger.store import Row, SqliteStore
+from edgeledger.ledger.wire import FORMAT
 from edgeledger.proto import ledger_pb2 as pb
 
 HEADER_BITS, RECORD_BITS = 100, 1000
-CYCLES = 10**9
+TASK_BITS, CYCLES = 8000, 10**9
 DELAY_S = 0.005
 
 
@@ -40,9 +41,10 @@ def edges(*numbers):
 
 def kind_of(message):
     kind = message.WhichOneof("kind")
-    if kind != "vote":
+    if kind not in ("vote", "certificate"):
         return kind
-    return "commit" if pb.Vote.FromString(message.vote.body).phase == pb.COMMIT else "prepare"
+    signed = message.vote if kind == "vote" else message.certificate.votes[0]
+    return "commit" if pb.Vote.FromString(signed.body).phase == pb.COMMIT else "prepare"
 
 
 def bits_for(records):
@@ -68,8 +70,10 @@ def make_genesis(servers=4, validators=None, cells=1, interval_s=0.1, capacity=1
         )
     ]
     settings = ChainSettings(edges(*range(validators or servers)), interval_s, bits_for(capacity)).to_wire()
-    defaults = {"rule": "pbft", "slack_s": 1.0, "poisson_lambda": 10}
-    terms = {"format": 1, "header_bits": HEADER_BITS, "record_bits": RECORD_BITS} | defaults | terms
+    records = terms.pop("max_order_records", capacity)
+    caps = {"max_order_records": records, "max_order_bits": records * TASK_BITS, "max_order_cycles": records * CYCLES}
+    defaults = {"protocol": "pbft", "rule": "pbft", "slack_s": 1.0, "poisson_lambda": 10}
+    terms = {"format": FORMAT, "header_bits": HEADER_BITS, "record_bits": RECORD_BITS} | caps | defaults | terms
     return Genesis(pb.Genesis(members=members, settings=settings, **terms).SerializeToString())
 
 
@@ -129,8 +133,8 @@ class FakeDisk:
 
     def __init__(self):
         self.blocks = []
-        self.saved = None
-        self._synced = 0, None
+        self.saved = self._snapshot = None
+        self._synced = 0, None, None
         self.fate = lambda final, promises: None
 
     def rows(self, first_height=1):
@@ -145,12 +149,18 @@ class FakeDisk:
             self.blocks += map(Row.of, final)
             self.saved = promises or self.saved
             if sync:
-                self._synced = len(self.blocks), self.saved
+                self._synced = len(self.blocks), self.saved, self._snapshot
         if fate:
             raise StoreError("the power failed")
 
+    def snapshot(self):
+        return self._snapshot
+
+    def save_snapshot(self, snapshot):
+        self._snapshot = snapshot
+
     def lose_unsynced(self):
-        height, self.saved = self._synced
+        height, self.saved, self._snapshot = self._synced
         del self.blocks[height:]
 
     def close(self):
@@ -171,11 +181,12 @@ class Host:
             cluster.signers[self.node],
             self.disk() if callable(self.disk) else self.disk,
             cluster.clock,
-            send=lambda to, data, charge_bits: cluster.transmit(self, to, data, charge_bits),
+            send=partial(cluster.transmit, self),
             on_block=lambda committed: cluster.observe(self, committed),
             verify=cluster.verify,
             rule=cluster.rule,
             on_failure=self._fail,
+            tail_bytes=cluster.tail_bytes,
         )
         self.committed = list(self.replica.history())
         for committed in self.committed:
@@ -207,6 +218,9 @@ class Cluster:
         self.hosts = {node: [Host(self, node, disk(node))] for node in genesis.replicas}
         self.route = lambda source, target, message, charge_bits: [DELAY_S]
         self.on_crash = Host.stop
+        self.tail_bytes = None
+        self.messages = Counter()
+        """By height, those with which validators agreed on it."""
         self.faulty = set()
         self.chain = []
         self.recorded = {}
@@ -250,15 +264,27 @@ class Cluster:
     def partition(self, *nodes):
         self.lose(lambda source, target, message: (source in nodes) != (target in nodes))
 
-    def task(self, task_ids=None, cell="cell-0", server="edge-0", attempt=0, part=0, result=b"result"):
+    def emulate_links(self):
+        """From now on lose nothing, and let a proposal take as long as the genesis says that it may."""
+        self.route = lambda source, target, message, bits: [DELAY_S + self.genesis.crossing_s(bits)]
+
+    def task(self, task_ids=None, cell="cell-0", server="edge-0", attempt=0, part=0, result=b"result", **claims):
         task_ids = [next(self._task_ids)] if task_ids is None else task_ids
-        assignments = [Assignment(task_id, part, attempt, 8000, CYCLES, 5, b"payload") for task_id in task_ids]
+        bits, cycles = claims.get("bits", TASK_BITS), claims.get("cycles", CYCLES)
+        assignments = [Assignment(task_id, part, attempt, bits, cycles, 5, b"payload") for task_id in task_ids]
         order = sign_order(self.signers[cell], server, assignments)
         return task_transaction(order, sign_results(self.signers[server], order, [result] * len(assignments)))
 
     def submit(self, count=1, cell="cell-0", **details):
         for _ in range(count):
             assert self[cell].submit(self.task(cell=cell, **details))
+
+    def push(self, sender, transactions, to=None):
+        """Hand transactions to edge servers as a hostile member would, with no replica of its own to refuse them."""
+        data = pb.Message(transactions={"transactions": transactions}).SerializeToString()
+        for node in self.genesis.edges if to is None else to:
+            for host in self.hosts[node]:
+                host.receive(sender, data)
 
     def change(self, validators=(), interval_s=0.1, capacity=10, to=None):
         settings = ChainSettings(validators, interval_s, bits_for(capacity))
@@ -288,22 +314,24 @@ class Cluster:
 
     # ---- The network, and the checks
 
-    def transmit(self, source, to, data, charge_bits):
+    def transmit(self, source, to, data, charge_bits, height):
+        self.messages[height] += len(to)
         message = pb.Message.FromString(data)
         if source.node not in self.faulty:
             self._check_votes_once(source.node, message)
         now = self.clock.time_s
         for node in to:
-            for target in self.hosts[node]:
+            for target in self.hosts.get(node, ()):
                 for delay_s in self.route(source, target, message, charge_bits):
-                    self.clock.call_at(now + delay_s, lambda target=target: target.receive(source.node, data))
+                    self.clock.call_at(now + delay_s, partial(target.receive, source.node, data))
 
     def _check_votes_once(self, node, message):
-        signed = message.proposal.prepare if message.HasField("proposal") else message.vote
-        if signed.signer == node:
-            vote = pb.Vote.FromString(signed.body)
-            if self.votes[node].setdefault((vote.height, vote.view, vote.phase), vote.block_hash) != vote.block_hash:
-                raise Violation(f"{node} voted twice at height {vote.height}, view {vote.view}")
+        for signed in message.proposal.prepare, message.vote, *message.certificate.votes:
+            if signed.signer == node:
+                vote = pb.Vote.FromString(signed.body)
+                ballot = vote.height, vote.view, vote.phase
+                if self.votes[node].setdefault(ballot, vote.block_hash) != vote.block_hash:
+                    raise Violation(f"{node} voted twice at height {vote.height}, view {vote.view}")
 
     def observe(self, host, committed):
         if committed.height != len(host.committed) + 1:

@@ -7,9 +7,9 @@ from edgeledger.ledger.transactions import read_transaction
 from edgeledger.proto import ledger_pb2 as pb
 
 
-def next_block(state, transactions, proposer=None, **overrides):
+def next_block(state, transactions, proposer=None, view=0, **overrides):
     """What an honest proposer would build, but for `overrides` of its header."""
-    proposer = proposer or state.proposers[0]
+    proposer = proposer or state.leader(view)
     draft = Draft(state, proposer)
     for data in transactions:
         draft.add(read_transaction(state.verifier, data, trusted=True))
@@ -19,6 +19,7 @@ def next_block(state, transactions, proposer=None, **overrides):
         "epoch": state.epoch,
         "parent_hash": state.head,
         "proposer": proposer,
+        "view": view,
         "next": effect.settings.to_wire(),
         "accounts_digest": effect.accounts_digest(),
     }
@@ -44,9 +45,7 @@ def proposal(cluster, node, block, view=0, **justification):
 
 
 def certified(block, votes):
-    message = pb.Message()
-    Certified(block, 0, votes).write_to(message.blocks.blocks.add())
-    return message
+    return Certified(block, 0, votes).as_message()
 
 
 def tell(cluster, node, sender, message):
@@ -56,3 +55,8 @@ def tell(cluster, node, sender, message):
 def votes_cast(cluster, node):
     """The (height, view, phase) of each vote that an honest node has sent."""
     return set(cluster.votes[node])
+
+
+def padded(transaction, size_bytes):
+    """The same signed statements, with a field that no reader knows."""
+    return transaction + pb.Member(name=" " * size_bytes).SerializeToString()

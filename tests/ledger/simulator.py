@@ -1,12 +1,16 @@
 """One seed is one testbed, one storm of faults, and the calm after it.
 
-    python -m tests.ledger.simulator --first 0 --seeds 20000
+    python -m tests.ledger.simulator --first 0 --seeds 2000
 
 `Cluster` checks agreement, exactly-once, single votes and fair convictions at every step. In the calm, every task and
-the last change must become final on every honest replica, while the Byzantine validators carry on.
+the last change must become final on every honest replica, while the Byzantine validators carry on. Then a hostile cell
+does its worst, and an honest task must be final within the stated bound. Last, a dead server is asked to take a seat.
+
+Every total is a plain count, so those of several runs can be added up.
 """
 
 import argparse
+import json
 import random
 import time
 from collections import Counter
@@ -14,53 +18,73 @@ from contextlib import suppress
 from functools import partial
 
 from edgeledger.ledger.errors import Rejected
+from edgeledger.ledger.protocols import PROTOCOLS
 from edgeledger.ledger.statements import conviction_transaction, sign_mismatch
 from edgeledger.ledger.terms import tolerated
-from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, kind_of, make_genesis
+from tests.ledger.bound import FinalityWatch
+from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, bits_for, kind_of, make_genesis
+from tests.ledger.hostile import HostileCell
 
 SLACK_S = 0.25
 STORM_S = 3.0
 # Three Byzantine proposers in a row, each at the longest backoff, cost 12 s a block.
 CALM_S = 120.0
-KINDS = ("proposal", "prepare", "commit", "timeout", "transactions", "blocks", "fetch", "ready", "change")
+KINDS = ("proposal", "prepare", "commit", "timeout", "waiting", "transactions", "blocks", "fetch", "ready", "change")
+MOST_RECORDS = 6
+LINK_BPS = bits_for(MOST_RECORDS) / 0.03
+HOSTILE = "cell-0"
+PROBE_ID = 1 << 40
 
 
 class Simulation:
-    def __init__(self, seed):
+    def __init__(self, seed, protocol=None):
         self.random = rng = random.Random(seed)
+        protocol = protocol or list(PROTOCOLS)[seed % len(PROTOCOLS)]
         self.seats = rng.choice([1, 2, 3, 4, 4, 4, 4, 5, 6, 7, 7, 8, 9, 10])
         servers = min(10, self.seats + rng.choice([0, 0, 1, 2]))
-        self.rule = rng.choice(["pbft", "pos"])
+        rule = rng.choice(["pbft", "pos"])
+        faulty = rng.sample(range(servers), rng.choice([0, *[tolerated(self.seats)] * 2]))
+        richest = faulty[:1] if rng.random() < 0.3 else []
         self.genesis = make_genesis(
             servers,
             self.seats,
-            cells=rng.randint(1, 2),
+            cells=rng.randint(2, 3),
             cloud=rng.random() < 0.3,
             interval_s=rng.choice([0, 0.1, 0.4]),
-            capacity=rng.randint(1, 6),
-            stakes=[rng.randrange(5000) for _ in range(servers)],
+            capacity=rng.randint(1, MOST_RECORDS),
+            max_order_records=MOST_RECORDS,
+            stakes=[10**9 if index in richest else rng.randrange(5000) for index in range(servers)],
             nonce=b"%d" % seed,
-            rule=self.rule,
-            seats_by_stake=self.rule == "pos" and rng.random() < 0.5,
+            protocol=protocol,
+            rule=rule,
+            seats_by_stake=rule == "pos" and rng.random() < 0.5,
+            record_ratio_ppm=rng.choice([0, 125_000]),
+            slowest_link_bps=LINK_BPS,
+            delay_s=rng.choice([0, DELAY_S]),
             slack_s=SLACK_S,
         )
         self.cluster = cluster = Cluster(self.genesis, verify=rng.choice([None, self._verify_slowly]))
-        self.cells = sorted(self.genesis.cells)
+        cluster.tail_bytes = rng.choice([None, 4000])
+        self.cells = sorted(self.genesis.cells - {HOSTILE})
         self.stormy = True
         self.tasks = {}
         self.forgetful = set()
         self.last_change = None
-        self.counts = Counter({f"seeds with {self.seats:2} validators": 1, f"seeds under {self.rule}": 1})
+        self.counts = Counter(["seeds", f"seeds with {self.seats:2} validators"])
+        self.counts.update([f"seeds with the protocol {protocol}", f"seeds with the rule {rule}"])
 
-        self.byzantine = rng.sample(self.genesis.edges, rng.choice([0, *[tolerated(self.seats)] * 2]))
+        self.byzantine, self.censors = [self.genesis.edges[index] for index in faulty], []
         for node in self.byzantine:
-            behaviour = rng.choice(["silent", "equivocate", "invalid", "twins", "twins"])
+            behaviour = rng.choice(["silent", "equivocate", "invalid", "twins", "twins", "censor"])
             self.counts[f"Byzantine: {behaviour}"] += 1
             cluster.faulty.add(node)
             if behaviour == "twins":
                 cluster.hosts[node].append(Host(cluster, node, FakeDisk()))
+            elif behaviour == "censor":
+                self.censors.append(node)
             else:
                 cluster.host(node).behaviour = behaviour
+        self.hostile = HostileCell(cluster, HOSTILE, rng, self.counts, self.censors)
 
         write_risk = rng.choice([0, 0, 0.02, 0.1])
         for host in cluster.all_hosts():
@@ -69,20 +93,28 @@ class Simulation:
         cluster.route = self._route
 
     def run(self):
+        self._storm()
+        self._calm()
+        self._probe()
+        if self.random.random() < 0.2:
+            self._ask_for_a_dead_server()
+        return self._tally()
+
+    def _storm(self):
         rng, cluster = self.random, self.cluster
         self._change_weather()
         cluster.start()
-        events = [self._submit] * rng.randint(3, 8) + [self._change_weather] * rng.randint(1, 6)
+        events = [self._submit] * rng.randint(3, 7) + [self._change_weather] * rng.randint(1, 6)
         events += [self._reconfigure] * rng.choice([0, 1, 3]) + [self._kill] * rng.choice([0, 1, 4]) + [self._convict]
+        events += [self.hostile.send_something_bad] * rng.choice([0, 0, 1, 2])
         for event in events:
             cluster.clock.call_at(rng.uniform(0, STORM_S), event)
         self._submit()
         cluster.run(STORM_S)
 
-        self.stormy = False
-        cluster.lose()
+    def _calm(self):
+        cluster, self.stormy = self.cluster, False
         self._settle()
-        self._offer(self.cells[0], cluster.task([1 << 40], self.cells[0]))
         # Only a cell that crashed, or a task whose executor is convicted, even now, may need another attempt.
         convicted = None
         while convicted != (convicted := cluster[self.cells[0]].state.convicted):
@@ -90,9 +122,41 @@ class Simulation:
                 if cell in self.forgetful or server == "cloud":
                     self._offer(cell, cluster.task([task_id], cell, attempt=9))
             self._settle()
-        if lost := [key for key in [*self.tasks, (self.cells[0], 1 << 40)] if (*key, 0) not in cluster.recorded]:
+        if lost := [key for key in self.tasks if (*key, 0) not in cluster.recorded]:
             raise Violation(f"tasks {lost} were lost")
-        return self._tally()
+
+    def _probe(self):
+        """One honest task, against all that the faulty can do on a timely network."""
+        rng, cluster, cell = self.random, self.cluster, self.cells[0]
+        if rng.random() < 0.3:
+            self.hostile.send_something_bad()
+        if rng.random() < 0.15:
+            self.hostile.flood(rng.randint(10, 20))
+        self.hostile.keep_censors_busy()
+        cluster[cell].submit(cluster.task([PROBE_ID], cell))
+        self.counts["blocks that probes waited for"] += FinalityWatch(cluster).wait_for((cell, PROBE_ID, 0))
+        self.hostile.rest()
+
+    def _ask_for_a_dead_server(self):
+        """It has lately said that it was ready, for another change."""
+        rng, cluster, cell = self.random, self.cluster, self.cells[0]
+        honest = [node for node in self.genesis.edges if node not in self.byzantine]
+        if len(honest) < 2 or self.hostile.has_flooded:
+            return
+        self.counts["dead servers asked to join"] += 1
+        dead, alive = rng.sample(honest, 2)
+        self.last_change = partial(cluster.change, (alive,))
+        self._settle()
+        if dead in cluster[alive].state.settings.validators:
+            raise Violation(f"{alive} was ready, and was not seated")
+        cluster.stop(dead)
+        cluster.run(rng.choice([0.01, 3]))
+        cluster.change((dead, alive))
+        cluster.run(2 * SLACK_S)
+        if dead in cluster[alive].state.settings.validators:
+            raise Violation(f"{dead} was seated after it had died")
+        cluster[cell].submit(cluster.task([PROBE_ID + 1], cell))
+        FinalityWatch(cluster).wait_for((cell, PROBE_ID + 1, 0))
 
     # ---- Faults
 
@@ -108,12 +172,17 @@ class Simulation:
         self.jitter_s = rng.choice([0.001, 0.02, 0.02, SLACK_S])
 
     def _route(self, source, target, message, charge_bits):
+        if target.node in self.censors and message.HasField("transactions"):
+            return []  # A censor hears only the hostile cell.
+        delay_s = DELAY_S + charge_bits / LINK_BPS
+        if not self.stormy:
+            return [delay_s]
         chance, kind = self.random.random, kind_of(message)
         if kind in self.cut and self.side[source] != self.side[target]:
             return []
         if (kind in self.deaf and target is not self.hearing) or chance() < self.loss:
             return []
-        delays = [DELAY_S + chance() * self.jitter_s]
+        delays = [delay_s + chance() * self.jitter_s]
         return [*delays, chance() * STORM_S] if chance() < self.duplication else delays
 
     def _verify_slowly(self, facts, as_proposer, done):
@@ -163,7 +232,9 @@ class Simulation:
         chosen = rng.sample(self.genesis.edges, rng.randint(1, len(self.genesis.edges)))
         if sum(node in self.byzantine for node in chosen) > tolerated(len(chosen)):
             chosen = [node for node in chosen if node not in self.byzantine]
-        self.last_change = partial(self.cluster.change, tuple(chosen), rng.choice([0, 0.1, 0.4]), rng.randint(1, 6))
+        self.last_change = partial(
+            self.cluster.change, tuple(chosen), rng.choice([0, 0.1, 0.4]), rng.randint(1, MOST_RECORDS)
+        )
         self.last_change(to=rng.sample(self.genesis.edges, rng.randint(1, len(self.genesis.edges))))
 
     def _convict(self):
@@ -199,27 +270,34 @@ class Simulation:
         return self.counts
 
 
-def simulate(seed):
+def simulate(seed, protocol=None):
+    """Unless a protocol is given, the seeds take them in turn."""
     try:
-        return Simulation(seed).run()
+        return Simulation(seed, protocol).run()
     except Exception as error:
-        error.add_note(f"Replay with: python -m tests.ledger.simulator --first {seed} --seeds 1")
+        option = f" --protocol {protocol}" if protocol else ""
+        error.add_note(f"Replay with: python -m tests.ledger.simulator --first {seed} --seeds 1{option}")
         raise
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--first", type=int, default=0)
-    parser.add_argument("--seeds", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--seeds", type=int, default=1000, help="how many")
+    parser.add_argument("--protocol", choices=PROTOCOLS, help="for every seed; otherwise they take turns")
+    parser.add_argument("--json", action="store_true", help="print only the totals, as one JSON object")
     arguments = parser.parse_args()
     totals = Counter()
     for seed in range(arguments.first, arguments.first + arguments.seeds):
-        totals += simulate(seed)
-        if seed % 1000 == 999:
+        totals += simulate(seed, arguments.protocol)
+        if seed % 1000 == 999 and not arguments.json:
             print(f"passed up to seed {seed}", flush=True)
+    totals["CPU-seconds"] = round(time.process_time())
+    if arguments.json:
+        print(json.dumps(totals, sort_keys=True))
+        return
     for name, count in sorted(totals.items()):
         print(f"{count:9,}  {name}")
-    print(f"{arguments.seeds:,} seeds passed in {time.process_time():.0f} CPU-seconds")
 
 
 if __name__ == "__main__":

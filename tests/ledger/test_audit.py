@@ -25,12 +25,11 @@ from edgeledger.ledger.output import Promises
 from edgeledger.ledger.proof import check_proof, prove
 from edgeledger.ledger.replica import Replica
 from edgeledger.ledger.state import State
-from edgeledger.ledger.statements import batch_transaction
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.proto import ledger_pb2 as pb
 from edgeledger.scenario.errors import BadInput
 from tests.ledger.cluster import CYCLES, Cluster, edges, make_genesis, on_disk
-from tests.ledger.forgery import next_block, vote
+from tests.ledger.forgery import next_block, padded, vote
 from tests.ledger.test_stake import EXAMPLE
 
 GENESIS = make_genesis(5, 4, rule="pos")
@@ -106,7 +105,7 @@ def test_any_changed_byte_fails_at_its_height(run, column, height, stride):
         ("UPDATE blocks SET block = (SELECT block FROM blocks WHERE height = 5) WHERE height = 4", 4),
         ("UPDATE genesis SET genesis = genesis || x'1201ff'", 1),
         ("DROP TABLE certificates", 1),
-        ("PRAGMA user_version = 2", 1),
+        ("PRAGMA user_version = 3", 1),
     ],
 )
 def test_verify_names_the_replica_and_the_first_bad_height(run, damage, height):
@@ -298,20 +297,18 @@ def test_merkle_trees_follow_rfc_6962(items):
         return sha256(b"\1" + reference(items[:split]) + reference(items[split:])).digest()
 
     leaves = [merkle.leaf_hash(item) for item in items]
-    roots = {merkle.climb(leaf, merkle.path(leaves, index)) for index, leaf in enumerate(leaves)}
+    roots = {merkle.climb(leaf, merkle.paths(leaves, [index])[0]) for index, leaf in enumerate(leaves)}
     assert roots == {merkle.root(leaves)} == {reference(items)}
 
 
 def test_promises_and_their_lock_survive_in_the_file(tmp_path):
     cluster = Cluster(GENESIS, Signer)
     block = next_block(State(Verifier(GENESIS)), [cluster.task()])
-    lock = Certified(block, 2, [vote(cluster, node, pb.PREPARE, block, view=2) for node in edges(0, 1, 2)])
     with closing(SqliteStore(tmp_path / "file", GENESIS)) as store:
-        store.save([], Promises(1, 3, b"prepared", lock))
+        store.save([], Promises(1, b"the protocol's own", block))
     with closing(SqliteStore(tmp_path / "file", GENESIS)) as store:
         saved = store.promises(1)
-        assert saved[:3] == (1, 3, b"prepared")
-        assert (saved.lock.block.hash, saved.lock.view, list(saved.lock.votes)) == (block.hash, 2, lock.votes)
+        assert (saved.height, saved.data, saved.block.hash) == (1, b"the protocol's own", block.hash)
         assert store.promises(2) is None and not list(store.rows())
 
 
@@ -337,13 +334,14 @@ def test_a_copy_of_a_file_in_use_stands_alone(tmp_path):
 
 def test_a_full_disk_stops_the_replica_with_a_clear_error_and_an_intact_store(tmp_path):
     """The kernel really refuses the writes, by a limit on the size of this process's files."""
-    cluster = on_disk(tmp_path, make_genesis(1, cells=0, interval_s=0))
-    replica, sequence = cluster["edge-0"], 0
+    cluster = on_disk(tmp_path, make_genesis(1, interval_s=0))
+    cluster.stop("cell-0")
+    replica = cluster["edge-0"]
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, limits[1]))
     try:
-        while replica.submit(batch_transaction(cluster.signers["edge-0"], sequence, [bytes(20_000)])):
-            sequence += 1
+        while replica.submit(padded(cluster.task(), 20_000)):
+            pass
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
@@ -351,7 +349,7 @@ def test_a_full_disk_stops_the_replica_with_a_clear_error_and_an_intact_store(tm
     audit = audit_run(tmp_path)
     assert audit.ok and audit.blocks == len(cluster.chain) > 0
     cluster.restart("edge-0")
-    cluster["edge-0"].submit(batch_transaction(cluster.signers["edge-0"], 1000, [b"more"]))
+    cluster["edge-0"].submit(cluster.task())
     assert cluster.run(5, lambda: len(cluster.chain) > audit.blocks)
     cluster.stop()
 

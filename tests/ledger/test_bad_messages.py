@@ -12,28 +12,32 @@ from hypothesis import strategies as st
 from edgeledger.ledger import wire
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.pool import share_bytes
-from edgeledger.ledger.statements import batch_transaction, conviction_transaction, sign_mismatch
+from edgeledger.ledger.statements import conviction_transaction, sign_mismatch
 from edgeledger.proto import ledger_pb2 as pb
 from tests.ledger.cluster import Cluster, edges, kind_of, make_genesis
-from tests.ledger.forgery import next_block, proposal, tell, view_change, vote, votes_cast, with_transactions
+from tests.ledger.forgery import next_block, padded, proposal, tell, view_change, vote, votes_cast, with_transactions
 
 HANDLERS = [field.name for field in pb.Message.DESCRIPTOR.fields]
 GENESIS = make_genesis(5, 4)
+LINEAR_GENESIS = make_genesis(5, 4, protocol="hotstuff")
+
+
+def genesis_for(handler):
+    return LINEAR_GENESIS if handler == "certificate" else GENESIS
 
 
 @cache
-def history():
+def history(genesis):
     """Real messages of every kind, from a chain with a lock carried over, a change and evidence of both kinds."""
-    cluster = Cluster(GENESIS).start()
+    cluster = Cluster(genesis).start()
     messages = {handler: [] for handler in HANDLERS}
 
     def record(source, target, message):
         messages[message.WhichOneof("kind")].append((source, message.SerializeToString()))
-        return kind_of(message) == "commit" and cluster.clock.now() < 0.5
+        return kind_of(message) == "commit" and cluster.clock.now() < 0.9
 
     cluster.lose(record)
     cluster.change(edges(0, 1, 2, 3))
-    cluster["cell-0"].submit(batch_transaction(cluster.signers["cell-0"], 0, [b"opaque"]))
     cluster.commit(server="edge-4")
     cluster.faulty.add("edge-4")
     mismatches = [sign_mismatch(cluster.signers[node], *cluster.recorded.values(), b"x") for node in edges(0, 1, 2)]
@@ -45,19 +49,20 @@ def history():
 
 
 def traffic(handler):
-    return history()[0][handler]
+    return history(genesis_for(handler))[0][handler]
 
 
 _BODIES = {
     "order": (pb.ORDER, pb.Order),
     "results": (pb.RESULTS, pb.Results),
-    "batch": (pb.BATCH, pb.Batch),
     "change": (pb.CHANGE, pb.Change),
     "ready": (pb.READY, pb.Ready),
     "view_change": (pb.VIEW_CHANGE, pb.ViewChange),
     "view_changes": (pb.VIEW_CHANGE, pb.ViewChange),
     "vote": (pb.VOTE, pb.Vote),
+    "votes": (pb.VOTE, pb.Vote),
     "prepare": (pb.VOTE, pb.Vote),
+    "leaders_prepare": (pb.VOTE, pb.Vote),
 }
 
 
@@ -105,9 +110,9 @@ def odd_value(field, value, rng, signers):
     return rng.choice([b"", value[:-1], value * 40, rng.randbytes(len(value))])
 
 
-def survive(messages):
+def survive(handler, messages):
     """Two replicas, cut off from the others, take all this and their timers run."""
-    cluster = Cluster(GENESIS).start()
+    cluster = Cluster(genesis_for(handler)).start()
     cluster.faulty.update(GENESIS.members)
     cluster.lose(lambda source, target, message: True)
     for sender, data in messages:
@@ -119,7 +124,7 @@ def survive(messages):
 
 @pytest.mark.parametrize("handler", HANDLERS)
 def test_well_signed_nonsense_crashes_no_handler(handler):
-    rng, signers = random.Random(handler), Cluster(GENESIS).signers
+    rng, signers = random.Random(handler), Cluster(genesis_for(handler)).signers
     dropped = 0
     for _ in range(40):
         messages = []
@@ -127,7 +132,7 @@ def test_well_signed_nonsense_crashes_no_handler(handler):
             message = pb.Message.FromString(data)
             mangle(message, rng, signers)
             messages.append((sender, message.SerializeToString()))
-        dropped += sum(survive(messages)["edge-2"].status().dropped.values())
+        dropped += sum(survive(handler, messages)["edge-2"].status().dropped.values())
     assert dropped > 40
 
 
@@ -138,16 +143,15 @@ def test_damaged_bytes_crash_no_handler_and_fork_nothing(handler, choice, splice
     sender, data = choice.draw(st.sampled_from(traffic(handler)))
     start = choice.draw(st.integers(0, len(data)))
     end = choice.draw(st.sampled_from([start + len(splice), len(data)]))
-    cluster = survive([(sender, data[:start] + splice + data[end:])])
-    assert {block.hash for block in cluster.chain} <= {block.hash for block in history()[1]}
+    cluster = survive(handler, [(sender, data[:start] + splice + data[end:])])
+    assert {block.hash for block in cluster.chain} <= {block.hash for block in history(genesis_for(handler))[1]}
 
 
 @pytest.mark.parametrize("handler", HANDLERS)
 def test_an_oversized_or_cut_message_is_dropped_and_counted(handler):
     sender, data = traffic(handler)[0]
-    replica = survive([(sender, data + bytes(wire.MAX_MESSAGE_BYTES)), (sender, data[:-1]), ("stranger", data)])[
-        "edge-2"
-    ]
+    messages = [(sender, data + bytes(wire.MAX_MESSAGE_BYTES)), (sender, data[:-1]), ("stranger", data)]
+    replica = survive(handler, messages)["edge-2"]
     assert replica.status().dropped == {"oversized": 1, "malformed": 1, "unknown sender": 1}
 
 
@@ -169,7 +173,7 @@ def bad_blocks(cluster):
     forged.task.results.signature = bytes(64)
     swapped = pb.Transaction.FromString(task)
     swapped.task.results.CopyFrom(pb.Transaction.FromString(cluster.task()).task.results)
-    big = [batch_transaction(cluster.signers["cell-0"], n, [bytes(500_000)]) for n in range(5)]
+    big = [padded(cluster.task(), 500_000) for _ in range(5)]
     return {
         "does not extend the chain": next_block(state, [task], parent_hash=bytes(32)),
         "wrong proposer": next_block(state, [task], proposer="edge-2"),
@@ -183,6 +187,7 @@ def bad_blocks(cluster):
         "results of another order": carrying(swapped.SerializeToString()),
         "duplicate record": carrying(cluster.task([7, 7])),
         "no record": carrying(cluster.task(result=b"")),
+        "order over the caps": carrying(cluster.task(range(11))),
         "order not from a cell": carrying(cluster.task(cell="edge-1")),
     }
 
@@ -201,7 +206,7 @@ def test_no_invalid_block_is_prepared():
 def test_a_proposal_after_a_view_change_must_be_justified(reason):
     cluster = Cluster(GENESIS).start()
     locked = next_block(cluster["edge-0"].state, [cluster.task()])
-    fresh = next_block(cluster["edge-0"].state, [cluster.task()], proposer="edge-2")
+    fresh = next_block(cluster["edge-0"].state, [cluster.task()], view=1)
     view_changes = [
         view_change(cluster, "edge-1", 1, locked_hash=locked.hash),
         view_change(cluster, "edge-2", 1),
@@ -231,9 +236,8 @@ def test_one_validator_cannot_force_a_view_change_or_put_off_the_next_block():
 
 def test_one_author_cannot_crowd_another_out_of_the_mempool():
     cluster = Cluster(make_genesis(cells=2)).start()
-    for sequence in range(100):
-        batch = batch_transaction(cluster.signers["cell-1"], sequence, [bytes(200_000)])
-        tell(cluster, "edge-0", "cell-1", pb.Message(transactions={"transactions": [batch]}))
+    for _ in range(10):
+        cluster.push("cell-1", [padded(cluster.task(cell="cell-1"), 200_000) for _ in range(10)], ["edge-0"])
     held = cluster["edge-0"].status().mempool_records
     assert held == pytest.approx(share_bytes(cluster.genesis) / 200_000, abs=1)
     tell(cluster, "edge-0", "cell-0", pb.Message(transactions={"transactions": [cluster.task()]}))

@@ -31,7 +31,7 @@ def merkle_root(transactions):
 def verify(file):
     """The recorded keys, and the number of changes of validators."""
     with closing(sqlite3.connect(file)) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert db.execute("PRAGMA user_version").fetchone() == (2,)
         (data,) = db.execute("SELECT genesis FROM genesis").fetchone()
         rows = db.execute("SELECT block, certificate FROM certificates JOIN blocks USING (height) ORDER BY height")
         chain = [(pb.Block.FromString(block), pb.Certificate.FromString(votes)) for block, votes in rows]

@@ -5,12 +5,11 @@ import pytest
 from edgeledger.ledger.statements import check_order, sign_results, task_transaction
 from edgeledger.proto import ledger_pb2 as pb
 from tests.ledger.cluster import Cluster, edges, make_genesis
-from tests.ledger.forgery import tell
+from tests.ledger.forgery import padded, tell
 
 
-def padded(cluster, data, number):
-    """The same signed statements, with a field that no reader knows."""
-    return data + pb.Member(name=f"{number:500000}").SerializeToString()
+def padded_out(cluster, data, number):
+    return padded(data, 500_000 + number)
 
 
 def answered_again(cluster, data, number):
@@ -19,7 +18,7 @@ def answered_again(cluster, data, number):
     return task_transaction(order, sign_results(cluster.signers["edge-3"], order, [b"%d" % number]))
 
 
-@pytest.mark.parametrize(("variant", "count"), [(padded, 4), (answered_again, 1000)])
+@pytest.mark.parametrize(("variant", "count"), [(padded_out, 4), (answered_again, 1000)])
 def test_variants_of_a_cells_transaction_do_not_crowd_the_cell_out(variant, count):
     cluster = Cluster(make_genesis(cells=60, interval_s=0)).start()
     seen = cluster.task(server="edge-3")

@@ -11,8 +11,8 @@ from tests.ledger.cluster import DELAY_S, Cluster, bits_for, edges, kind_of, mak
 from tests.ledger.forgery import certified, next_block, proposal, tell, vote, votes_cast, with_transactions
 
 
-def test_01_six_validators_split_three_and_three_commit_nothing():
-    cluster = Cluster(make_genesis(servers=6, cells=2)).start()
+def test_01_six_validators_split_three_and_three_commit_nothing(protocol):
+    cluster = Cluster(make_genesis(servers=6, cells=2, protocol=protocol)).start()
     cluster.partition(*edges(0, 1, 2), "cell-0")
     cluster.submit(cell="cell-0")
     cluster.submit(cell="cell-1")
@@ -22,36 +22,39 @@ def test_01_six_validators_split_three_and_three_commit_nothing():
     assert cluster.run(5, lambda: len(cluster.recorded) == 2)
 
 
-def test_02_locks_on_different_blocks_and_a_crash_do_not_stop_the_chain():
-    cluster = Cluster(make_genesis()).start()
+def test_02_locks_on_different_blocks_and_a_crash_do_not_stop_the_chain(protocol):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
 
     def only_a_lock_at(locker, mute=None):
         def lost(source, target, message):
             kind = kind_of(message)
-            return kind == "commit" or (kind == "prepare" and target != locker) or source == mute
+            return kind == "commit" or (kind in ("prepare", "waiting") and target != locker) or source == mute
 
         cluster.lose(lost)
 
     def lock_of(node):
         saved = cluster.host(node).disk.saved
-        return saved and saved.lock
+        return saved and saved.block
 
-    only_a_lock_at("edge-0")
+    # Each locker leads its view, since only the leader is sent the prepares under every protocol.
+    only_a_lock_at("edge-1")
     cluster.submit()
-    assert cluster.run(0.5, lambda: lock_of("edge-0"))
-    only_a_lock_at("edge-3", mute="edge-0")
-    assert cluster.run(2, lambda: lock_of("edge-3"))
-    older, newer = lock_of("edge-0"), lock_of("edge-3")
-    assert (older.view, newer.view) == (0, 1) and older.block.hash != newer.block.hash
+    assert cluster.run(0.5, lambda: lock_of("edge-1"))
+    only_a_lock_at("edge-1", mute="edge-1")
+    assert cluster.run(2, lambda: cluster["edge-2"].status().view == 1)
+    only_a_lock_at("edge-2", mute="edge-1")
+    assert cluster.run(2, lambda: lock_of("edge-2"))
+    older, newer = lock_of("edge-1"), lock_of("edge-2")
+    assert (older.header.view, newer.header.view) == (0, 1) and not lock_of("edge-0") and not lock_of("edge-3")
 
-    cluster.stop("edge-1")
+    cluster.stop("edge-3")
     cluster.lose()
     assert cluster.run(10, lambda: set(cluster.heights()) == {1})
-    assert cluster.chain[0].hash == newer.block.hash
+    assert cluster.chain[0].hash == newer.hash
 
 
-def test_03_a_proposal_and_a_prepare_from_the_leader_are_one_vote():
-    cluster = Cluster(make_genesis()).start()
+def test_03_a_proposal_and_a_prepare_from_the_leader_are_one_vote(protocol):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
     block = next_block(cluster["edge-0"].state, [cluster.task()])
     tell(cluster, "edge-0", "edge-1", proposal(cluster, "edge-1", block))
     tell(cluster, "edge-0", "edge-1", pb.Message(vote=vote(cluster, "edge-1", pb.PREPARE, block)))
@@ -61,12 +64,14 @@ def test_03_a_proposal_and_a_prepare_from_the_leader_are_one_vote():
 
 
 @pytest.mark.parametrize("flaw", ["block", "view", "phase", "kind", "chain", "signer", "outsider", "twice", "missing"])
-def test_04_valid_signatures_for_something_else_are_refused(flaw):
+def test_04_valid_signatures_for_something_else_are_refused(protocol, flaw):
     # Verification never ends, so edge-3 casts no vote of its own.
-    cluster = Cluster(make_genesis(servers=6, validators=4), Signer, verify=lambda *job: None).start()
+    cluster = Cluster(
+        make_genesis(servers=6, validators=4, protocol=protocol), Signer, verify=lambda *job: None
+    ).start()
     block, other = (next_block(cluster["cell-0"].state, [cluster.task()]) for _ in range(2))
     good = [vote(cluster, node, pb.COMMIT, block) for node in edges(0, 1, 2)]
-    elsewhere = Cluster(make_genesis(servers=6, validators=4, nonce=b"another"), Signer)
+    elsewhere = Cluster(make_genesis(servers=6, validators=4, nonce=b"another", protocol=protocol), Signer)
     third = {
         "block": [vote(cluster, "edge-2", pb.COMMIT, other)],
         "view": [vote(cluster, "edge-2", pb.COMMIT, block, view=1)],
@@ -91,8 +96,8 @@ def test_04_valid_signatures_for_something_else_are_refused(flaw):
     assert cluster.heights("cell-0", "edge-3") == [1, 1]
 
 
-def test_05_a_block_that_changes_the_validators_answers_to_the_old_set():
-    cluster = Cluster(make_genesis(servers=8, validators=4)).start()
+def test_05_a_block_that_changes_the_validators_answers_to_the_old_set(protocol):
+    cluster = Cluster(make_genesis(servers=8, validators=4, protocol=protocol)).start()
     cluster.partition("cell-0")
     cluster.run(0.1)
     cluster.change(edges(4, 5, 6, 7))
@@ -106,8 +111,8 @@ def test_05_a_block_that_changes_the_validators_answers_to_the_old_set():
 
 @pytest.mark.parametrize("write", [1, 2, 3])
 @pytest.mark.parametrize("fate", ["before", "after"])
-def test_06_a_crash_while_saving_never_changes_a_vote(write, fate):
-    cluster = Cluster(make_genesis()).start()
+def test_06_a_crash_while_saving_never_changes_a_vote(protocol, write, fate):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
     cluster.stop("edge-3")  # The chain now needs edge-0 back.
     cluster.faulty.add("edge-1")
     fates = iter([None] * (write - 1) + [fate])
@@ -124,8 +129,8 @@ def test_06_a_crash_while_saving_never_changes_a_vote(write, fate):
     assert cluster.run(5, lambda: len(set(cluster.heights())) == 1 and len(cluster.recorded) == 3)
 
 
-def test_07_commits_that_arrive_before_the_proposal_are_kept():
-    cluster = Cluster(make_genesis()).start()
+def test_07_commits_that_arrive_before_the_proposal_are_kept(protocol):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
     block = next_block(cluster["edge-0"].state, [cluster.task()])
     for node in edges(1, 2, 3):
         tell(cluster, "edge-0", node, pb.Message(vote=vote(cluster, node, pb.COMMIT, block)))
@@ -134,8 +139,8 @@ def test_07_commits_that_arrive_before_the_proposal_are_kept():
     assert cluster.heights("edge-0") == [1]
 
 
-def test_08_a_block_that_comes_twice_and_a_replayed_record_each_apply_once():
-    cluster = Cluster(make_genesis()).start()
+def test_08_a_block_that_comes_twice_and_a_replayed_record_each_apply_once(protocol):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
     task = cluster.task()
     block = next_block(cluster["edge-0"].state, [task])
     commits = [vote(cluster, node, pb.COMMIT, block) for node in edges(1, 2, 3)]
@@ -161,8 +166,8 @@ def churn_views(cluster, views):
     assert cluster.run(1000, lambda: min(cluster[node].status().view for node in cluster.genesis.edges) >= views)
 
 
-def test_09_an_isolated_node_deep_in_view_changes_catches_up_and_votes_again():
-    cluster = Cluster(make_genesis()).start()
+def test_09_an_isolated_node_deep_in_view_changes_catches_up_and_votes_again(protocol):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
     churn_views(cluster, 12)
     cluster.partition("edge-0")
     cluster.commit(12, within_s=100)
@@ -173,16 +178,16 @@ def test_09_an_isolated_node_deep_in_view_changes_catches_up_and_votes_again():
     assert (len(cluster.chain), cluster.chain[-1].view, pb.COMMIT) in votes_cast(cluster, "edge-0")
 
 
-def test_10_an_interval_longer_than_the_timeout_causes_no_view_change():
-    cluster = Cluster(make_genesis(interval_s=30, capacity=1, slack_s=0.1)).start()
+def test_10_an_interval_longer_than_the_timeout_causes_no_view_change(protocol):
+    cluster = Cluster(make_genesis(interval_s=30, capacity=1, slack_s=0.1, protocol=protocol)).start()
     cluster.submit(4)
     cluster.run(200)
     assert set(cluster.heights()) == {4}
     assert not any(cluster[node].status().view_changes for node in cluster.genesis.edges)
 
 
-def test_10_progress_is_prompt_when_the_quorum_returns_after_forty_timeouts():
-    cluster = Cluster(make_genesis()).start()
+def test_10_progress_is_prompt_when_the_quorum_returns_after_forty_timeouts(protocol):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
     cluster.stop("edge-1", "edge-2")
     cluster.submit()
     cluster.run(41)
@@ -190,15 +195,15 @@ def test_10_progress_is_prompt_when_the_quorum_returns_after_forty_timeouts():
     assert cluster.run(1 + 10 * DELAY_S, lambda: cluster.chain)
 
 
-def test_10_progress_is_prompt_after_forty_failed_views():
-    cluster = Cluster(make_genesis()).start()
+def test_10_progress_is_prompt_after_forty_failed_views(protocol):
+    cluster = Cluster(make_genesis(protocol=protocol)).start()
     churn_views(cluster, 40)
     cluster.lose()
     assert cluster.run(MAX_BACKOFF + 10 * DELAY_S, lambda: cluster.chain)
 
 
-def test_11_full_blocks_commit_while_the_limit_shrinks_and_validators_are_added():
-    cluster = Cluster(make_genesis(servers=10, validators=4, capacity=6)).start()
+def test_11_full_blocks_commit_while_the_limit_shrinks_and_validators_are_added(protocol):
+    cluster = Cluster(make_genesis(servers=10, validators=4, capacity=6, protocol=protocol)).start()
     cluster.commit()
     cluster.submit(6)
     cluster.submit(task_ids=range(100, 106))
@@ -210,8 +215,8 @@ def test_11_full_blocks_commit_while_the_limit_shrinks_and_validators_are_added(
     assert not any(block.view for block in cluster.chain)
 
 
-def test_12_malformed_changes_are_ignored_and_a_removed_node_rejoins():
-    cluster = Cluster(make_genesis(servers=5, validators=4)).start()
+def test_12_malformed_changes_are_ignored_and_a_removed_node_rejoins(protocol):
+    cluster = Cluster(make_genesis(servers=5, validators=4, protocol=protocol)).start()
     good = ChainSettings(edges(0, 1), 0.1, bits_for(10))
     malformed = [
         ("controller", good._replace(validators=("edge-0", "nobody"))),

@@ -7,9 +7,9 @@ import pytest
 from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Signer
-from edgeledger.ledger.statements import batch_transaction
 from edgeledger.ledger.store import SqliteStore
 from tests.ledger.cluster import DELAY_S, Cluster, bits_for, edges, make_genesis
+from tests.ledger.forgery import padded
 
 
 @pytest.mark.parametrize("validators", [1, 2, 3, 4, 7])
@@ -135,8 +135,8 @@ def test_idle_replicas_make_no_blocks_and_say_little():
 
 def test_a_full_outbox_pushes_back_until_a_block_frees_it():
     cluster = Cluster(make_genesis()).start()
-    batches = (batch_transaction(cluster.signers["cell-0"], n, [bytes(400_000)]) for n in range(100))
-    refused = next(batch for batch in batches if not cluster["cell-0"].submit(batch))
+    tasks = (padded(cluster.task(), 400_000) for _ in range(100))
+    refused = next(task for task in tasks if not cluster["cell-0"].submit(task))
     cluster.run(1)
     assert cluster["cell-0"].submit(refused)
     assert "mempool full" not in cluster["edge-0"].status().dropped

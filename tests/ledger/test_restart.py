@@ -104,7 +104,9 @@ def test_no_block_changes_what_a_snapshot_leaves_out(store):
     state = new_state()
 
     def left_out():
-        return {name: (getattr(state, name), repr(vars(getattr(state, name)))) for name in FIXED}
+        """But for the verifier's memory of good signatures, which only saves time."""
+        fixed = {name: getattr(state, name) for name in FIXED}
+        return {name: (each, repr(vars(each) | {"_known_good": None})) for name, each in fixed.items()}
 
     before = left_out()
     assert list(replay(store, state)) and left_out() == before

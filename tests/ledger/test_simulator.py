@@ -2,7 +2,6 @@
 
 import pytest
 
-from edgeledger.ledger.output import Promises
 from edgeledger.ledger.terms import quorum
 from tests.ledger.cluster import FakeDisk, Violation
 from tests.ledger.simulator import Simulation, simulate
@@ -26,16 +25,16 @@ def test_a_seed_replays_exactly():
 
 
 def lower_the_quorum(monkeypatch):
-    for module in "tally", "blocks":
+    for module in "tally", "blocks", "views":
         monkeypatch.setattr(f"edgeledger.ledger.{module}.quorum", lambda voters: max(1, quorum(voters) - 1))
 
 
 def ignore_locks(monkeypatch):
-    monkeypatch.setattr("edgeledger.ledger.consensus.highest_lock", lambda view_changes: None)
+    monkeypatch.setattr("edgeledger.ledger.views.highest_lock", lambda view_changes: None)
 
 
 def forget_votes(monkeypatch):
-    monkeypatch.setattr(FakeDisk, "promises", lambda disk, height: Promises(height))
+    monkeypatch.setattr(FakeDisk, "promises", lambda disk, height: None)
 
 
 @pytest.mark.parametrize(

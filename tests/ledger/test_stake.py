@@ -59,7 +59,7 @@ def test_earnings_win_a_seat():
     cluster = Cluster(make_genesis(5, 4, rule="pos", seats_by_stake=True, stakes=[9000, 8000, 2500, 7000, 0])).start()
     cluster.commit(4, server="edge-4")
     seated = [block.next_settings.validators for block in cluster.chain]
-    assert seated == [edges(0, 1, 2, 3)] * 2 + [edges(0, 1, 3, 4)] * 2
+    assert seated == [edges(0, 1, 2, 3)] * 3 + [edges(0, 1, 3, 4)]  # The third block earns it, and the fourth seats it.
 
 
 def test_under_pos_the_controller_may_name_the_committee_and_stake_picks_the_proposer():
@@ -159,13 +159,14 @@ def test_a_convicted_cheats_records_can_be_superseded_and_no_others():
     cluster.run(1)
     state = cluster["cell-0"].state
     assert (state.convicted, state.balances["edge-3"]) == ({"edge-3": "cheating"}, 0)
-    assert state.settings.validators == edges(0, 1, 2, 4)
+    assert state.proposers[-1] == "edge-3"
     assert [state.is_recorded("cell-0", task_id, 0) for task_id in (1, 2, 3)] == [False, False, True]
 
     with pytest.raises(Rejected, match="executed by a cheat"):
         cluster.submit(task_ids=[2], server="edge-3", attempt=1)
     cluster.commit(task_ids=[1, 2, 3], server="edge-1", attempt=1)
     assert [record.assignment.task_id for record in cluster.chain[-1].records()] == [1, 2]
+    assert state.settings.validators == edges(0, 1, 2, 4)
 
 
 @pytest.mark.parametrize("servers", [2, 3, 6])

@@ -95,7 +95,7 @@ def test_a_decision_for_a_cpu_that_does_not_exist_is_dropped(roles, fields):
 
 def test_a_server_takes_only_its_own_orders_from_their_author_with_their_payloads(roles):
     def work(server, payload):
-        order = sign_order(roles["cell-1"].signer, server, [Assignment(0, 0, 0, 8, 10**9, 1, digest(b"x"))])
+        order = sign_order(roles["cell-1"].signer, server, [Assignment(0, 0, 0, 8, 10**6, 1, digest(b"x"))])
         return wire.Work(order=order.data, payloads=[payload]).SerializeToString()
 
     server = roles["edge-1"]

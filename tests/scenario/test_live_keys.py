@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from edgeledger.ledger.keys import Verifier
-from edgeledger.ledger.replica import replay
+from edgeledger.ledger.restart import replay
 from edgeledger.ledger.state import State
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.scenario.plugins import load_object
