@@ -161,7 +161,7 @@ class CellNode(LedgerNode):
             elif not digest:
                 self._settle(part.task, REJECTED, _moments(part)[:2], part)
             elif not self.replica:
-                self._finalize(part, -1)
+                self._finalize(part, -1, self.clock.now())
         if any(digests) and not self.halted and not is_trial:
             self._submit(task_transaction(parcel.order, parcel.done.results))
 
@@ -174,26 +174,28 @@ class CellNode(LedgerNode):
         self.clock.call_at(self._block_due_s, partial(self._block_arrived, block), self.clock.slip_s)
 
     def _block_arrived(self, block: Committed) -> None:
+        """Its tasks are all final at this moment, however long it takes to note them."""
+        now_s = self.clock.now()
         super().on_block(block)
         for transaction, claims in block.won:
             if transaction.work and transaction.work.cell == self.name:
                 for record in transaction.work.records(claims):
-                    self._recorded(record, transaction, block)
+                    self._recorded(record, transaction, block.height, now_s)
         for node, offence in block.convicted.items():
             self._convicted(node, offence)
         assert self._submitter
         self._submitter.on_block(block)
 
-    def _recorded(self, record: Record, transaction: Transaction, block: Committed) -> None:
+    def _recorded(self, record: Record, transaction: Transaction, height: int, now_s: float) -> None:
         """A server can submit results itself, so the attempt that won may not be the one that this cell waits for."""
         task = self._open.get(record.assignment.task_id)
         for part in task.parts if task else ():
             if part.index == record.assignment.part:
                 if record.server != self.name and (server := self.servers.index(record.server)) != part.route.server:
-                    part.route = self._placement.reroute(part, [server], self.clock.now())
-                part.late_s += self.clock.late_s(self.clock.now())
+                    part.route = self._placement.reroute(part, [server], now_s)
+                part.late_s += self.clock.late_s(now_s)
                 part.result = record.result_digest
-                self._finalize(part, block.height)
+                self._finalize(part, height, now_s)
                 if self._auditor:
                     self._auditor.consider(part, transaction)
 
@@ -231,13 +233,12 @@ class CellNode(LedgerNode):
         self.run.tick.discarded.add(task_id=task.id, result=part.result)
         part.final, part.redone, part.block, part.result = False, True, -1, b""
 
-    def _finalize(self, part: Part, height: int) -> None:
+    def _finalize(self, part: Part, height: int, now_s: float) -> None:
         part.final, part.block = True, height
         task, moments_s = part.task, _moments(part)
         part.parcel = None
         if all(each.final for each in task.parts):
             moments_s += moments_s[-1:] * (4 - len(moments_s))  # Its server may never have answered.
-            now_s = self.clock.now()
             outcome = ON_TIME if now_s - task.created_s <= task.deadline_s else LATE
             self._settle(task, outcome, [*moments_s, now_s], part)
 

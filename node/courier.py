@@ -1,10 +1,10 @@
 """Takes a cell's parts to their servers and brings back signed results, trying elsewhere when a server is lost."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from edgeledger.ledger.statements import Assignment, Order, check_results, sign_order, sign_results
+from edgeledger.ledger.statements import ORDERS_A_SIGNATURE, Assignment, Order, check_results, sign_orders, sign_results
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_interval_s
 from edgeledger.node import metrics
@@ -17,6 +17,23 @@ from edgeledger.node.work import digest, payload_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
+
+# Orders that share a signature have their payloads made at once. This much takes about a quarter of a millisecond.
+_SIGNED_TOGETHER_BITS = 8 * 100_000
+
+
+def _signing_groups(parcels: Iterable[Parcel]) -> Iterator[list[Parcel]]:
+    group: list[Parcel] = []
+    group_bits = 0.0
+    for parcel in parcels:
+        bits = sum(part.bits for part in parcel.parts)
+        if group and (group_bits + bits > _SIGNED_TOGETHER_BITS or len(group) == ORDERS_A_SIGNATURE):
+            yield group
+            group, group_bits = [], 0.0
+        group.append(parcel)
+        group_bits += bits
+    if group:
+        yield group
 
 
 def _upload_j(parcel: Parcel) -> float:
@@ -91,11 +108,12 @@ class Courier:
                 parcels.append(parcel := Parcel(route, [part]))
                 filling[route] = parcel
         now_s = self._cell.clock.due_s()
-        for parcel in parcels:
-            if self._can_use(parcel.route.server):
-                self._schedule(parcel, now_s)
-            else:
-                self._divert(parcel.parts)
+        for group in _signing_groups(parcels):
+            for parcel in group:
+                if self._can_use(parcel.route.server):
+                    self._schedule(parcel, group, now_s)
+                else:
+                    self._divert(parcel.parts)
 
     def retry(self, parts: Iterable[Part]) -> None:
         """Try again with the nearest other server."""
@@ -152,40 +170,52 @@ class Courier:
         if stranded:
             clock.call_at(clock.now() + 2 * self._probe_s, partial(self.retry, stranded))
 
-    def _schedule(self, parcel: Parcel, now_s: float) -> None:
+    def _schedule(self, parcel: Parcel, signed_together: Sequence[Parcel], now_s: float) -> None:
         route, cell = parcel.route, self._cell
         for part in parcel.parts:
             part.parcel = parcel
         if route.server == LOCAL:
             parcel.arrives_s = now_s
             route.channels.up.reserve(now_s, sum(part.cycles for part in parcel.parts) / self._speeds_hz[LOCAL])
-            order, payloads = self._sign(parcel, cell.name)
+            order, payloads = self._take_order(parcel, signed_together)
             done = partial(self._done_here, parcel, order)
             self._executor.submit(self._own_cpus[route.channels], cell.function, order.assignments, payloads, done)
         else:
             parcel.on_air_s = start_s, end_s = self._reserve(route, sum(part.bits for part in parcel.parts), now_s)
             parcel.arrives_s = end_s + cell.links.delays_s[cell.servers[route.server]]
-            cell.clock.call_at(start_s, partial(self._launch, parcel, end_s), cell.clock.slip_s)
+            cell.clock.call_at(start_s, partial(self._launch, parcel, signed_together), cell.clock.slip_s)
 
-    def _sign(self, parcel: Parcel, executor: str) -> tuple[Order, list[bytes]]:
-        plan = self._cell.run.plan
-        seed, rounds_per_cycle = plan.seed, plan.rounds_per_cycle
-        assignments, payloads = [], []
-        for part in parcel.parts:
-            bits, rounds = round(part.bits), max(1, round(part.cycles * rounds_per_cycle))
-            payloads.append(payload := payload_of(seed, part.task.id, part.first_index, bits))
-            assignments.append(
-                Assignment(part.task.id, part.index, part.attempt, bits, round(part.cycles), rounds, digest(payload))
-            )
-        parcel.order = sign_order(self._cell.signer, executor, assignments)
+    def _sign(self, parcels: Sequence[Parcel]) -> None:
+        """Make their payloads and their orders, which share a signature."""
+        cell, plan, wanted = self._cell, self._cell.run.plan, []
+        for parcel in parcels:
+            assignments = []
+            for part in parcel.parts:
+                bits, cycles = round(part.bits), round(part.cycles)
+                rounds = max(1, round(part.cycles * plan.rounds_per_cycle))
+                parcel.payloads.append(payload := payload_of(plan.seed, part.task.id, part.first_index, bits))
+                assignments.append(
+                    Assignment(part.task.id, part.index, part.attempt, bits, cycles, rounds, digest(payload))
+                )
+            server = parcel.route.server
+            wanted.append((cell.name if server == LOCAL else cell.servers[server], assignments))
+        for parcel, order in zip(parcels, sign_orders(cell.signer, wanted), strict=True):
+            parcel.order = order
+
+    def _take_order(self, parcel: Parcel, signed_together: Sequence[Parcel]) -> tuple[Order, list[bytes]]:
+        """The first of a group to leave has all of them signed. A payload is kept no longer than it must be."""
+        if not parcel.order:
+            self._sign(signed_together)
+        assert parcel.order
+        payloads, parcel.payloads = parcel.payloads, []
         return parcel.order, payloads
 
-    def _launch(self, parcel: Parcel, end_s: float) -> None:
-        server = parcel.route.server
+    def _launch(self, parcel: Parcel, signed_together: Sequence[Parcel]) -> None:
+        server, (_, end_s) = parcel.route.server, parcel.on_air_s
         if not self._can_use(server):
             self._divert(parcel.parts)
             return
-        order, payloads = self._sign(parcel, self._cell.servers[server])
+        order, payloads = self._take_order(parcel, signed_together)
         self._away[server][order.digest] = parcel
         task = parcel.parts[0].task  # Where the discipline reads these, a parcel has one part.
         due_s, priority = task.created_s + task.deadline_s, self._priorities[task.task_class]

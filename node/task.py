@@ -94,6 +94,8 @@ class Parcel:
     """When its upload starts and ends."""
     arrives_s: float = 0.0
     order: Order | None = None
+    payloads: list[bytes] = field(default_factory=list)
+    """From when its order is signed until it leaves."""
     done: wire.Done | None = None
 
 

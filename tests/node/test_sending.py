@@ -1,5 +1,6 @@
 """What a cell sends, to whom and when."""
 
+from collections import Counter
 from contextlib import ExitStack
 
 import numpy as np
@@ -9,6 +10,8 @@ from prometheus_client import CollectorRegistry
 from edgeledger.ledger.statements import check_order, sign_results
 from edgeledger.node import metrics
 from edgeledger.node.cell import CellNode
+from edgeledger.node.work import digest
+from edgeledger.proto import ledger_pb2
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.scenario.world import FAILED, REJECTED, draw_world, uplink_bps
@@ -141,3 +144,14 @@ def test_a_part_is_sent_again_only_to_a_server_in_range(started, second_range, s
     bench.run.links.on_change("near", False)
     bench.run.clock.run(0.5)
     assert [order.server for order in bench.orders()] == servers
+
+
+@pytest.mark.parametrize(("size", "orders_a_signature"), [("10 kbit", 32), ("300 kbit", 2), ("900 kbit", 1)])
+def test_a_slots_orders_share_signatures_as_far_as_their_payloads_are_quick_to_make(started, size, orders_a_signature):
+    bench = started(one_cell("workload.rate=50/s", f"workload.size={size}", "cells.buffer=1000"))
+    bench.decide(server=0)
+    bench.run.clock.run(0.5)
+    sharing = Counter(ledger_pb2.Signed.FromString(work.order).signature for work in bench.works())
+    assert len(sharing) > 1 and max(sharing.values()) == orders_a_signature
+    for work, order in zip(bench.works(), bench.orders(), strict=True):
+        assert [digest(payload) for payload in work.payloads] == [each.payload_digest for each in order.assignments]
