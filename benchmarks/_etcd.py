@@ -2,22 +2,25 @@
 
 import asyncio
 import itertools
+import os
 import shutil
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 
 import grpc
 import uvloop
 
-from benchmarks._ledger import RECORD, WARMUP_S
+from benchmarks._ledger import WARMUP_S
 from edgeledger.deploy.engines.ports import LOOPBACK, Ports
 
 _START_S = 20
+_VALUE = os.urandom(200)
+_PUT = "/etcdserverpb.KV/Put"
 
 
 @contextmanager
@@ -61,33 +64,30 @@ def _field(number: int, payload: bytes) -> bytes:
 
 
 class Etcd:
-    """Requests are cut from ready-made templates and replies are not parsed, so that Python costs etcd the least."""
+    """Requests are cut from a ready-made template and replies are not parsed, so that Python costs etcd the least."""
 
     def __init__(self, address: str) -> None:
         self._address = address
         self._keys = itertools.count()
-
-    def _request(self, puts: int) -> tuple[str, Callable[[], bytes]]:
         slot = b"k" * 12
-        put = _field(1, slot) + _field(2, RECORD)
-        method, operation = ("Put", put) if puts == 1 else ("Txn", _field(2, _field(2, put)))
-        template = operation.replace(b"%", b"%%").replace(slot, b"%012d") * puts
-        return f"/etcdserverpb.KV/{method}", lambda: template % tuple(itertools.islice(self._keys, puts))
+        self._template = (_field(1, slot) + _field(2, _VALUE)).replace(b"%", b"%%").replace(slot, b"%012d")
 
-    def puts_per_s(self, puts: int, callers: int, seconds: float) -> float:
-        """With `puts` to a request, and `callers` requests open at all times."""
-        method, request = self._request(puts)
+    def _request(self) -> bytes:
+        return self._template % next(self._keys)
+
+    def puts_per_s(self, callers: int, seconds: float) -> float:
+        """With `callers` requests open at all times."""
         done = 0
 
         async def call_for_ever(call: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]) -> None:
             nonlocal done
             while True:
-                await call(request())
-                done += puts
+                await call(self._request())
+                done += 1
 
         async def run() -> float:
             async with grpc.aio.insecure_channel(self._address) as channel, asyncio.TaskGroup() as group:
-                tasks = [group.create_task(call_for_ever(channel.unary_unary(method))) for _ in range(callers)]
+                tasks = [group.create_task(call_for_ever(channel.unary_unary(_PUT))) for _ in range(callers)]
                 await asyncio.sleep(WARMUP_S)
                 before, start = done, time.perf_counter()
                 await asyncio.sleep(seconds)
@@ -98,12 +98,11 @@ class Etcd:
         return uvloop.run(run())
 
     def median_latency_s(self, count: int) -> float:
-        method, request = self._request(1)
         latencies = []
         with grpc.insecure_channel(self._address) as channel:
-            call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(method)
+            call: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_PUT)
             for _ in range(count):
                 start = time.perf_counter()
-                call(request())
+                call(self._request())
                 latencies.append(time.perf_counter() - start)
         return statistics.median(latencies)
