@@ -34,10 +34,15 @@ class _SeveralPolicies(TyperCommand):
 
 @app.command(cls=_SeveralPolicies)
 def compare(
-    policies: Annotated[
-        list[str], typer.Option("--policy", metavar="P...", help="As for run. Differences are from the first.")
-    ],
     scenario: Source = "factory",
+    policies: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--policy",
+            metavar="P...",
+            help="As for run. Differences are from the first. By default the baselines, or in a sweep one of them.",
+        ),
+    ] = None,
     seeds: Annotated[int, typer.Option(metavar="N", help="Evaluate on seeds 0 to N-1.")] = 10,
     training_seeds: Annotated[int, typer.Option(metavar="N", help="Train each learner N times.")] = 3,
     sweeps: Annotated[
@@ -66,7 +71,7 @@ def compare(
     with prints_to_stderr(as_json):
         result = comparison.compare(
             load_scenario(scenario, overrides or ()),
-            policies=policies,
+            policies=policies or None,
             seeds=seeds,
             training_seeds=training_seeds,
             sweep=sweep,

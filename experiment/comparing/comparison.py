@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from edgeledger.controller import fingerprint
+from edgeledger.controller.problem import problem_of
 from edgeledger.experiment.comparing.latex import write_latex
 from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, Trial, locked
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, slug, write_json
@@ -49,7 +50,7 @@ class Comparison:
 def compare(
     scenario: Source = "factory",
     *,
-    policies: Sequence[Any] | Mapping[str, Any],
+    policies: Sequence[Any] | Mapping[str, Any] | None = None,
     seeds: int = 10,
     training_seeds: int = 3,
     sweep: Mapping[str, Sequence[Any]] | None = None,
@@ -65,6 +66,10 @@ def compare(
     _check_count("--seeds", seeds, MAX_SEEDS)
     _check_count("--training-seeds", training_seeds, MAX_TRAINING_SEEDS)
     _check_count("--sweep: the number of points", prod(map(len, sweep.values())), MAX_POINTS)
+    if policies is None:
+        # With one policy, differences are between the points of the sweep.
+        baselines = problem_of(base).BASELINES
+        policies = baselines[-1:] if sweep else baselines
     plan: list[Case] = []
     for point in _points(sweep):
         swept = load_scenario(scenario, [f"{key}={value}" for key, value in point.items()])

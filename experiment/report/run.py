@@ -43,7 +43,16 @@ _HEADLINES = (
     "latency_mean_s",
     "latency_p95_s",
 )
-_PREDICTED = ("reward_per_slot", "throughput_per_s", "latency_mean_s", "latency_p95_s", "energy_j", "utilisation")
+_PREDICTED = (
+    "reward_per_slot",
+    "throughput_per_s",
+    "latency_mean_s",
+    "latency_p95_s",
+    "energy_j",
+    "utilisation",
+    "messages_per_block",
+    "bytes_per_block",
+)
 _TWIN: dict[str, Any] = {"color": "#333333", "linestyle": "--", "linewidth": 1}
 _PALE = "#dddddd"
 _MAX_LINES = len(COLOURS)
@@ -99,6 +108,8 @@ class _Charts:
             if "applied_validators" in self.episode.slots:
                 yield from (self.validators(), self.settings())
             yield self.chain()
+            if "messages" in self.episode.blocks:
+                yield self.traffic()
         if curve:
             yield curve_chart({summary["policy"]: [curve]})
 
@@ -243,6 +254,18 @@ class _Charts:
         self._timeline(commits, 1.01 * max(self.end_s, times_s[-1]))
         caption = f"{len(commit_s):,} blocks: their records, and the time from proposal to commit."
         return Chart("chain", "The chain", caption, figure)
+
+    def traffic(self) -> Chart:
+        figure, [messages, sizes] = canvas(rows=2)
+        blocks = self.episode.blocks
+        times_s = thin(blocks["committed_s"])
+        messages.plot(times_s, thin(blocks["messages"]), ".")
+        sizes.plot(times_s, thin(blocks["message_bytes"] / 1e3), ".")
+        messages.set(ylabel="Messages", ylim=0)
+        sizes.set(ylabel="Size (kB)", ylim=0)
+        self._timeline(sizes, 1.01 * max(self.end_s, times_s[-1]))
+        caption = "What validators sent each other to agree on each block. A proposal counts at its emulated size."
+        return Chart("traffic", "The cost of agreement", caption, figure)
 
     @cached_property
     def _world(self) -> World:

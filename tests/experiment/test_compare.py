@@ -163,6 +163,22 @@ def test_the_offered_load_is_in_the_terminal_the_latex_and_the_report(edgeledger
     assert ">(46.7)</text>" in page
 
 
+def test_without_a_policy_the_baselines_are_compared(edgeledger):
+    means = edgeledger("compare", "--seeds", 1, *QUICK, "--out", "a").summary["means"]
+    assert list(dict.fromkeys(row["policy"] for row in means)) == list(problem.BASELINES)
+
+
+def test_a_sweep_of_the_protocols_shows_what_trust_costs(edgeledger):
+    sweep = ["--sweep", "ledger.consensus=none,pbft,pos,hotstuff"]
+    summary = edgeledger("compare", *sweep, "--seeds", 2, *QUICK, "--out", "a").summary
+    added = {(row["ledger.consensus"], row["measure"]): row["mean"] for row in summary["differences"]}
+    assert {row["versus"] for row in summary["differences"]} == {"none"}
+    assert all(added[protocol, "finality_s"] > 0 for protocol in ("pbft", "pos", "hotstuff"))
+    assert 0 < added["hotstuff", "messages_per_block"] < added["pbft", "messages_per_block"]
+    assert added["hotstuff", "bytes_per_block"] > 0
+    assert "Messages a" in Path("a/tables.tex").read_text()
+
+
 @pytest.mark.parametrize(
     ("words", "named"),
     [

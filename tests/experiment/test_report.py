@@ -50,6 +50,7 @@ def test_a_runs_report_is_self_contained_and_names_stay_text(play):
         "validators",
         "block-settings",
         "chain",
+        "traffic",
     ]
     assert {f"random on {MARKUP}", FORMULA, TEX, "<b>", f"kill {FORMULA}"} <= set(page.text)
     assert f"{run.summary['on_time_share']:.1%}" in page.text
