@@ -175,6 +175,17 @@ def test_the_ledger_survives_a_killed_proposer_and_a_real_partition(standing, na
     edgeledger("ledger", "verify", tmp_path / "run")
 
 
+def test_hotstuff_changes_validators_and_outlives_a_killed_one(standing, tmp_path):
+    run = settings("duration=8 s", "ledger.consensus=hotstuff", "faults=[{at: 2 s, kill: edge-2, for: 3 s}]")
+    quiet = ["--json", "--no-baselines", "--no-report", f"--out={tmp_path / 'run'}"]
+    summary = summary_of(edgeledger("run", "--attach", "--policy=random", *quiet, *run, status=FINISHED))
+    assert summary["ledger"]["replicas"] == 11 and summary["counts"]["restarts"] == 1
+    with (tmp_path / "run/blocks.csv").open() as file:
+        assert len({block["validators"] for block in csv.DictReader(file)}) > 1
+    edgeledger("ledger", "verify", tmp_path / "run")
+    edgeledger("ledger", "prove", tmp_path / "run", "0")
+
+
 def test_a_crashed_container_comes_back(standing, name):
     container = f"{name}-cloud-1"
     # Docker takes `docker kill` for a wish to stop, so the supervisor is killed from within.

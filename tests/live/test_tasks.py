@@ -112,6 +112,12 @@ def test_the_ledger_takes_the_settings_that_the_controller_asks_for(run):
     assert (np.diff(blocks["proposed_s"]) >= blocks["interval_s"][1:] - 0.01).all()
 
 
+def test_a_blocks_messages_are_counted_and_its_proposals_at_their_emulated_size(run):
+    blocks = run[0].episode.blocks
+    assert np.median(blocks["messages"]) == pytest.approx(2 * 4 * 3, abs=3)
+    assert np.median(blocks["message_bytes"] / (blocks["block_bits"] / 8)) == pytest.approx(3, rel=0.01)
+
+
 def test_the_slots_rewards_add_up_to_the_runs(run):
     result, _, snapshots, _ = run
     assert sum(snapshot.reward for snapshot in snapshots) == pytest.approx(result.episode.slots["reward"].sum())
