@@ -50,7 +50,7 @@ def cell_limits(scenario: Scenario) -> NDArray[np.void]:
     if scenario.cells.buffer != "auto":
         limits["most"], limits["target_s"] = scenario.cells.buffer, math.inf
         return limits
-    radio_per_s = capacity.best_radio_bps(scenario) / workload.mean_bits
+    radio_per_s = capacity.best_radio_bps(scenario) / capacity.radio_bits(scenario)
     local_per_s = capacity.local_hz(scenario) / workload.mean_cycles
     shares, shared_per_s = _shares(scenario), _shared_per_s(scenario)
     offered_per_s = workload.mean_rate * scenario.cells.count * shares

@@ -48,6 +48,11 @@ def proposal_bps(scenario: Scenario) -> float:
     return max([float(np.mean(links.rates)), *stated]) if scenario.ledger.validators > 1 else math.inf
 
 
+def radio_bits(scenario: Scenario) -> float:
+    """What a mean task sends in the busier direction. Uploads and results each have a channel of the same rate."""
+    return max(scenario.workload.mean_bits, scenario.workload.mean_result_bits)
+
+
 def agreement_hops(scenario: Scenario) -> int:
     """The link delays that a timeout allows for. A record is final at its cell within about one more of being sent."""
     return HOTSTUFF_HOPS if scenario.ledger.consensus == "hotstuff" else PBFT_HOPS

@@ -31,6 +31,7 @@ class _MeanTask(NamedTuple):
     bits: float
     cycles: float
     deadline_s: float
+    result_bits: float
 
 
 class _ResourceLoad(NamedTuple):
@@ -72,9 +73,9 @@ def overview(scenario: Scenario) -> list[str]:
 def _mean_tasks(scenario: Scenario) -> list[_MeanTask]:
     workload, per_s = scenario.workload, scenario.offered_per_s
     if not workload.classes:
-        return [_MeanTask("", per_s[0], workload.mean_bits, workload.mean_cycles, workload.mean_deadline)]
+        return [_MeanTask("", per_s[0], workload.mean_bits, workload.mean_cycles, workload.mean_deadline, workload.mean_result_bits)]
     return [
-        _MeanTask(each.name, rates, demand.size.mean, demand.drawn_cycles, demand.deadline.mean)
+        _MeanTask(each.name, rates, demand.size.mean, demand.drawn_cycles, demand.deadline.mean, demand.result_size.mean if demand.result_size else 0.0)
         for each, demand, rates in zip(workload.classes, workload.demands, per_s, strict=True)
     ]
 
@@ -103,9 +104,10 @@ def _cpu_load(scenario: Scenario, tasks: list[_MeanTask]) -> _ResourceLoad:
 
 
 def _radio_load(scenario: Scenario, tasks: list[_MeanTask], radio_bps: Floats) -> _ResourceLoad:
-    """At the busiest source. What its own CPU can execute needs no radio."""
-    offered_bps = np.sum([task.per_s * task.bits for task in tasks], axis=0)
-    kept_bps = capacity.local_hz(scenario) * scenario.workload.mean_bits / scenario.workload.mean_cycles
+    """At the busiest source, in the busier direction. What its own CPU can execute needs no radio."""
+    up_bps = np.sum([task.per_s * task.bits for task in tasks], axis=0)
+    offered_bps = np.maximum(up_bps, np.sum([task.per_s * task.result_bits for task in tasks], axis=0))
+    kept_bps = capacity.local_hz(scenario) * capacity.radio_bits(scenario) / scenario.workload.mean_cycles
     shares = offered_bps / (radio_bps + kept_bps)
     source = int(shares.argmax())
     name = scenario.cell_nodes[source] if scenario.problem == "cells" else f"device {source}"
@@ -143,8 +145,8 @@ def _missed_deadline(scenario: Scenario, task: _MeanTask, radio_bps: float) -> I
 def _ready_s(scenario: Scenario, task: _MeanTask, radio_bps: float) -> float:
     """From a task's creation until its source has the result."""
     workload, delay_s = scenario.workload, scenario.links.delay
-    upload_s = task.bits / radio_bps if radio_bps else math.inf
-    work_s = upload_s + task.cycles / max(server.speed for server in scenario.servers) + 2 * delay_s
+    sending_s = (task.bits + task.result_bits) / radio_bps if radio_bps else math.inf
+    work_s = sending_s + task.cycles / max(server.speed for server in scenario.servers) + 2 * delay_s
     if own_hz := capacity.local_hz(scenario):
         own_s = task.cycles / own_hz
         work_s = 1 / (1 / own_s + 1 / work_s) if scenario.problem == "devices" else min(own_s, work_s)

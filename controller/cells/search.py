@@ -48,10 +48,10 @@ class Search:
 
     def improve(self, moves: Moves) -> None:
         """Take each row's best move."""
-        if self.score is None:
-            self.score = self.judge(self.best[:, None])[:, 0]
-        candidates = apply_moves(self.best, moves)
+        candidates = apply_moves(self.best, moves if self.score is not None else _after_no_move(self.best, moves))
         scores = self.judge(candidates)
+        if self.score is None:
+            self.score = scores[:, 0]
         xp, rows, top = array_namespace(scores), like(range(len(scores)), scores), scores.argmax(axis=1)
         gained = scores[rows, top] > self.score + 1e-9
         self.score = xp.where(gained, scores[rows, top], self.score)
@@ -64,6 +64,15 @@ def apply_moves(decision: Decision, moves: Moves) -> Decision:
     xp, shape = array_namespace(decision.interval), (len(decision.interval), count(moves))
     merged = {name: moves.get(name, value[:, None]) for name, value in vars(decision).items()}
     return Decision(**{name: xp.broadcast_to(value, shape + value.shape[2:]) for name, value in merged.items()})
+
+
+def _after_no_move(decision: Decision, moves: Moves) -> Moves:
+    """The same moves behind one that changes nothing, so that one call of the judge scores the decision too."""
+    xp, rows = array_namespace(decision.interval), len(decision.interval)
+    return {
+        name: xp.concat([getattr(decision, name)[:, None], xp.broadcast_to(value, (rows, *value.shape[1:]))], axis=1)
+        for name, value in moves.items()
+    }
 
 
 def count(moves: Moves) -> int:
