@@ -6,7 +6,12 @@ YAML_VALUES = 200_000
 """An alias counts as all the values that it repeats."""
 EXTENDS_DEPTH = 16
 
+DATA_FILES = 10_000
 DATA_BYTES = 1_000_000_000
+"""This and the limits on rows and values hold for all the files of one `file` key together, once unpacked."""
+WORKBOOK_BYTES = 200_000_000
+"""Unpacked. It is lower because a workbook's texts are all held in memory."""
+DATA_VALUES = 40_000_000
 DATA_ROWS = 4_000_000
 """So many tasks still fit in the one gRPC message that takes a scenario to a node."""
 LINE_CHARACTERS = 100_000

@@ -25,6 +25,7 @@ from edgeledger.experiment.running.training import training_bar
 from edgeledger.experiment.running.user_policy import Own
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.unused import skipped_rows
 from edgeledger.scenario.schema.scenario import Scenario
 
 
@@ -112,6 +113,7 @@ class RunRequest:
                     "twin": predicted and self._figures(predicted),
                     "baselines": baselines,
                     "unused_keys": unused,
+                    "skipped_rows": skipped_rows(scenario),
                     "notes": [*conditions.get("notes", ()), *policy_notes, *notes],
                     "policy_notes": policy_notes,
                 }

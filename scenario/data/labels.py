@@ -7,6 +7,9 @@ from decimal import Decimal
 
 import polars as pl
 
+TOTALS = ("total", "totals", "total:", "grand total", "sum")
+"""What a spreadsheet calls a row or column of totals, in lower case."""
+
 _INVISIBLE = r"\p{Default_Ignorable_Code_Point}"
 _SHAPING = r"\u200c\u200d\ufe0f"
 """Invisible characters that change how their neighbours are drawn, as in Persian and in emoji."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path
 
 _FIRST_SHOWN = 7
 
@@ -21,9 +20,9 @@ def recorded_mappings() -> Iterator[list[str]]:
         _lines.reset(token)
 
 
-def record(subject: Path | str, text: str) -> None:
+def record(subject: str, text: str) -> None:
     if (lines := _lines.get()) is not None:
-        lines.append(f"{subject.name if isinstance(subject, Path) else subject}: {text}")
+        lines.append(f"{subject}: {text}")
 
 
 def listed(count: int, describe: Callable[[int], str]) -> str:

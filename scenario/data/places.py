@@ -8,19 +8,18 @@ from numpy.typing import NDArray
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.data.mappings import listed, record
+from edgeledger.scenario.data.movement import Tracks, read_tracks
+from edgeledger.scenario.data.placing import coordinates_of, count_to_place, own_count
 from edgeledger.scenario.data.projection import Place, distance_m, middle, project_m, south_west_corner
 from edgeledger.scenario.data.sheet import Floats, Sheet
-from edgeledger.scenario.data.trace import fit_times
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.devices import Devices
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.sections import Cells, Server
 from edgeledger.scenario.schema.sources import Movement, ServerSites, Sites, Table
-from edgeledger.scenario.schema.units import METRES
 
 _NEAR_M = 100_000
 """Within this distance of its centre, the map's distances are right to one part in 20,000."""
-_TOTALS = ("total", "totals", "total:", "grand total", "sum")
 
 Counted = TypeVar("Counted", Cells, Devices)
 Source = TypeVar("Source", bound=Sites)
@@ -34,16 +33,6 @@ class _PlaceFile(NamedTuple):
     """[rows, 2]: latitude and longitude, or else x and y in metres."""
     used: Rows
     """The rows that the run uses."""
-
-
-class _Tracks(NamedTuple):
-    """The rows of the devices that a run takes from a file of movement, by device and then time."""
-
-    rows: Rows
-    device: Rows
-    times_s: Floats
-    ids: tuple[str, ...]
-    """Of all the file's devices."""
 
 
 class _Map:
@@ -61,6 +50,9 @@ class _Map:
     def sheet(self, source: Sites) -> Sheet:
         return self._files[id(source)].sheet
 
+    def used(self, source: Sites) -> Rows:
+        return self._files[id(source)].used
+
     def points_m(self, source: Sites, rows: Rows | None = None) -> Floats:
         """[rows, 2], by default of the rows that the run uses."""
         file = self._files[id(source)]
@@ -77,10 +69,11 @@ def with_places(scenario: Scenario) -> Scenario:
     files = [_sites(entry.sites, entry.count, limits.SERVERS) for entry in scenario.servers if entry.sites]
     for section, most in ((cells, limits.CELLS), (devices, limits.DEVICES)):
         if section.sites:
-            files.append(_sites(section.sites, _own_count(section), most))
+            files.append(_sites(section.sites, own_count(section), most))
     if devices.movement:
-        scenario, file, tracks = _movement(scenario, devices.movement)
-        files.append(file)
+        sheet = Sheet(devices.movement)
+        scenario, tracks = read_tracks(scenario, devices.movement, sheet)
+        files.append(_PlaceFile(devices.movement, sheet, tracks.coordinates, tracks.used_in(scenario.duration)))
 
     plane = _Map(files, scenario.origin)
     servers = [server for entry in scenario.servers for server in _servers(entry, plane)]
@@ -89,7 +82,7 @@ def with_places(scenario: Scenario) -> Scenario:
     if devices.sites:
         devices = _at_sites(devices, devices.sites, plane)
     if devices.movement:
-        devices = _on_tracks(devices, devices.movement, plane, tracks, scenario.duration)
+        devices = _on_tracks(devices, devices.movement, plane, tracks)
     scenario = scenario.replace(servers=tuple(servers), cells=cells, devices=devices)
     if scenario.problem == "devices" and not devices.model_fields_set & {"area", "corner"}:
         scenario = scenario.replace(devices=_around_everything(scenario))
@@ -97,19 +90,9 @@ def with_places(scenario: Scenario) -> Scenario:
     return scenario.replace(origin=plane.origin if any(file.latitude for file in scenario.place_files) else None)
 
 
-def _coordinates(source: Sites, sheet: Sheet) -> Floats:
-    if source.x and source.y:
-        return np.stack([sheet.quantities(axis, METRES) for axis in (source.x, source.y)], axis=1)
-    axes = []
-    for column, most in ((source.latitude or "", 90), (source.longitude or "", 180)):
-        axes.append(sheet.numbers(column))
-        sheet.require(column, np.abs(axes[-1]) <= most, f"is not within {most} degrees; are the columns swapped?")
-    return np.stack(axes, axis=1)
-
-
 def _centre(sources: Sequence[Sites], origin: Place, among_places: Place) -> Place:
     """Where the map is exact: as a file's section states, or at a nearby origin, or else among the places."""
-    if not (stated := [(source.file, source.centre) for source in sources if source.centre]):
+    if not (stated := [(source.label, source.centre) for source in sources if source.centre]):
         return origin if distance_m(origin, among_places) <= _NEAR_M else among_places
     for file, centre in stated:
         if centre != stated[0][1]:
@@ -120,29 +103,21 @@ def _centre(sources: Sequence[Sites], origin: Place, among_places: Place) -> Pla
     return stated[0][1]
 
 
-def _count(asked: int | None, there: int, most: int, source: Sites) -> int:
-    if asked and asked > there:
-        raise BadInput(f"{source.file}: it has {there:,} to place, and count is {asked:,}; lower count or remove it")
-    if (asked or there) > most:
-        raise BadInput(f"{source.file}: it has {there:,} to place, and the limit is {most:,}; set count to take fewer")
-    return asked or there
-
-
-def _own_count(section: Cells | Devices) -> int | None:
-    return section.count if "count" in section.model_fields_set else None
-
-
 def _sites(source: Sites, asked: int | None, most: int) -> _PlaceFile:
     sheet = Sheet(source)
-    return _PlaceFile(source, sheet, _coordinates(source, sheet), np.arange(_count(asked, len(sheet), most, source)))
+    # Where rows may be skipped, any row may come to be among the first that count asks for.
+    sheet.set_window(np.arange(len(sheet)) < (asked if asked and source.bad_rows == "refuse" else len(sheet)))
+    coordinates = coordinates_of(source, sheet)
+    good = np.flatnonzero(sheet.good)
+    return _PlaceFile(source, sheet, coordinates, good[: count_to_place(asked, len(good), most, source)])
 
 
-def _record_sites(sites: Sites, sheet: Sheet, names: Sequence[str], points_m: Floats) -> None:
+def _record_sites(sites: Sites, plane: _Map, names: Sequence[str], points_m: Floats) -> None:
     def describe(index: int) -> str:
-        x, y = points_m[index]
-        return f"row {sheet.row_number(index)} -> {names[index]} at [{x:z.0f} m, {y:z.0f} m]"
+        (x, y), row = points_m[index], plane.sheet(sites).row_number(int(plane.used(sites)[index]))
+        return f"row {row} -> {names[index]} at [{x:z.0f} m, {y:z.0f} m]"
 
-    record(sites.file, listed(len(points_m), describe))
+    record(sites.short_label, listed(len(points_m), describe))
 
 
 def _servers(entry: Server, plane: _Map) -> list[Server]:
@@ -150,7 +125,7 @@ def _servers(entry: Server, plane: _Map) -> list[Server]:
         return [entry]
     sheet, points_m = plane.sheet(entry.sites), plane.points_m(entry.sites)
     names = [f"{entry.name[:49]}-{label}" for label in _site_labels(entry.sites, sheet, len(points_m))]
-    _record_sites(entry.sites, sheet, names, points_m)
+    _record_sites(entry.sites, plane, names, points_m)
     return [
         entry.replace(name=name, position=tuple(point), sites=None, count=None)
         for name, point in zip(names, points_m.tolist(), strict=True)
@@ -163,7 +138,7 @@ def _site_labels(sites: ServerSites, sheet: Sheet, count: int) -> list[str]:
     labels = sheet.labels(sites.name)
     first_rows = np.unique(labels.rank, return_index=True)[1]
     is_first = first_rows[labels.rank] == np.arange(len(sheet))
-    sheet.require(sites.name, is_first[:count], "is on an earlier row too; rename one")
+    sheet.require(sites.name, is_first, "is on an earlier row too; rename one")
     return [labels.written[index] for index in labels.rank[:count]]
 
 
@@ -171,46 +146,17 @@ def _at_sites(section: Counted, sites: Sites, plane: _Map) -> Counted:
     sheet, points_m = plane.sheet(sites), plane.points_m(sites)
     count = len(points_m)
     names = [f"cell-{index + 1}" if isinstance(section, Cells) else f"device {index}" for index in range(count)]
-    _record_sites(sites, sheet, names, points_m)
-    table = Table.of({"x": points_m[:, 0], "y": points_m[:, 1]}, len(sheet) - count)
+    _record_sites(sites, plane, names, points_m)
+    table = Table.of({"x": points_m[:, 0], "y": points_m[:, 1]}, len(sheet) - count - sheet.skipped)
+    table = table.replace(skipped=sheet.skipped)
     return section.replace(count=count, sites=plane.filled(sites, table))
 
 
-def _movement(scenario: Scenario, movement: Movement) -> tuple[Scenario, _PlaceFile, _Tracks]:
-    sheet = Sheet(movement)
-    coordinates = _coordinates(movement, sheet)
-    scenario, times_s = fit_times(scenario, movement, sheet)
-    labels = sheet.labels(movement.device)
-    device = labels.rank
-    is_total = np.isin(np.char.lower(labels.names), _TOTALS) & (np.bincount(device) == 1)
-    sheet.require(movement.device, ~is_total[device], "looks like a row of totals; remove it, or rename the device")
-    count = _count(_own_count(scenario.devices), len(labels.written), limits.DEVICES, movement)
-    record(movement.file, listed(count, lambda index: f"{labels.written[index]!r} -> device {index}"))
-
-    order = np.lexsort((times_s, device))
-    agrees = np.ones(len(sheet), bool)
-    same_moment = (np.diff(device[order]) == 0) & (np.diff(times_s[order]) == 0)
-    agrees[order[1:]] = ~same_moment | (np.diff(coordinates[order], axis=0) == 0).all(axis=1)
-    sheet.require(movement.device, agrees, "is in another place at the same time; remove one of the two rows")
-
-    rows = order[device[order] < count]
-    tracks = _Tracks(rows, device[rows], times_s[rows], tuple(labels.names))
-    return scenario, _PlaceFile(movement, sheet, coordinates, _rows_in_run(tracks, scenario.duration)), tracks
-
-
-def _rows_in_run(tracks: _Tracks, duration_s: float) -> Rows:
-    """Those within the run, and the neighbours that a device comes from at its start or heads for at its end."""
-    same_device = np.diff(tracks.device) == 0
-    passed = np.append(same_device & (tracks.times_s[1:] <= 0), False)
-    never_reached = np.append(False, same_device & (tracks.times_s[:-1] >= duration_s))
-    return np.asarray(tracks.rows[~(passed | never_reached)])
-
-
-def _on_tracks(devices: Devices, movement: Movement, plane: _Map, tracks: _Tracks, duration_s: float) -> Devices:
-    points_m = plane.points_m(movement, tracks.rows)
+def _on_tracks(devices: Devices, movement: Movement, plane: _Map, tracks: Tracks) -> Devices:
+    points_m = plane.points_m(movement, np.arange(len(tracks.device)))
     columns = {"device": tracks.device, "time": tracks.times_s, "x": points_m[:, 0], "y": points_m[:, 1]}
-    reached = int(((tracks.times_s >= 0) & (tracks.times_s <= duration_s)).sum())
-    table = Table.of(columns, len(plane.sheet(movement)) - reached).replace(ids=tracks.ids)
+    skipped = plane.sheet(movement).skipped
+    table = Table.of(columns, tracks.left_out).replace(ids=tracks.ids, repeated=tracks.repeated, skipped=skipped)
     return devices.replace(count=int(tracks.device[-1]) + 1, movement=plane.filled(movement, table))
 
 

@@ -30,18 +30,21 @@ def mistakes(scenario: Scenario) -> Iterator[Mistake]:
 
 def misplaced_files(scenario: Scenario) -> Iterator[Mistake]:
     """Data files that this scenario cannot use. Check for them before any file is read."""
-    trace, devices = scenario.workload.trace, scenario.problem == "devices"
+    workload, devices = scenario.workload, scenario.problem == "devices"
     if devices and scenario.cells.sites:
         yield ("cells", "sites"), "this is for the cells problem; see devices.sites and devices.movement"
     if not devices and (scenario.devices.sites or scenario.devices.movement):
         yield ("devices",), "its files are for the devices problem; start from `extends: mobile`"
-    if trace and scenario.one_task_a_slot:
-        yield ("workload", "trace"), _ONE_A_SLOT
-    if trace and scenario.workload.classes:
-        yield ("workload", "classes"), "a trace's tasks have no class; remove the classes or the trace"
-    if trace and (trace.cell if devices else trace.device):
+    if workload.trace and workload.counts:
+        yield ("workload", "counts"), "give trace or counts, not both"
+    key, tasks = ("trace", workload.trace) if workload.trace else ("counts", workload.counts)
+    if tasks and scenario.one_task_a_slot:
+        yield ("workload", key), _ONE_A_SLOT
+    if tasks and workload.classes:
+        yield ("workload", "classes"), f"tasks from a file have no class; remove the classes or the {key}"
+    if tasks and (tasks.cell if devices else tasks.device):
         given, right = ("cell", "device") if devices else ("device", "cell")
-        yield ("workload", "trace", given), f"in this problem tasks come from {right}s; name the column with `{right}`"
+        yield ("workload", key, given), f"in this problem tasks come from {right}s; name the column with `{right}`"
 
 
 def _times(scenario: Scenario) -> Iterator[Mistake]:

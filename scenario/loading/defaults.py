@@ -10,7 +10,7 @@ from edgeledger.scenario.loading.formats import ONE_CORE, ignores_cores
 from edgeledger.scenario.loading.layers import BUILTINS
 from edgeledger.scenario.schema.scenario import Scenario
 
-_ARRIVAL_KEYS = ("rate", "burst", "trace", "classes")
+_ARRIVAL_KEYS = ("rate", "burst", "trace", "counts", "classes")
 _BUILT_IN = Origin("factory", Path())
 
 

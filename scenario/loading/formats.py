@@ -4,10 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edgeledger.scenario.loading.document import Origin, Tree
-from edgeledger.scenario.schema.keys import holders
+from edgeledger.scenario.schema.keys import DATA_SECTIONS, holders
 
 ONE_CORE = Origin("format 1", Path())
 """The origin of a server's `cores` where that was lowered to 1."""
+_COLUMN_KEYS = (
+    *("cell", "device", "name", "latitude", "longitude"),
+    *(f"{key}.column" for key in ("time", "size", "cycles", "cycles_per_bit", "deadline", "x", "y")),
+)
 
 
 def upgrade(tree: Tree, is_stated: Callable[[str, str], bool]) -> None:
@@ -19,6 +23,7 @@ def upgrade(tree: Tree, is_stated: Callable[[str, str], bool]) -> None:
         return
     origin = tree.origins["format"]
     tree["format"] = 2
+    _columns_as_names(tree)
     if tree.get("problem") == "devices":
         if not tree.origin_of("devices", "tasks"):
             tree.put_in("devices", "tasks", "one_a_slot", origin)
@@ -31,6 +36,14 @@ def upgrade(tree: Tree, is_stated: Callable[[str, str], bool]) -> None:
     for server, key in holders(tree, "servers.cores"):
         if type(server.get(key)) is int and server[key] > 1:
             server.put(key, 1, ONE_CORE)
+
+
+def _columns_as_names(tree: Tree) -> None:
+    """In format 1, `column: 2` is the column whose heading is 2, and not the second."""
+    for key in (f"{section}.{column}" for section in DATA_SECTIONS for column in _COLUMN_KEYS):
+        for section, name in holders(tree, key):
+            if type(section.get(name)) is int:
+                section[name] = str(section[name])
 
 
 def ignores_cores(tree: Tree) -> bool:

@@ -22,6 +22,8 @@ _KINDS = tuple(Distribution.model_fields)
 _DISPLACES = {
     "cycles": ("cycles_per_bit",),
     "cycles_per_bit": ("cycles",),
+    "trace": ("counts",),
+    "counts": ("trace",),
     "sites": ("movement",),
     "movement": ("sites",),
     **dict.fromkeys(_KINDS, _KINDS),

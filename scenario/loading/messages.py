@@ -13,6 +13,7 @@ from edgeledger.scenario.loading.checks import Mistake
 from edgeledger.scenario.loading.document import Tree
 from edgeledger.scenario.loading.layers import item_names
 from edgeledger.scenario.schema.keys import all_keys, nearest, nearest_key
+from edgeledger.scenario.schema.sources import UNION_TAGS
 
 _ADVICE = {
     "missing": "this is needed; add it",
@@ -29,6 +30,7 @@ _ADVICE = {
     "float_parsing": "must be a plain number, like 0.5 or 1e-9",
     "int_parsing": "must be a whole number",
     "path_type": "must be a file's path",
+    "datetime_from_date_parsing": "must be a timestamp like 2024-01-31 10:00:00, or seconds like 60 s",
     "finite_number": "must be a finite number",
     "value_error": "{error}",
 }
@@ -40,7 +42,10 @@ def from_validation(error: ValidationError) -> Iterator[Mistake]:
     for detail in details:
         # A list whose items are wrong is also reported as too short.
         if detail["loc"] not in parents:
-            yield tuple(step for step in detail["loc"] if step not in ("constant", "each")), _advice(detail)
+            yield (
+                tuple(step for step in detail["loc"] if step not in ("constant", "each", *UNION_TAGS)),
+                _advice(detail),
+            )
 
 
 def _advice(detail: ErrorDetails) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.keys import holders, is_set, nearest, replaced_keys
 from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.schema.sources import Table
 
 ENGINES = ("paper", "twin", "local", "docker", "swarm")
 
@@ -65,6 +66,8 @@ def keys_not_saved(scenario: Scenario) -> dict[str, Any]:
                 exclude.setdefault(section, {"__all__": set()})["__all__"].add(name)
             else:
                 exclude.setdefault(section, set()).add(name)
+    if scenario.workload.counts:  # The trace then holds only the tasks that were made from the counts.
+        exclude.setdefault("workload", set()).add("trace")
     return exclude
 
 
@@ -132,10 +135,29 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     yield from replaced_keys(scenario)
 
 
+def skipped_rows(scenario: Scenario) -> int:
+    """How many bad rows `bad_rows: skip` passed over, in all the scenario's data files."""
+    return sum(table.skipped for _, table in _tables(scenario))
+
+
+def _tables(scenario: Scenario) -> Iterator[tuple[str, Table]]:
+    """What was read from each data file, with the key that names the file."""
+    if scenario.workload.trace:
+        yield "workload.counts" if scenario.workload.counts else "workload.trace", scenario.workload.trace.table
+    for key in ("cells.sites", "devices.sites", "devices.movement"):
+        if source := attrgetter(key)(scenario):
+            yield key, source.table
+
+
 def _rows_left_out(scenario: Scenario) -> Iterator[str]:
-    for key in ("workload.trace", "cells.sites", "devices.sites", "devices.movement"):
-        if (source := attrgetter(key)(scenario)) and source.table.left_out:
-            yield f"{source.table.left_out:,} rows of {key} that the run does not reach"
+    for key, table in _tables(scenario):
+        if table.left_out:
+            what = "tasks" if key == "workload.counts" else "rows"
+            yield f"{table.left_out:,} {what} of {key} that the run does not reach"
+        if table.skipped:
+            yield f"{table.skipped:,} bad rows of {key} that were skipped"
+        if table.repeated:
+            yield f"{table.repeated:,} rows of {key} that repeat a device's time"
 
 
 def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:

@@ -14,6 +14,8 @@ from edgeledger.scenario.schema.units import Section
 
 REPLACED_BY_FILES = {
     "workload.trace": ("workload.rate", "workload.burst"),
+    "workload.counts": ("workload.rate", "workload.burst"),
+    "workload.trace.end": ("workload.cycles", "workload.cycles_per_bit"),
     "workload.trace.size": ("workload.size",),
     "workload.trace.cycles": ("workload.cycles", "workload.cycles_per_bit"),
     "workload.trace.cycles_per_bit": ("workload.cycles", "workload.cycles_per_bit"),
@@ -26,12 +28,19 @@ REPLACED_BY_FILES = {
 FITTED_TO_FILES = {
     "workload.trace": ("duration",),
     "workload.trace.device": ("devices.count",),
+    "workload.counts": ("duration",),
+    "workload.counts.device": ("devices.count",),
     "servers.sites": ("devices.area",),
     "cells.sites": ("cells.count",),
     "devices.sites": ("devices.count", "devices.area"),
     "devices.movement": ("devices.count", "devices.area", "duration"),
 }
 """Keys that follow from a data file unless the user gives them."""
+DATA_SECTIONS = (
+    *("workload.trace", "workload.counts"),
+    *("servers.sites", "cells.sites", "devices.sites", "devices.movement"),
+)
+"""The sections that name data files."""
 _CLASS_KEYS = (("rate",), ("burst",), ("size",), ("cycles", "cycles_per_bit"), ("deadline",), ("result_size",))
 
 

@@ -95,11 +95,12 @@ BIT_RATE = Unit("bit/s", "20 Mbit/s")
 CYCLES = Unit("cycle", "0.6 Gcycle", range(0, 13, 3))
 CYCLES_PER_BIT = Unit("cycle/bit", "500 cycle/bit", _NO_PREFIX)
 METRES = Unit("m", "250 m", _NO_PREFIX)
+SPEED = Unit("Hz", "15 GHz")
 
 Seconds = Annotated[float, Field(ge=0), TIME]
 Duration = Annotated[float, Field(gt=0), TIME]
 PerSecond = Annotated[float, Field(ge=0), Unit("1/s", "10/s", _NO_PREFIX)]
-Hertz = Annotated[float, Field(ge=1), Unit("Hz", "15 GHz")]
+Hertz = Annotated[float, Field(ge=1), SPEED]
 Bits = Annotated[float, Field(ge=0), BITS]
 BitRate = Annotated[float, Field(ge=1), BIT_RATE]
 Cycles = Annotated[float, Field(ge=0), CYCLES]

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 from edgeledger.scenario import limits
 from edgeledger.scenario.schema.code import TaskFunction, split_reference
 from edgeledger.scenario.schema.distribution import RandomBits, RandomCycles, RandomDuration
-from edgeledger.scenario.schema.sources import Trace
+from edgeledger.scenario.schema.sources import Counts, Trace
 from edgeledger.scenario.schema.units import CyclesPerBit, Name, Number, PerSecond, Positive, Section, Share
 
 Rates = Annotated[
@@ -86,6 +86,8 @@ class Workload(Demand):
     """Whether a slot's tasks all arise at its start, or each at its own instant."""
     classes: Annotated[tuple[TaskClass, ...], Field(max_length=limits.CLASSES)] = ()
     trace: Trace | None = None
+    counts: Counts | None = None
+    """The loader turns these into tasks and puts them in `trace`, so that engines know only that key."""
     function: Annotated[TaskFunction, BeforeValidator(split_reference, str | TaskFunction)] | None = None
 
     @property
@@ -144,7 +146,7 @@ class Workload(Demand):
 
     @model_validator(mode="after")
     def _one_source_of_cycles(self) -> Self:
-        traced = self.trace and (self.trace.cycles or self.trace.cycles_per_bit)
+        traced = self.trace and self.trace.gives_work
         lacking = any(not (demand.cycles or demand.cycles_per_bit) for demand in self.demands)
         if (self.cycles and self.cycles_per_bit) or (lacking and not traced):
             raise ValueError(

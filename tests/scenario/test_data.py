@@ -1,6 +1,5 @@
 """A user's traces, sites and movement arrive whole and in the right units, or are refused with their row."""
 
-import json
 import math
 from itertools import combinations
 
@@ -22,16 +21,6 @@ METRES = "x: {column: x, unit: m}, y: {column: y, unit: m}"
 MOVEMENT = f"devices.movement={{file: FILE, device: id, time: {{column: t, unit: s}}, {METRES}}}"
 SUMO = "devices.movement={file: FILE}"
 SERVERS = "servers=[{name: s, speed: 1 GHz, sites: {file: FILE, name: id, latitude: lat, longitude: lon}}]"
-
-
-@pytest.fixture(scope="module")
-def load_with(tmp_path_factory):
-    def load(content, *overrides, builtin="factory", name="mine.csv"):
-        file = tmp_path_factory.mktemp("data") / name
-        file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_scenario(builtin, [text.replace("FILE", json.dumps(str(file))) for text in overrides])
-
-    return load
 
 
 def test_a_trace_gives_its_tasks_in_si_units_at_the_next_slot(load_with):
@@ -322,7 +311,6 @@ def test_csv_and_sumo_movement_give_the_same_tracks(load_with):
 @pytest.mark.parametrize(
     ("content", "override", "name", "message"),
     [
-        ("id,t,x,y\na,0,1,1\nb,0,1,1\na,0,2,1\n", MOVEMENT, "m.csv", "row 4, column id: 'a' is in another place"),
         ('<a><timestep time="0">\n<vehicle id="a" x="1"/></timestep></a>', SUMO, "f.xml", "row 2, column y: there is"),
         ("id,t,x,y\na,0,1,1\na,1,2,1\nTotal,1,3,2\n", MOVEMENT, "m.csv", "row 4, column id: 'Total' looks like a row"),
         ("t,c\n1,2\n", "workload.trace={file: FILE, time: t, cell: c}", "m.csv", "name the column with `device`"),

@@ -12,7 +12,7 @@ from edgeledger.scenario.world import draw_world
 from tests.scenario.playing import play
 
 DOCS = Path(__file__).parents[2] / "docs"
-IN_A_DATA_FILE = re.compile(r"\.(trace|sites|movement)\.")
+IN_A_DATA_FILE = re.compile(r"\.(trace|counts|sites|movement)\.")
 DESCRIBED_ONCE = re.compile(
     r"workload\.(classes\.\*\.)?(size|cycles|deadline|result_size)\.|workload\.classes\.\*\.burst\."
     r"|.*\.(function|rule)\.(file|name)$"
@@ -47,7 +47,7 @@ def test_the_data_page_describes_every_key_of_a_data_file():
 @pytest.mark.parametrize(
     ("example", "servers", "tasks"),
     # A vehicle makes a task only while it is in SUMO's file, which has 943 rows of one second each.
-    [(0, 6, 9000), (1, 20, 100 * 60), (2, 9, 12 * 2 * 60), (3, 4, 943)],
+    [(0, 6, 9000), (1, 6, 199), (2, 6, 589 + 759 + 588), (3, 20, 100 * 60), (4, 9, 12 * 2 * 60), (5, 4, 943)],
 )
 def test_the_data_page_runs_the_public_files_unmodified(example, servers, tasks, tmp_path):
     text = re.findall(r"```yaml\n(.*?)```", (DOCS / "data.md").read_text(), re.S)[example]

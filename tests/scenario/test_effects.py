@@ -155,6 +155,7 @@ CHANGES = [
         bases=[DEVICES],
     ),
     *changes(TRACE, bases=[DEVICES]),
+    *changes("workload.counts={file: a.csv, count: t, interval: 1 s}", bases=[CELLS]),
     *changes(TRACE, f"cells.sites={SITES}", given=PLACED, bases=[CELLS]),
     *changes("workload.rate=3/s", "workload.size=1 kB", "workload.cycles=1 Gcycle", given=[TRACE], bases=[CELLS]),
     *changes(f"devices.sites={SITES}", f"devices.movement={MOVEMENT}", bases=[DEVICES]),
@@ -168,7 +169,7 @@ TESTED_ELSEWHERE = re.compile(
     extends | format | name | (servers|.*classes)\.name     # They name things, and test_load.py reads them.
     | workload\.classes\.(size|cycles|deadline|result_size)\..*  # The same types as the workload's own.
     | learner                                               # The learners' tests.
-    | .*(trace|sites|movement)\..*                          # test_data.py, value by value.
+    | .*(trace|counts|sites|movement)\..*                   # test_data*.py, value by value.
     | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
     | faults\.behaviour                                     # tests/live.
     """,

@@ -1,12 +1,15 @@
 """Input past a stated limit is refused by a process that has little memory and little time."""
 
+import gzip
 import os
 import re
 import resource
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from edgeledger.controller.cells import spaces
@@ -96,6 +99,21 @@ def test_a_data_file_past_a_limit_is_refused(tmp_path):
     too_large, too_wide = refusals(huge, wide)
     assert "1,000,000,000 bytes" in too_large
     assert "100,000 characters" in too_wide
+
+
+def test_a_compressed_file_that_expands_past_a_limit_is_refused(tmp_path):
+    names = ("data.csv.gz", "data.xlsx", "rows.parquet", "texts.parquet")
+    files = [scenario_file(tmp_path / name, TRACE.replace("data.csv", name)) for name in names]
+    packed, workbook, rows, texts = (tmp_path / name / name for name in names)
+    packed.write_bytes(gzip.compress(b"1\n" * 5_000_000) * 1000)  # Ten gigabytes, as gzip files may be joined.
+    with zipfile.ZipFile(workbook, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(limits.WORKBOOK_BYTES + 1))
+    pl.select(t=pl.repeat(1, limits.DATA_ROWS + 1)).write_parquet(rows)
+    pl.select(t=pl.repeat("1" * 100_000, 20_000, dtype=pl.Categorical)).write_parquet(texts)
+    stated = ("1,000,000,000 bytes", "200,000,000 bytes", "4,000,000 rows", "1,000,000,000 bytes")
+    for limit, message in zip(stated, refusals(*files), strict=True):
+        assert "it expands too far" in message
+        assert limit in message
 
 
 @pytest.mark.full

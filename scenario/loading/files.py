@@ -1,0 +1,101 @@
+"""Find the files that a scenario names, and copy them beside a saved one."""
+
+import glob
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from edgeledger.scenario import limits
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.document import Origin, Tree
+from edgeledger.scenario.schema.keys import DATA_SECTIONS
+
+_CODE_KEYS = ("function", "rule")
+_DATA_KEYS = tuple(f"{section}.file" for section in DATA_SECTIONS)
+
+
+def find_files(tree: Tree) -> None:
+    """Make each path absolute, starting from the folder of the scenario file that gave it. Patterns become lists."""
+    for dotted, section, key in _file_keys(tree):
+        origin, given = section.origins[key], section[key]
+        if dotted in _DATA_KEYS:
+            files = _data_files(given if isinstance(given, list) else [given], origin, dotted)
+            section[key] = files[0] if len(files) == 1 else files
+        else:
+            path, colon, name = given.rpartition(":") if key in _CODE_KEYS else (given, "", "")
+            section[key] = f"{_absolute(path, origin, dotted)}{colon}{name}"
+
+
+def copy_files(tree: dict[str, Any], folder: Path) -> None:
+    """Copy each file into `inputs` in `folder`, and make the tree name the copy.
+
+    A copy keeps its name, since that decides its kind and may be a device's id.
+    """
+    copies: dict[Path, Path] = {}
+    for dotted, section, key in _file_keys(tree):
+        if isinstance(section[key], list):
+            root = os.path.commonpath(section[key])
+            pairs = [(Path(file), Path("inputs", dotted, Path(file).relative_to(root))) for file in section[key]]
+            section[key] = [copy.as_posix() for _, copy in pairs]
+        else:
+            file = Path(section[key])
+            is_taken = Path("inputs", file.name) in copies.values()
+            pairs = [(file, copies.setdefault(file, Path("inputs", dotted if is_taken else "", file.name)))]
+            section[key] = copies[file].as_posix()
+        for file, copy in pairs:
+            (folder / copy).parent.mkdir(parents=True, exist_ok=True)
+            if file != (folder / copy).resolve():
+                shutil.copyfile(file, folder / copy)
+
+
+def _file_keys(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+    """Each key that names a file: its dotted name, its section and its own name."""
+    for key, value in section.items():
+        if key == "servers" and isinstance(value, list):
+            yield from (found for item in value if isinstance(item, dict) for found in _file_keys(item, "servers."))
+        elif isinstance(value, dict) and key != "learner":
+            yield from _file_keys(value, f"{prefix}{key}.")
+        elif _names_files(prefix + key, key, value):
+            yield prefix + key, section, key
+
+
+def _names_files(dotted: str, key: str, value: object) -> bool:
+    if isinstance(value, list):
+        return dotted in _DATA_KEYS and all(isinstance(item, str) for item in value)
+    return isinstance(value, str) and (key == "file" or (key in _CODE_KEYS and ":" in value))
+
+
+def _data_files(entries: list[str], origin: Origin, dotted: str) -> list[str]:
+    paths = list(islice((path for entry in entries for path in _matches(entry, origin)), limits.DATA_FILES + 1))
+    if len(paths) > limits.DATA_FILES:
+        raise BadInput(f"{origin}: {dotted}: the limit is {limits.DATA_FILES:,} files")
+    files = [_absolute(path, origin, dotted) for path in paths]
+    if twice := [file for file, times in Counter(files).items() if times > 1]:
+        raise BadInput(f"{origin}: {dotted}: this names {twice[0]} twice; name each file once")
+    return files
+
+
+def _matches(entry: str, origin: Origin) -> list[str]:
+    """The files that a pattern matches, in order. An entry that is a file's name, or matches none, stays as it is."""
+    pattern = os.path.expanduser(entry)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    if _is_file(origin.folder / pattern) or "\0" in pattern:
+        return [entry]
+    found = glob.iglob(pattern, root_dir=origin.folder, recursive=True)  # noqa: PTH207 (Path.glob refuses `/a/*`)
+    files = (path for path in found if _is_file(origin.folder / path))
+    return sorted(islice(files, limits.DATA_FILES + 1)) or [entry]
+
+
+def _absolute(path: str, origin: Origin, dotted: str) -> str:
+    file = origin.folder / os.path.expanduser(path)  # noqa: PTH111
+    if not _is_file(file):
+        start = "the scenario file's folder" if origin.line else "the working folder"
+        raise BadInput(f"{origin}: {dotted}: there is no file {file}; a relative path starts from {start}")
+    return str(file.parent.resolve() / file.name)
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
