@@ -107,6 +107,8 @@ REFUSED = {
     "text.xlsx": (CSV, NAMED, "", "not a workbook that can be read"),
     "entity.xlsx": (with_entity(workbook(one=ROWS)), NAMED, "", "not a workbook that can be read (EntitiesForbidden"),
     "sheet.xlsx": (workbook(tasks=ROWS), NAMED, "sheet: task", "no sheet called task; did you mean tasks?"),
+    "later.xlsx": (workbook(notes=[("x",)], tasks=ROWS), NAMED, "", "if it is on another sheet, set `sheet`"),
+    "comments.txt": (b"; a\n id t kbit\n; b\n", NAMED, "", "set `comment` or `separator`"),
     "gap.xlsx": (workbook(one=[(), *ROWS, ("d", 5)]), NAMED, "", "row 6, column kbit: there is no value"),
     "text.parquet": (CSV, NAMED, "", "cannot be read as Parquet"),
     "lists.parquet": (parquet(t=[[1]], kbit=[1]), NAMED, "", "cannot be read as Parquet with plain columns"),

@@ -127,6 +127,7 @@ def test_counts_outside_the_run_are_reported_and_refuse_nothing(load_with):
         (WIDE.replace(",6", ",1.5"), [counts("first: 300")], "row 2, column 302: '1.5' is not a whole number"),
         (WIDE.replace(",6", ",1e12"), [counts("first: 300")], "the limit is 4,000,000"),
         (WIDE.replace("302", "Total"), [counts("first: 300")], "column Total looks like totals"),
+        (WIDE + "Total,,3,0,7\n", [counts("first: 300")], "row 4: it looks like a row of totals"),
         (WIDE, [counts("first: 301, last: 301")], "it counts 0 tasks"),
         (WIDE, [counts("first: 302, last: 300")], "swap `first` and `last`"),
         (WIDE, [counts("first: 300, start: 1 h")], "all outside the run"),

@@ -9,10 +9,12 @@ from statistics import mode
 import polars as pl
 
 from edgeledger.scenario import limits
+from edgeledger.scenario.data.labels import TOTALS
 from edgeledger.scenario.data.readers.request import FAULT, ROW, Content, Request, Row, key_of
 from edgeledger.scenario.errors import BadInput, printable
+from edgeledger.scenario.schema.file_kinds import kind_of
 from edgeledger.scenario.schema.keys import nearest
-from edgeledger.scenario.schema.sources import Column
+from edgeledger.scenario.schema.sources import Column, TaskFile
 
 NumberedRows = Iterator[tuple[int, list[str]]]
 
@@ -31,9 +33,9 @@ def content_of(rows: NumberedRows, request: Request, separator: str = "") -> Con
             return Content([])
         header, filled = [""] * mode(len(fields) for _, fields in top), chain(top, filled)
     places, spanned = places_in(header, request)
-    return Content(
-        in_batches(_picked(filled, list(places.values()), len(header), separator), list(places)), spanned, separator
-    )
+    of_tasks = isinstance(request.source, TaskFile)
+    picked = _picked(filled, list(places.values()), len(header), separator, of_tasks)
+    return Content(in_batches(picked, list(places)), spanned, separator)
 
 
 def in_batches(rows: Iterator[Row], columns: Sequence[Column]) -> Iterator[pl.DataFrame]:
@@ -83,17 +85,24 @@ def _filled(rows: NumberedRows, request: Request) -> NumberedRows:
             raise BadInput(f"{request.file}: the limit is {limits.DATA_ROWS:,} blank rows and comments; cut it down")
 
 
-def _picked(rows: NumberedRows, places: list[int], width: int, separator: str) -> Iterator[Row]:
+def _picked(rows: NumberedRows, places: list[int], width: int, separator: str, of_tasks: bool) -> Iterator[Row]:
+    """Each row is handed on once the next is read, so that a last row of totals can be marked as bad."""
+    row: Row | None = None
     pick = itemgetter(-2, -1, *places)
     fix = f"give every column, and put quotes around a value that holds {separator!r}"
     for number, fields in rows:
+        if row:
+            yield row
         fault = None
         if len(fields) != width:
             # A worksheet has no separator, and so its values cannot slip into another column.
             if separator and (len(fields) < width or "".join(fields[width:]).strip()):
                 fault = f"it has {len(fields)} values for {width} columns; {fix}"
             fields += [""] * (width - len(fields))
-        yield pick([*fields, number, fault])
+        row = pick([*fields, number, fault])
+    if row:
+        is_totals = of_tasks and _plain(fields[0]) in TOTALS
+        yield (row[0], "it looks like a row of totals; remove it", *row[2:]) if is_totals else row
 
 
 def _plain(name: str) -> str:
@@ -129,7 +138,9 @@ def _header(rows: NumberedRows, request: Request) -> list[str]:
 
 def _no_column(name: str, header: list[str], request: Request, fields_seen: Sequence[str] = ()) -> BadInput:
     advice = nearest(name, map(printable, filter(None, header)))
-    if any(_plain(name) in _plain(field).split() and " " in field for field in fields_seen):
+    if kind_of(request.plain) == "xlsx":
+        advice += " (if it is on another sheet, set `sheet`)"
+    elif any(_plain(name) in _plain(field).split() and " " in field for field in fields_seen):
         advice += " (if the lines are split wrongly, set `comment` or `separator`)"
     elif not name.isascii() and fields_seen and not request.source.encoding:
         advice += " (if letters are misread, set `encoding`, like cp1252)"

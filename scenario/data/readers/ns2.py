@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from edgeledger.scenario import limits
@@ -49,10 +50,12 @@ def _rows(request: Request) -> Iterator[Row]:
     def row(line: int, fault: str | None, **values: object) -> Row:
         return (line, fault, *(str(values.get(str(column), "")) for column in request.columns))
 
+    encoding = encoding_of(request)
+    # Counted first, since all the orders are held in memory.
+    if next(islice(lines_of(request, encoding), limits.DATA_ROWS, None), None):
+        raise BadInput(f"{request.file}: the limit for a data file is {limits.DATA_ROWS:,} rows; cut it down")
     orders: dict[int, list[_Order]] = {}
-    for number, line in enumerate(lines_of(request, encoding_of(request)), 1):
-        if number > limits.DATA_ROWS:
-            raise BadInput(f"{request.file}: the limit for a data file is {limits.DATA_ROWS:,} rows; cut it down")
+    for number, line in enumerate(lines_of(request, encoding), 1):
         command = " ".join(line.split())
         timed = _TIMED.fullmatch(command)
         time_s, command = (float(timed[1]), timed[2]) if timed else (-math.inf, command)
