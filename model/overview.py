@@ -73,9 +73,25 @@ def overview(scenario: Scenario) -> list[str]:
 def _mean_tasks(scenario: Scenario) -> list[_MeanTask]:
     workload, per_s = scenario.workload, scenario.offered_per_s
     if not workload.classes:
-        return [_MeanTask("", per_s[0], workload.mean_bits, workload.mean_cycles, workload.mean_deadline, workload.mean_result_bits)]
+        return [
+            _MeanTask(
+                "",
+                per_s[0],
+                workload.mean_bits,
+                workload.mean_cycles,
+                workload.mean_deadline,
+                workload.mean_result_bits,
+            )
+        ]
     return [
-        _MeanTask(each.name, rates, demand.size.mean, demand.drawn_cycles, demand.deadline.mean, demand.result_size.mean if demand.result_size else 0.0)
+        _MeanTask(
+            each.name,
+            rates,
+            demand.size.mean,
+            demand.drawn_cycles,
+            demand.deadline.mean,
+            demand.result_size.mean if demand.result_size else 0.0,
+        )
         for each, demand, rates in zip(workload.classes, workload.demands, per_s, strict=True)
     ]
 

@@ -114,6 +114,8 @@ FEATURES = {
     "continuous per task": ("workload.arrivals=continuous", "cells.server_choice=per_task", "slot=0.5 s"),
     "results": ("workload.result_size=2 Mbit",),
     "decision time": ("decision_time=0.3 s",),
+    "results and no ledger": ("workload.result_size=2 Mbit", "ledger.consensus=none"),
+    "hotstuff on long links": ("ledger.consensus=hotstuff", "links.delay=60 ms"),
 }
 
 
@@ -152,8 +154,12 @@ def test_a_cell_keeps_its_last_decision_while_the_next_is_late(both):
     assert live.slots["server"].tolist() == twin.slots["server"].tolist()
 
 
-def test_queues_and_blocks_mean_the_same(both):
-    live, twin, *_ = both(small_cells(four_servers("speed: 1.7 GHz"), "ledger.intervals=[0.5 s]"), ToServers)
+each_protocol = pytest.mark.parametrize("protocol", ["ledger.consensus=pbft", "ledger.consensus=hotstuff"])
+
+
+@each_protocol
+def test_queues_and_blocks_mean_the_same(both, protocol):
+    live, twin, *_ = both(small_cells(four_servers("speed: 1.7 GHz"), "ledger.intervals=[0.5 s]", protocol), ToServers)
     assert_close(live, twin)
     assert twin.slots["queue_tasks"].max() > 2
     assert live.slots["queue_tasks"] == pytest.approx(twin.slots["queue_tasks"], abs=1)
@@ -164,6 +170,25 @@ def test_queues_and_blocks_mean_the_same(both):
         assert live.blocks[name][:first] == pytest.approx(twin.blocks[name][:first], abs=margin), name
     for name in ("height", "proposer", "view", "validators", "interval_s", "block_bits"):
         assert live.blocks[name][:first].tolist() == twin.blocks[name][:first].tolist(), name
+    for name in ("messages", "message_bytes"):
+        assert live.blocks[name].mean() == pytest.approx(twin.blocks[name].mean(), rel=TOLERANCE), name
+
+
+def test_cells_take_turns_in_full_blocks(both):
+    flood = "workload.rate=[40/s, 3/s]", "workload.cycles=10 Mcycle", "workload.size=10 kbit", "cells.buffer=1000"
+    full = "ledger.intervals=[0.5 s]", "ledger.block_sizes=[1 Mbit]", "ledger.record_size=80 kbit"
+    live, twin, *_ = both(small_cells(*flood, *full), ToServers)
+    by_cell = [[each.tasks["latency_s"][each.tasks["cell"] == cell].mean() for cell in (0, 1)] for each in (live, twin)]
+    assert by_cell[0] == pytest.approx(by_cell[1], rel=TOLERANCE)
+    assert by_cell[0][0] > 3 * by_cell[0][1]
+
+
+@each_protocol
+def test_a_dead_validator_misses_the_same_turns(both, protocol):
+    dead = "duration=8 s", "ledger.intervals=[0.2 s]", "faults=[{at: 1.4 s, kill: edge-4}]"
+    live, twin, *_ = both(small_cells(*dead, protocol), ToServers)
+    assert_close(live, twin, before_s=7)
+    assert (live.blocks["view"] > 0).sum() == pytest.approx((twin.blocks["view"] > 0).sum(), abs=1)
 
 
 FAULTS = {

@@ -22,7 +22,12 @@ def test_a_builtin_has_a_bottleneck_and_no_warning(builtin):
     ("builtin", "override", "resource", "line"),
     [
         ("factory", HEAVY_UPLOADS, "radio", "300.4% at cell-1 (20 Mbit/s offered, 6.66 Mbit/s at best)"),
-        ("factory", "workload={rate: 8/s, burst: null, size: 10 kbit, result_size: 2 Mbit}", "radio", "240.3% at cell-1"),
+        (
+            "factory",
+            "workload={rate: 8/s, burst: null, size: 10 kbit, result_size: 2 Mbit}",
+            "radio",
+            "240.3% at cell-1",
+        ),
         ("iiot", "workload.rate=[1/s, 1/s, 30/s, 1/s, 1/s]", "radio", "135.2% at cell-3"),
         ("factory", "servers.*={speed: 3 GHz, cores: 2}", "CPU", "200.0% of the servers' cycles"),
         ("factory", "ledger.intervals=[3.3 s]", "ledger", "200.0% (60 tasks a second offered, 30 at best)"),
