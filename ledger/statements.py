@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgeledger.ledger.errors import require
-from edgeledger.ledger.genesis import ChainSettings, Genesis
+from edgeledger.ledger.genesis import Caps, ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer, Verifier
 from edgeledger.ledger.wire import MAX_DIGEST_BYTES, parse
 from edgeledger.proto import ledger_pb2 as pb
@@ -61,12 +61,14 @@ def parse_order(genesis: Genesis, signed: pb.Signed) -> pb.Order:
     require(signed.signer in genesis.cells, "order not from a cell")
     require(order.server in genesis.servers or order.server == signed.signer, "order not for a server")
     require(len(set(map(len, _columns(order)))) == 1 and order.task_ids, "malformed")
-    if caps := genesis.caps:
-        within = (
-            len(order.task_ids) <= caps.records and sum(order.bits) <= caps.bits and sum(order.cycles) <= caps.cycles
-        )
-        require(within, "order over the caps")
+    if genesis.caps:
+        check_caps(genesis.caps, order)
     return order
+
+
+def check_caps(caps: Caps, order: pb.Order) -> None:
+    within = len(order.task_ids) <= caps.records and sum(order.bits) <= caps.bits and sum(order.cycles) <= caps.cycles
+    require(within, "order over the caps")
 
 
 def parse_results(signed: pb.Signed, server: str, order_digest: bytes, assignments: int) -> list[bytes]:

@@ -53,6 +53,9 @@ class Pacemaker:
         self.timeout_at_s, self._crossed_s = from_s + self._timing.timeout_s, from_s
         self.progressed(from_s)
 
+    def keep_waiting(self, now: float) -> None:
+        self.timeout_at_s = now + self._timing.timeout_s
+
     def progressed(self, now: float) -> None:
         if self.is_running:
             wait_s = self._timing.retry_s if self._has_seen_loss else self._timing.resend_s

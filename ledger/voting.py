@@ -286,11 +286,11 @@ class Voting(Agreement):
             if self._begun:
                 self._depart_for(self.view + 1, now)
             else:
-                self._pacemaker.await_quorum(now)
+                self._pacemaker.keep_waiting(now)
             return self._validators
         if now >= self._pacemaker.resend_at_s:
             self._resend(now)
-            return () if self.proposal else (self._leader(self.view),)
+            return (self._leader(self.view),) if self._begun and not self.proposal else ()
         return ()
 
     def _depart_for(self, view: int, now: float) -> None:
@@ -335,12 +335,13 @@ class Voting(Agreement):
             self._send_prepare(self._vote(pb.PREPARE, self._prepared_hash))
         if self._lock and self._has_committed:
             self._send_commit(self._vote(pb.COMMIT, self._lock.block.hash), self._lock)
+        asked = [self._leader(self.view)]
         if self.view and not self._has_voted:
-            self._send_view_change(now)
-
-        first, self._next_asked = self._next_asked, self._next_asked + _PEERS_ASKED
-        asked = [self._validators[index % len(self._validators)] for index in range(first, self._next_asked)]
-        self._say_waiting(list(dict.fromkeys([self._leader(self.view), *asked])))
+            self._send_view_change(now)  # To all, and any that has the final block answers it.
+        else:
+            first, self._next_asked = self._next_asked, self._next_asked + _PEERS_ASKED
+            asked += [self._validators[index % len(self._validators)] for index in range(first, self._next_asked)]
+        self._say_waiting(list(dict.fromkeys(asked)))
 
     def _say_waiting(self, to: Sequence[str]) -> None:
         waiting = pb.Message.Waiting(height=self.height, view=self.view, leaders_prepare=self._leaders_prepare)

@@ -34,7 +34,8 @@ class FinalityWatch:
     def _longest_height_s(self):
         genesis, settings = self._cluster.genesis, self._settings
         crossing_s = genesis.crossing_s(genesis.largest_block_bits(settings.block_bits))
-        timeout_s = first_timeout_s(genesis.terms.slack_s, crossing_s, DELAY_S, protocol_of(genesis).hops)
+        delay_s = max(genesis.terms.delay_s, DELAY_S)
+        timeout_s = first_timeout_s(genesis.terms.slack_s, crossing_s, delay_s, protocol_of(genesis).hops)
         return longest_height_s(len(settings.validators), settings.interval_s, timeout_s)
 
     def _count(self, block):

@@ -326,7 +326,9 @@ class Cluster:
                     self.clock.call_at(now + delay_s, partial(target.receive, source.node, data))
 
     def _check_votes_once(self, node, message):
-        for signed in message.proposal.prepare, message.vote, *message.certificate.votes:
+        kind = message.WhichOneof("kind")
+        votes = [message.vote] if kind == "vote" else [message.proposal.prepare] if kind == "proposal" else []
+        for signed in message.certificate.votes if kind == "certificate" else votes:
             if signed.signer == node:
                 vote = pb.Vote.FromString(signed.body)
                 ballot = vote.height, vote.view, vote.phase

@@ -25,8 +25,10 @@ from tests.ledger.bound import FinalityWatch
 from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, bits_for, kind_of, make_genesis
 from tests.ledger.hostile import HostileCell
 
-SLACK_S = 0.25
-STORM_S = 3.0
+SLACK_S = 0.15
+# The genesis states more than the calm network takes, since with less the storm's jitter causes many more resends.
+STATED_DELAY_S = 0.03
+STORMS_S = (1.0, 1.5, 3.0)
 # Three Byzantine proposers in a row, each at the longest backoff, cost 12 s a block.
 CALM_S = 120.0
 KINDS = ("proposal", "prepare", "commit", "timeout", "waiting", "transactions", "blocks", "fetch", "ready", "change")
@@ -60,13 +62,13 @@ class Simulation:
             seats_by_stake=rule == "pos" and rng.random() < 0.5,
             record_ratio_ppm=rng.choice([0, 125_000]),
             slowest_link_bps=LINK_BPS,
-            delay_s=rng.choice([0, DELAY_S]),
+            delay_s=0 if rng.random() < 0.05 else STATED_DELAY_S,
             slack_s=SLACK_S,
         )
         self.cluster = cluster = Cluster(self.genesis, verify=rng.choice([None, self._verify_slowly]))
         cluster.tail_bytes = rng.choice([None, 4000])
         self.cells = sorted(self.genesis.cells - {HOSTILE})
-        self.stormy = True
+        self.stormy, self.storm_s = True, rng.choice(STORMS_S)
         self.tasks = {}
         self.forgetful = set()
         self.last_change = None
@@ -108,9 +110,9 @@ class Simulation:
         events += [self._reconfigure] * rng.choice([0, 1, 3]) + [self._kill] * rng.choice([0, 1, 4]) + [self._convict]
         events += [self.hostile.send_something_bad] * rng.choice([0, 0, 1, 2])
         for event in events:
-            cluster.clock.call_at(rng.uniform(0, STORM_S), event)
+            cluster.clock.call_at(rng.uniform(0, self.storm_s), event)
         self._submit()
-        cluster.run(STORM_S)
+        cluster.run(self.storm_s)
 
     def _calm(self):
         cluster, self.stormy = self.cluster, False
@@ -183,7 +185,7 @@ class Simulation:
         if (kind in self.deaf and target is not self.hearing) or chance() < self.loss:
             return []
         delays = [delay_s + chance() * self.jitter_s]
-        return [*delays, chance() * STORM_S] if chance() < self.duplication else delays
+        return [*delays, chance() * self.storm_s] if chance() < self.duplication else delays
 
     def _verify_slowly(self, facts, as_proposer, done):
         self._after(SLACK_S / 4, done)

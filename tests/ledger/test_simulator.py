@@ -2,6 +2,8 @@
 
 import pytest
 
+from edgeledger.ledger.pool import Pool
+from edgeledger.ledger.seats import ready_servers
 from edgeledger.ledger.terms import quorum
 from tests.ledger.cluster import FakeDisk, Violation
 from tests.ledger.simulator import Simulation, simulate
@@ -37,13 +39,46 @@ def forget_votes(monkeypatch):
     monkeypatch.setattr(FakeDisk, "promises", lambda disk, height: None)
 
 
+def lift_the_caps(monkeypatch):
+    """Replicas then take any order, and their timeouts still allow only for what the genesis says."""
+    monkeypatch.setattr("edgeledger.ledger.statements.check_caps", lambda caps, order: None)
+
+
+def fill_oldest_first(monkeypatch):
+    def offer_in_order_of_arrival(pool, take):
+        all(map(take, pool.waiting.values()))
+
+    monkeypatch.setattr(Pool, "offer_by_turns", offer_in_order_of_arrival)
+
+
+def let_streaks_run(monkeypatch):
+    monkeypatch.setattr("edgeledger.ledger.leaders.is_streak", lambda height, recent_leaders, voters: False)
+
+
+def trust_ready_statements_for_other_changes(monkeypatch):
+    for module in "agenda", "state":
+        monkeypatch.setattr(
+            f"edgeledger.ledger.{module}.ready_servers",
+            lambda statements, height, _: ready_servers(statements, height, 0),
+        )
+
+
 @pytest.mark.parametrize(
     ("sabotage", "violation"),
-    [(lower_the_quorum, "disagrees"), (ignore_locks, "disagrees"), (forget_votes, "voted twice")],
+    [
+        (lower_the_quorum, "disagrees"),
+        (ignore_locks, "disagrees"),
+        (forget_votes, "voted twice"),
+        (lift_the_caps, "no progress after healing|no block came"),
+        (fill_oldest_first, "left the task out"),
+        (let_streaks_run, "blocks in a row"),
+        (trust_ready_statements_for_other_changes, "seated after it had died"),
+    ],
 )
-def test_it_catches_a_broken_core_and_names_the_seed(monkeypatch, sabotage, violation):
+def test_it_catches_a_broken_core_and_names_the_seed(monkeypatch, protocol, sabotage, violation):
     sabotage(monkeypatch)
     with pytest.raises(Violation, match=violation) as caught:
-        for seed in range(200):
-            simulate(seed)
+        for seed in range(400):
+            simulate(seed, protocol)
     assert f"--first {seed} " in caught.value.__notes__[0]
+    print("SEED", sabotage.__name__, protocol, seed)
