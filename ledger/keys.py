@@ -43,9 +43,7 @@ class Verifier:
     def digest(self, kind: pb.Kind.ValueType, signer: str, body: bytes) -> bytes:
         """What a signature covers. The chain and the kind are in it, so it means nothing anywhere else."""
         require(signer in self._public_keys, "unknown signer")
-        hasher = sha256(b"%b%c%b" % (self.genesis.chain_id, kind, self._public_keys[signer]))
-        hasher.update(body)
-        return hasher.digest()
+        return sha256(b"%b%c%b%b" % (self.genesis.chain_id, kind, self._public_keys[signer], body)).digest()
 
     def check(self, kind: pb.Kind.ValueType, signed: pb.Signed) -> bytes:
         """The statement's digest, if its signature is good."""
@@ -55,7 +53,7 @@ class Verifier:
         if path := signed.path:
             steps, rest = divmod(len(path), merkle.STEP_BYTES)
             require(kind == pb.ORDER and steps <= MAX_PATH_STEPS and not rest, "malformed")
-            covered = self.digest(pb.ORDERS, signer, merkle.climb(merkle.leaf_hash(digest), merkle.unpack(path)))
+            covered = self.digest(pb.ORDERS, signer, merkle.climb_packed(merkle.leaf_hash(digest), path))
         require(self._is_signature(signed.signature, covered, self._public_keys[signer]), "bad signature")
         return digest
 

@@ -10,9 +10,7 @@ STEP_BYTES = 33
 
 
 def leaf_hash(data: bytes) -> bytes:
-    hasher = sha256(b"\0")
-    hasher.update(data)
-    return hasher.digest()
+    return sha256(b"\0" + data).digest()
 
 
 def _join(left: bytes, right: bytes) -> bytes:
@@ -46,8 +44,12 @@ def pack(steps: Sequence[Step]) -> bytes:
     return b"".join(b"%c%b" % (on_left, sibling) for sibling, on_left in steps)
 
 
-def unpack(packed: bytes) -> list[Step]:
-    return [(packed[at + 1 : at + STEP_BYTES], packed[at] != 0) for at in range(0, len(packed), STEP_BYTES)]
+def climb_packed(leaf: bytes, packed: bytes) -> bytes:
+    """As `climb`. Every validator does this for every order, so the steps are not unpacked first."""
+    for at in range(0, len(packed), STEP_BYTES):
+        sibling = packed[at + 1 : at + STEP_BYTES]
+        leaf = _join(sibling, leaf) if packed[at] else _join(leaf, sibling)
+    return leaf
 
 
 def climb(leaf: bytes, steps: Sequence[Step]) -> bytes:

@@ -3,7 +3,7 @@
 Everything goes in and out as bytes, ready to send. A check raises `Rejected`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import NamedTuple
 
 from edgeledger.ledger.errors import require
@@ -47,28 +47,40 @@ class Record(NamedTuple):
     result_digest: bytes
 
 
-def _columns(order: pb.Order) -> tuple[Sequence[int] | Sequence[bytes], ...]:
-    return order.task_ids, order.parts, order.attempts, order.bits, order.cycles, order.rounds, order.payload_digests
+class OrderBody(NamedTuple):
+    """An order as plain lists, which are several times quicker to read than protobuf's own."""
+
+    server: str
+    task_ids: list[int]
+    parts: list[int]
+    attempts: list[int]
+    bits: list[int]
+    cycles: list[int]
+    rounds: list[int]
+    payload_digests: list[bytes]
+
+    def assignments(self) -> list[Assignment]:
+        return list(map(Assignment, *self[1:]))
 
 
-def assignments_of(order: pb.Order) -> list[Assignment]:
-    return list(map(Assignment._make, zip(*_columns(order), strict=True)))
-
-
-def parse_order(genesis: Genesis, signed: pb.Signed) -> pb.Order:
+def parse_order(genesis: Genesis, signed: pb.Signed) -> OrderBody:
     """An order's body, if it is well formed. Its signature is not looked at."""
-    order = parse(pb.Order, signed.body)
-    require(signed.signer in genesis.cells, "order not from a cell")
-    require(order.server in genesis.servers or order.server == signed.signer, "order not for a server")
-    require(len(set(map(len, _columns(order)))) == 1 and order.task_ids, "malformed")
+    body = parse(pb.Order, signed.body)
+    cell, server, bits, cycles = signed.signer, body.server, body.bits[:], body.cycles[:]
+    order = OrderBody(
+        server, body.task_ids[:], body.parts[:], body.attempts[:], bits, cycles, body.rounds[:], body.payload_digests[:]
+    )
+    require(cell in genesis.cells, "order not from a cell")
+    require(server in genesis.servers or server == cell, "order not for a server")
+    columns: Sequence[Sized] = order[1:]
+    require(bits and len(set(map(len, columns))) == 1, "malformed")
     if genesis.caps:
-        check_caps(genesis.caps, order)
+        check_caps(genesis.caps, bits, cycles)
     return order
 
 
-def check_caps(caps: Caps, order: pb.Order) -> None:
-    within = len(order.task_ids) <= caps.records and sum(order.bits) <= caps.bits and sum(order.cycles) <= caps.cycles
-    require(within, "order over the caps")
+def check_caps(caps: Caps, bits: Sequence[int], cycles: Sequence[int]) -> None:
+    require(len(bits) <= caps.records and sum(bits) <= caps.bits and sum(cycles) <= caps.cycles, "order over the caps")
 
 
 def parse_results(signed: pb.Signed, server: str, order_digest: bytes, assignments: int) -> list[bytes]:
@@ -114,7 +126,7 @@ def _order_body(server: str, assignments: Sequence[Assignment]) -> pb.Order:
 def check_order(verifier: Verifier, data: bytes) -> Order:
     signed = parse(pb.Signed, data)
     order = parse_order(verifier.genesis, signed)
-    return Order(signed.signer, order.server, assignments_of(order), verifier.check(pb.ORDER, signed), data)
+    return Order(signed.signer, order.server, order.assignments(), verifier.check(pb.ORDER, signed), data)
 
 
 def sign_results(server: Signer, order: Order, digests: Sequence[bytes]) -> bytes:

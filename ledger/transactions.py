@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from edgeledger.ledger import merkle
 from edgeledger.ledger.errors import Rejected, require
 from edgeledger.ledger.keys import Verifier
-from edgeledger.ledger.statements import Record, assignments_of, parse_order, parse_results
+from edgeledger.ledger.statements import OrderBody, Record, parse_order, parse_results
 from edgeledger.ledger.wire import MAX_TRANSACTION_BYTES, parse
 from edgeledger.proto import ledger_pb2 as pb
 
@@ -33,20 +33,19 @@ def holds(claims: Claims, author: str, number: int, part: int) -> bool:
     return bool(claims.get(page, 0) & bit)
 
 
-@dataclass(frozen=True, slots=True)
-class ExecutedOrder:
+class ExecutedOrder(NamedTuple):
     """An order and its results. The totals count executed assignments only."""
 
     cell: str
     server: str
-    order: pb.Order
+    order: OrderBody
     digests: Sequence[bytes]
     cycles: int
     offloaded_bits: int
 
     def records(self, claims: Claims) -> Iterator[Record]:
         """The executed assignments that are among `claims`."""
-        for assignment, digest in zip(assignments_of(self.order), self.digests, strict=True):
+        for assignment, digest in zip(self.order.assignments(), self.digests, strict=True):
             if digest and holds(claims, self.cell, assignment.task_id, assignment.part):
                 yield Record(self.cell, self.server, assignment, digest)
 
@@ -110,18 +109,19 @@ def _skip(kind: pb.Kind.ValueType, signed: pb.Signed) -> bytes:
 
 
 def _read_work(verifier: Verifier, task: pb.Transaction.Task, check: _Open) -> ExecutedOrder:
-    order = parse_order(verifier.genesis, task.order)
-    cell, server = task.order.signer, order.server
-    order_digest = check(pb.ORDER, task.order) or verifier.digest(pb.ORDER, cell, task.order.body)
-    digests = parse_results(task.results, server, order_digest, len(order.task_ids))
-    check(pb.RESULTS, task.results)
-    offloaded_bits = 0 if server == cell else sum(compress(order.bits[:], digests))
-    return ExecutedOrder(cell, server, order, digests, sum(compress(order.cycles[:], digests)), offloaded_bits)
+    signed_order, signed_results = task.order, task.results
+    order = parse_order(verifier.genesis, signed_order)
+    cell, server = signed_order.signer, order.server
+    order_digest = check(pb.ORDER, signed_order) or verifier.digest(pb.ORDER, cell, signed_order.body)
+    digests = parse_results(signed_results, server, order_digest, len(order.task_ids))
+    check(pb.RESULTS, signed_results)
+    offloaded_bits = 0 if server == cell else sum(compress(order.bits, digests))
+    return ExecutedOrder(cell, server, order, digests, sum(compress(order.cycles, digests)), offloaded_bits)
 
 
 def _claims_of(work: ExecutedOrder) -> Claims:
     claims: dict[Page, int] = {}
-    for task_id, part in compress(zip(work.order.task_ids[:], work.order.parts[:], strict=True), work.digests):
+    for task_id, part in compress(zip(work.order.task_ids, work.order.parts, strict=True), work.digests):
         page, bit = claim(work.cell, task_id, part)
         claims[page] = claims.get(page, 0) | bit
     return claims

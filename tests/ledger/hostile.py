@@ -15,7 +15,7 @@ class HostileCell:
         self._cluster, self._node, self._rng, self._counts, self._censors = cluster, node, rng, counts, censors
         del cluster.hosts[node]
         self._task_ids = itertools.count()
-        self._feeding = self.has_flooded = False
+        self.is_feeding = self.has_flooded = False
 
     def _task(self, records=1, **claims):
         server = self._censors[0] if self._censors else "edge-0"
@@ -45,15 +45,15 @@ class HostileCell:
 
     def keep_censors_busy(self):
         """So that they never miss a turn, and no timeout removes them."""
-        self._feeding = bool(self._censors)
+        self.is_feeding = bool(self._censors)
         self._feed()
 
     def _feed(self):
-        if self._feeding:
+        if self.is_feeding:
             hungry = [node for node in self._censors if not self._cluster[node].status().mempool_records]
             if hungry:
                 self._cluster.push(self._node, [self._task()], hungry)
             self._cluster.clock.call_at(self._cluster.clock.now() + FEED_S, self._feed)
 
     def rest(self):
-        self._feeding = False
+        self.is_feeding = False

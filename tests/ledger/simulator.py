@@ -78,6 +78,8 @@ class Simulation:
         self.byzantine, self.censors = [self.genesis.edges[index] for index in faulty], []
         for node in self.byzantine:
             behaviour = rng.choice(["silent", "equivocate", "invalid", "twins", "twins", "censor"])
+            if rule == "pos" and self.genesis.edges.index(node) in richest:
+                behaviour = "censor"
             self.counts[f"Byzantine: {behaviour}"] += 1
             cluster.faulty.add(node)
             if behaviour == "twins":
@@ -174,8 +176,8 @@ class Simulation:
         self.jitter_s = rng.choice([0.001, 0.02, 0.02, SLACK_S])
 
     def _route(self, source, target, message, charge_bits):
-        if target.node in self.censors and message.HasField("transactions"):
-            return []  # A censor hears only the hostile cell.
+        if self.hostile.is_feeding and target.node in self.censors and message.HasField("transactions"):
+            return []  # The censors now listen to the hostile cell alone.
         delay_s = DELAY_S + charge_bits / LINK_BPS
         if not self.stormy:
             return [delay_s]

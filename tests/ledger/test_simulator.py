@@ -41,7 +41,7 @@ def forget_votes(monkeypatch):
 
 def lift_the_caps(monkeypatch):
     """Replicas then take any order, and their timeouts still allow only for what the genesis says."""
-    monkeypatch.setattr("edgeledger.ledger.statements.check_caps", lambda caps, order: None)
+    monkeypatch.setattr("edgeledger.ledger.statements.check_caps", lambda caps, bits, cycles: None)
 
 
 def fill_oldest_first(monkeypatch):
@@ -81,4 +81,3 @@ def test_it_catches_a_broken_core_and_names_the_seed(monkeypatch, protocol, sabo
         for seed in range(400):
             simulate(seed, protocol)
     assert f"--first {seed} " in caught.value.__notes__[0]
-    print("SEED", sabotage.__name__, protocol, seed)
