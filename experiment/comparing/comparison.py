@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import product
+from itertools import chain, product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -144,10 +144,14 @@ def _named_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scena
 
 
 def _unused(plan: list[Case], engine: str) -> list[ResultNote]:
-    """A key is unused if no policy's run at some point of the sweep uses it."""
+    """The keys that no point of the sweep uses, and those that only some do."""
     trains = any(isinstance(trial.policy, Untrained) for *_, trial in plan)
-    keys = dict.fromkeys(key for *_, trial in plan for key in unused_by(trial.scenario, engine, trains))
-    return [ResultNote(f"Not used by this comparison: {', '.join(keys)}.")] if keys else []
+    unused = [unused_by(trial.scenario, engine, trains) for *_, trial in plan]
+    keys: dict[str, list[str]] = {}
+    for key in dict.fromkeys(chain(*unused)):
+        where = "by this comparison" if all(key in each for each in unused) else "at some points of the sweep"
+        keys.setdefault(where, []).append(key)
+    return [ResultNote(f"Not used {where}: {', '.join(names)}.") for where, names in keys.items()]
 
 
 def _unswept_bursts(plan: list[Case]) -> list[ResultNote]:

@@ -34,7 +34,7 @@ def interval(found: Estimate) -> str:
         return number(found.mean)
     largest = max(abs(found.low), abs(found.high))
     places = min(max(2 - math.floor(math.log10(largest)), 0), 6) if largest else 0
-    mean, low, high = (f"{value:z.{places}f}" for value in found)
+    mean, low, high = (f"{value:z,.{places}f}" for value in found)
     return f"{mean} [{low},\N{NO-BREAK SPACE}{high}]"
 
 

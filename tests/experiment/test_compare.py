@@ -176,6 +176,7 @@ def test_a_sweep_of_the_protocols_shows_what_trust_costs(edgeledger):
     assert all(added[protocol, "finality_s"] > 0 for protocol in ("pbft", "pos", "hotstuff"))
     assert 0 < added["hotstuff", "messages_per_block"] < added["pbft", "messages_per_block"]
     assert added["hotstuff", "bytes_per_block"] > 0
+    assert [note.partition(":")[0] for note in summary["notes"]] == ["Not used at some points of the sweep"]
     assert "Messages a" in Path("a/tables.tex").read_text()
 
 
