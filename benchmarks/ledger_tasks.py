@@ -9,7 +9,7 @@ from benchmarks._ledger import PROTOCOLS, ledger_cluster
 def measure() -> dict[str, Any]:
     with etcd_cluster() as etcd:
         by_callers = {callers: etcd.puts_per_s(callers, seconds=3) for callers in (64, 256, 1024)}
-    by_protocol = {name: max(_tasks_per_s(name, window) for window in (1000, 4000)) for name in PROTOCOLS}
+    by_protocol = {name: max(_tasks_per_s(name, window) for window in (1000, 3000)) for name in PROTOCOLS}
     ours, baseline = max(by_protocol.values()), max(by_callers.values())
     figures = {"ours": ours, "baseline": baseline, "ratio": ours / baseline, "unit": "1/s"}
     return figures | by_protocol | {"etcd_by_callers": by_callers}
