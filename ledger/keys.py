@@ -50,7 +50,7 @@ class Verifier:
         require(kind not in _LIMIT_BYTES or signed.ByteSize() <= _LIMIT_BYTES[kind], "oversized")
         signer = signed.signer
         covered = digest = self.digest(kind, signer, signed.body)
-        if path := signed.path:
+        if (path := signed.path) and self.genesis.format > 1:
             steps, rest = divmod(len(path), merkle.STEP_BYTES)
             require(kind == pb.ORDER and steps <= MAX_PATH_STEPS and not rest, "malformed")
             covered = self.digest(pb.ORDERS, signer, merkle.climb_packed(merkle.leaf_hash(digest), path))

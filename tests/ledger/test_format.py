@@ -1,14 +1,17 @@
 """A second verifier, which follows docs/ledger-format.md, must accept what the ledger stores.
 
-It covers the `pbft` rule and task transactions, and shares only the protobuf classes with the ledger.
+It covers the `pbft` rule with no convictions, and task transactions.
+It shares only the protobuf classes with the ledger.
 """
 
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from hashlib import sha256
 
 from nacl.signing import VerifyKey
 
+from edgeledger.ledger.statements import Assignment, sign_orders, sign_results, task_transaction
 from edgeledger.proto import ledger_pb2 as pb
 from tests.ledger.cluster import edges, make_genesis, on_disk
 
@@ -28,6 +31,25 @@ def merkle_root(transactions):
     return level[0]
 
 
+class Turns:
+    def __init__(self):
+        self.missed, self.absent_to, self.proposers = Counter(), Counter(), []
+
+    def check(self, header, validators):
+        h, k = header.height, len(validators)
+        f = (k - 1) // 3
+        recent = set(self.proposers[-4 * (f + 1) :])
+        on_streak = recent if h > 4 * (f + 1) and len(recent) <= f else ()
+        by_rule = [validators[(h + i) % k] for i in range(k)]
+        leaders = sorted(by_rule, key=lambda node: 2 if node in on_streak else h <= self.absent_to[node])
+        assert header.proposer == leaders[header.view % k]
+        for node in leaders[: header.view]:
+            self.missed[node] += 1
+            self.absent_to[node] = h + 4 ** (min(self.missed[node], 6) - 1)
+        self.missed[header.proposer] = self.absent_to[header.proposer] = 0
+        self.proposers.append(header.proposer)
+
+
 def verify(file):
     """The recorded keys, and the number of changes of validators."""
     with closing(sqlite3.connect(file)) as db:
@@ -40,16 +62,23 @@ def verify(file):
 
     def opened(kind, form, signed):
         key = members[signed.signer].public_key
-        covered = digest(chain_id, bytes([kind]), key, signed.body)
+        covered = own = digest(chain_id, bytes([kind]), key, signed.body)
+        if signed.path:
+            node = digest(b"\0", own)
+            for step in (signed.path[at : at + 33] for at in range(0, len(signed.path), 33)):
+                node = digest(b"\1", step[1:], node) if step[0] else digest(b"\1", node, step[1:])
+            covered = digest(chain_id, bytes([pb.ORDERS]), key, node)
         VerifyKey(key).verify(covered, signed.signature)
-        return form.FromString(signed.body), covered
+        return form.FromString(signed.body), own
 
     head, epoch, settings, asked, recorded = chain_id, 0, genesis.settings, genesis.settings.validators, set()
     balances = {node: each.stake_microtokens for node, each in members.items() if each.role in (pb.EDGE, pb.CLOUD)}
+    turns, number = Turns(), 0
     for height, (block, certificate) in enumerate(chain, 1):
         header, validators = pb.Header.FromString(block.header), set(settings.validators)
         assert (header.height, header.epoch, header.parent_hash) == (height, epoch, head)
         assert header.transactions_root == merkle_root(block.transactions)
+        turns.check(header, settings.validators)
         head = digest(block.header)
         assert len({signed.signer for signed in certificate.votes} & validators) == quorum(len(validators))
         votes = [opened(pb.VOTE, pb.Vote, signed)[0] for signed in certificate.votes]
@@ -60,6 +89,8 @@ def verify(file):
             order, order_digest = opened(pb.ORDER, pb.Order, task.order)
             results, _ = opened(pb.RESULTS, pb.Results, task.results)
             assert (task.results.signer, results.order_digest) == (order.server, order_digest)
+            assert len(order.bits) <= genesis.max_order_records and sum(order.bits) <= genesis.max_order_bits
+            assert sum(order.cycles) <= genesis.max_order_cycles
             for task_id, part, work in zip(order.task_ids, order.parts, order.cycles, strict=True):
                 records += 1
                 cycles[order.server] += work * ((task.order.signer, task_id, part) not in recorded)
@@ -70,9 +101,13 @@ def verify(file):
             balances[node] += cycles[node] * members[node].microtokens_per_gcycle // 10**9
         assert header.accounts_digest == digest(*(b"%d honest\n" % balance for balance in balances.values()))
 
-        wish = opened(pb.CHANGE, pb.Change, header.change)[0].settings if header.HasField("change") else settings
-        asked = (header.HasField("change") and wish.validators) or asked
-        fresh = {each.signer for each in header.readies if opened(pb.READY, pb.Ready, each)[0].height >= height - 8}
+        wish = settings
+        if header.HasField("change"):
+            change, _ = opened(pb.CHANGE, pb.Change, header.change)
+            assert change.number > number
+            wish, number, asked = change.settings, change.number, change.settings.validators or asked
+        readies = {each.signer: opened(pb.READY, pb.Ready, each)[0] for each in header.readies}
+        fresh = {node for node, each in readies.items() if each.height >= height - 8 and each.change_number >= number}
         ready = set(asked) - validators <= fresh and len(fresh & set(asked)) >= quorum(len(asked))
         seated = [node for node in members if node in (asked if ready else validators)]
         assert header.next == pb.Settings(validators=seated, interval_s=wish.interval_s, block_bits=wish.block_bits)
@@ -81,13 +116,20 @@ def verify(file):
     return recorded, epoch
 
 
-def test_a_verifier_that_follows_the_manual_accepts_a_stored_chain(tmp_path):
-    cluster = on_disk(tmp_path, make_genesis(6, 4, cloud=True, verify_cycles_per_bit=7777))
+def test_a_verifier_that_follows_the_manual_accepts_a_stored_chain(tmp_path, protocol):
+    cluster = on_disk(tmp_path, make_genesis(6, 4, cloud=True, verify_cycles_per_bit=7777, protocol=protocol))
     cluster.commit()
     cluster.change(edges(5, 1, 2), capacity=5)
     cluster.submit(12, server="cloud")
     cluster.commit(task_ids=[12, 13], attempt=1)
     cluster.change(edges(0, 1, 2, 3, 4))
     cluster.commit(part=2)
+    cluster.stop("edge-3")
+    cluster.commit(20, part=3)
+    assert sum(block.view for block in cluster.chain) > 1
+    wanted = [("edge-0", [Assignment(task_id, 4, 0, 1, 1, 1, b"")]) for task_id in range(5)]
+    for order in sign_orders(cluster.signers["cell-0"], wanted):
+        cluster["cell-0"].submit(task_transaction(order, sign_results(cluster.signers["edge-0"], order, [b"result"])))
+    cluster.commit(part=4)
     cluster.stop()
     assert verify(tmp_path / "ledger" / "cell-0.sqlite") == (set(cluster.recorded), 2)
