@@ -173,6 +173,7 @@ class Voting(Agreement):
             self._view_changes.check_justified(message, vote.view, block)
         if vote.view > self.view:
             self._enter(vote.view)
+            self._promise()  # It may send a view change for this view before it votes in it.
         self._count(prepare, vote, checked=True)
 
         if vote.view < self.view:

@@ -225,6 +225,7 @@ class Cluster:
         self.chain = []
         self.recorded = {}
         self.votes = defaultdict(dict)
+        self._left_for = Counter()
         self._task_ids = itertools.count()
         self._change_numbers = itertools.count(1)
 
@@ -327,11 +328,16 @@ class Cluster:
 
     def _check_votes_once(self, node, message):
         kind = message.WhichOneof("kind")
+        if kind == "timeout":
+            left = pb.ViewChange.FromString(message.timeout.view_change.body)
+            self._left_for[node, left.height] = max(self._left_for[node, left.height], left.view)
         votes = [message.vote] if kind == "vote" else [message.proposal.prepare] if kind == "proposal" else []
         for signed in message.certificate.votes if kind == "certificate" else votes:
             if signed.signer == node:
                 vote = pb.Vote.FromString(signed.body)
                 ballot = vote.height, vote.view, vote.phase
+                if ballot not in self.votes[node] and vote.view < self._left_for[node, vote.height]:
+                    raise Violation(f"{node} voted at height {vote.height} in view {vote.view}, which it had left")
                 if self.votes[node].setdefault(ballot, vote.block_hash) != vote.block_hash:
                     raise Violation(f"{node} voted twice at height {vote.height}, view {vote.view}")
 

@@ -261,3 +261,18 @@ def test_a_flood_of_votes_takes_bounded_memory():
     grown_bytes, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert grown_bytes < 20_000
+
+
+def test_a_view_that_a_proposal_led_into_is_remembered_through_a_crash(protocol):
+    """While it verifies that proposal it may send a view change, after which it must never vote in an earlier view."""
+    cluster = Cluster(make_genesis(protocol=protocol), verify=lambda *job: None).start()
+    cluster.faulty.update(edges(1, 2, 3))
+    sent = []
+    cluster.lose(lambda source, target, message: not sent.append((source, kind_of(message))))
+    block = next_block(cluster["edge-0"].state, [cluster.task()], view=1)
+    view_changes = [view_change(cluster, node, 1) for node in edges(1, 2, 3)]
+    tell(cluster, "edge-0", "edge-2", proposal(cluster, "edge-2", block, 1, view_changes=view_changes))
+    assert cluster.run(1, lambda: ("edge-0", "timeout") in sent)
+    cluster.host("edge-0").disk.lose_unsynced()
+    cluster.restart("edge-0")
+    assert cluster["edge-0"].status().view == 1

@@ -68,7 +68,7 @@ def trust_ready_statements_for_other_changes(monkeypatch):
     [
         (lower_the_quorum, "disagrees"),
         (ignore_locks, "disagrees"),
-        (forget_votes, "voted twice"),
+        (forget_votes, "voted twice|which it had left"),
         (lift_the_caps, "no progress after healing|no block came"),
         (fill_oldest_first, "left the task out"),
         (let_streaks_run, "blocks in a row"),
