@@ -3,10 +3,25 @@
 import itertools
 import math
 from collections import defaultdict, deque
+from typing import NamedTuple
 
 import simpy
 
 from benchmarks._simpy_cpus import AHEAD_OF_TASKS, Job
+from edgeledger.model.timeouts import longest_delay_s, slowest_link_bps, view_slack_s
+
+
+class Block(NamedTuple):
+    proposer: int
+    records: int
+    bits: float
+    prepares: dict
+    """An event for each validator, like `commits`."""
+    commits: dict
+    tallies: list | None
+    """Where the proposer gathers the votes: the sending of its two certificates."""
+    fetched: simpy.Event
+    """By then a validator that still waits has the final block from a peer."""
 
 
 class Ledger:
@@ -48,7 +63,9 @@ class Ledger:
 
     def chain(self):
         env, ledger = self.env, self.scenario.ledger
-        proposed_s, height = -math.inf, 1
+        proposed_s, bits, height = -math.inf, 0, 1
+        slowest_bps, delay_s = slowest_link_bps(self.scenario), longest_delay_s(self.scenario)
+        asking_s = view_slack_s(self.scenario) / 4 + 4 * delay_s
         joining_s = 2 * self.scenario.links.delay if len(self.scenario.edges) > 2 * ledger.validators else 0
         while True:
             validators, interval, size = self.settings
@@ -58,6 +75,8 @@ class Ledger:
             while not self.lanes and self.asked == self.settings:
                 self.work = env.event()
                 yield self.work
+            expected_s = max(env.now, proposed_s + bits / slowest_bps)
+            fetched_s = expected_s + ledger.block_sizes[size] / slowest_bps + asking_s
             records, proposed_s, carried = self.by_turns(ledger.capacity(ledger.block_sizes[size])), env.now, self.asked
             count = len(records)
             bits = ledger.block_sizes[size] if ledger.padding else ledger.header_size + count * ledger.record_size
@@ -65,12 +84,11 @@ class Ledger:
             yield from self.verify(proposer, count, macs_per_record=2)
             prepares, commits = ({voter: env.event() for voter in validators} for _ in range(2))
             tallies = self.gathered(proposer, prepares, commits) if ledger.consensus == "hotstuff" else None
+            block = Block(proposer, count, bits, prepares, commits, tallies, fetched=env.event())
             for voter in validators:
-                seat = self.validator(
-                    voter, proposer, count, bits, self.has_last_block[voter], prepares, commits, tallies
-                )
-                self.has_last_block[voter] = env.process(seat)
+                self.has_last_block[voter] = env.process(self.validator(voter, block, self.has_last_block[voter]))
             yield self.has_last_block[proposer]
+            env.timeout(max(fetched_s - env.now, 2 * delay_s)).callbacks.append(block.fetched.trigger)
             for other in set(range(len(self.cpus))) - set(validators):
                 self.send_block(other, self.delay_s[proposer][other] + joining_s)
             for task in records:
@@ -89,17 +107,33 @@ class Ledger:
         if cycles := records * ledger.signature_cycles + macs * ledger.mac_cycles:
             yield from self.cpus[server].run(Job(cycles), AHEAD_OF_TASKS)
 
-    def validator(self, voter, proposer, records, bits, has_last_block, prepares, commits, tallies):
+    def validator(self, voter, block, has_last_block):
+        """It ends when the validator has the final block."""
+        env, proposer = self.env, block.proposer
         if voter != proposer:
-            with self.links[proposer, voter].request() as turn:
-                yield turn
-                slot = min(int(self.env.now / self.scenario.slot), len(self.link_bps) - 1)
-                yield self.env.timeout(bits / self.link_bps[slot, proposer, voter])
-            yield self.env.timeout(self.delay_s[proposer][voter]) & has_last_block
-        self.env.process(self.prepare(voter, records, prepares[voter], checked=voter == proposer))
-        yield self.env.process(self.hear(tallies[0], proposer, voter)) if tallies else self.quorum(prepares, voter)
-        commits[voter].succeed(self.env.now)
-        yield self.env.process(self.hear(tallies[1], proposer, voter)) if tallies else self.quorum(commits, voter)
+            arrives = env.process(self.send_proposal(proposer, voter, block.bits))
+            first = yield arrives | block.fetched
+            yield has_last_block
+            if arrives not in first:
+                return
+        env.process(self.prepare(voter, block.records, block.prepares[voter], checked=voter == proposer))
+        yield env.process(self.vote(voter, block)) | block.fetched
+
+    def send_proposal(self, proposer, voter, bits):
+        with self.links[proposer, voter].request() as turn:
+            yield turn
+            slot = min(int(self.env.now / self.scenario.slot), len(self.link_bps) - 1)
+            yield self.env.timeout(bits / self.link_bps[slot, proposer, voter])
+        yield self.env.timeout(self.delay_s[proposer][voter])
+
+    def vote(self, voter, block):
+        for phase, votes in enumerate((block.prepares, block.commits)):
+            if block.tallies:
+                yield from self.hear(block.tallies[phase], block.proposer, voter)
+            else:
+                yield self.quorum(votes, voter)
+            if votes is block.prepares:
+                block.commits[voter].succeed(self.env.now)
 
     def gathered(self, leader, *phases):
         """For each phase, a process whose value is the time when the leader has a quorum and sends its certificate."""

@@ -31,6 +31,22 @@ def timeout_s(state: TwinState, setup: Setup) -> Any:
 
 
 @compiled
+def _crossed_s(state: TwinState, setup: Setup) -> Any:
+    """Validators expect no new block until the last has had the time that it could need to reach the proposer."""
+    return state.chain.proposed_s + state.chain.proposed_bits / setup.chain.slowest_link_bps
+
+
+@compiled
+def fetching_s(state: TwinState, setup: Setup) -> Any:
+    """How long after a block is expected a validator has missed it, asked a peer for it, and got the answer."""
+    crossing_s, delay_s = (
+        setup.block_bits[state.chain.block_size] / setup.chain.slowest_link_bps,
+        setup.chain.longest_delay_s,
+    )
+    return crossing_s + links.resend_wait_s(setup.chain.slack_s, delay_s) + 2 * delay_s
+
+
+@compiled
 def submit(state: TwinState, setup: Setup, index: int, at_s: float) -> bool:
     """A cell sends a record to the validators, or tries again later. True if it is now the mempool's first."""
     chain, cell = state.chain, setup.servers + state.tasks[state.parts[index].task].cell
@@ -73,6 +89,8 @@ def schedule(state: TwinState, setup: Setup, now_s: float) -> None:
     """
     chain, counts_votes = state.chain, state.chain.in_flight >= 0 or state.chain.awaits_block
     decided_s = votes.decided_s(state, setup, chain.proposer, now_s) if counts_votes else now_s
+    if chain.in_flight < 0:
+        decided_s = min(decided_s, chain.fetched_s)
     due_s = max(decided_s, now_s)
     if chain.in_flight < 0:
         work_s = (
@@ -82,9 +100,7 @@ def schedule(state: TwinState, setup: Setup, now_s: float) -> None:
         )
         work_s = max(work_s, chain.proposed_s + setup.intervals_s[chain.interval], chain.free_s, now_s)
         if chain.disturbed and chain.alarm_s == NEVER:
-            # Validators first give the last block the time that it could need to reach the proposer.
-            crossed_s = chain.proposed_s + chain.proposed_bits / setup.chain.slowest_link_bps
-            chain.alarm_s = max(work_s, crossed_s) + timeout_s(state, setup)
+            chain.alarm_s = max(work_s, _crossed_s(state, setup)) + timeout_s(state, setup)
         due_s = max(due_s, work_s)
         if timer_s(state.timers, chain_timer(setup) + 1 + chain.proposer) < NEVER:
             due_s = NEVER  # An earlier block is still on its way to the proposer.
@@ -102,6 +118,7 @@ def schedule(state: TwinState, setup: Setup, now_s: float) -> None:
 def propose(state: TwinState, setup: Setup, now_s: float) -> None:
     """Fill a block, and add the change that waits. The proposer then verifies it."""
     chain = state.chain
+    chain.fetched_s = max(now_s, _crossed_s(state, setup)) + fetching_s(state, setup)
     votes.open_votes(state)
     fill_block(state, setup, now_s)
     chain.proposed_s, chain.awaits_block = now_s, False
@@ -163,6 +180,8 @@ def commit(state: TwinState, setup: Setup, now_s: float) -> None:
     block.bits, block.voters = chain.proposed_bits, 0
     _finalize_records(state, setup, now_s)
     note_leaders(state)
+    chain.fetched_s = max(chain.fetched_s, now_s + 2 * setup.chain.longest_delay_s)
+    votes.overtake_proposals(state, setup, now_s)
 
     for server in range(len(servers)):
         block.voters += servers[server].validators and not state.nodes[server].dead

@@ -9,7 +9,7 @@ from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL, SHARED
 from edgeledger.twin import cpus, events, records, votes
 from edgeledger.twin.arrivals import add_new, next_arising_s, offer
-from edgeledger.twin.chain import verification_cycles
+from edgeledger.twin.chain import fetching_s, verification_cycles
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import charge_deadline, open_task
 from edgeledger.twin.parts import channel_of, delay
@@ -192,6 +192,7 @@ def _restore_chain(state: TwinState, setup: Setup, seen: Seen, one: int) -> None
     chain.proposed_s = -was.since_proposal_s if was.height or was.in_flight >= 0 else -NEVER
     chain.proposed_bits = setup.block_bits[was.block_size]
     chain.interval, chain.block_size = was.interval, was.block_size
+    chain.fetched_s = chain.proposed_s + fetching_s(state, setup)
     chain.next_interval, chain.next_block_size = was.next_interval, was.next_block_size
     chain.pending_interval, chain.pending_block_size = was.pending_interval, was.pending_block_size
     listed_records = state.queues[own_queue(setup, MEMPOOL)].length

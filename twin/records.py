@@ -162,6 +162,7 @@ CHAIN_RECORD = record(
     ("offloaded_bits", "f8"),  # Those of the proposal's records, where they set its size.
     ("seats_ready_s", "f8"),  # When the proposer has the ready statements of the validators that stake calls for.
     ("free_s", "f8"),  # The proposer cannot propose before this.
+    ("fetched_s", "f8"),  # A validator that still lacks the latest block then has asked a peer, and has it if final.
     ("alarm_s", "f8"),  # When the validators give this view up, or NEVER while its clock does not run.
     ("height", "i8"),
     ("proposer", "i8"),

@@ -73,6 +73,16 @@ def await_proposal(state: TwinState, setup: Setup, server: int, now_s: float) ->
 
 
 @compiled
+def overtake_proposals(state: TwinState, setup: Setup, now_s: float) -> None:
+    """The block is final. A validator that fetches it before its proposal arrives has nothing to verify."""
+    for server in range(setup.servers):
+        vote = state.votes[ring_row(state.chain.proposal), server]
+        if state.chain.fetched_s < vote.due_s < NEVER:
+            vote.due_s, vote.cycles = state.chain.fetched_s, 0.0
+            await_proposal(state, setup, server, now_s)
+
+
+@compiled
 def decided_s(state: TwinState, setup: Setup, listener: int, now_s: float) -> Any:
     """When a validator has a quorum of commits for the latest proposal, by the prepares so far."""
     votes, prepared = state.votes[ring_row(state.chain.proposal)], 0

@@ -132,6 +132,14 @@ def test_a_flooding_cell_does_not_hold_up_the_records_of_the_others():
     assert tasks["finality_s"][tasks["cell"] > 0].max() < 1
 
 
+@pytest.mark.parametrize("consensus", ["pbft", "hotstuff"])
+def test_one_far_pair_does_not_halt_a_chain_whose_quorum_is_close(consensus):
+    far = "links.pairs=[{between: [edge-1, edge-2], delay: 60 s}]"
+    scenario = factory(*CALM, far, f"ledger.consensus={consensus}", "workload.rate=2/s", "duration=15 s")
+    episode = episode_of(scenario, Fixed(scenario))
+    assert has(episode, "on_time").all() and not episode.blocks["view"].any()
+
+
 def test_seats_wait_for_a_dead_joiner_while_the_interval_applies():
     scenario = factory(*CALM, "faults=[{at: 0 s, kill: edge-5, for: 5 s}]")
     blocks = episode_of(scenario, Fixed(scenario, validators=[1, 2, 3, 4], interval=2)).blocks

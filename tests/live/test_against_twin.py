@@ -114,6 +114,7 @@ FEATURES = {
     "continuous per task": ("workload.arrivals=continuous", "cells.server_choice=per_task", "slot=0.5 s"),
     "results": ("workload.result_size=2 Mbit",),
     "decision time": ("decision_time=0.3 s",),
+    "one far pair": ("links.pairs=[{between: [edge-1, edge-2], delay: 60 s}]",),
     "results and no ledger": ("workload.result_size=2 Mbit", "ledger.consensus=none"),
     "hotstuff on long links": ("ledger.consensus=hotstuff", "links.delay=60 ms"),
 }

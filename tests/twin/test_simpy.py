@@ -139,6 +139,11 @@ def test_results_that_travel_back(ledger):
     assert np.nanmin(assert_both_agree(*RESULTS, *ledger).tasks["finality_s"]) > 0.01
 
 
+def test_a_validator_fetches_a_block_whose_proposal_is_overdue():
+    slow = "links.pairs=[{between: [edge-1, edge-2], rate: 100 kbit/s}]"
+    assert np.diff(assert_both_agree(slow).blocks["proposed_s"]).max() < 10
+
+
 def test_a_result_on_a_long_link_holds_up_no_other():
     assert_both_agree(*RESULTS, *NO_LEDGER, "links.pairs=[{between: [cell-1, cloud], delay: 300 ms}]")
 
