@@ -336,7 +336,9 @@ class Cluster:
             if signed.signer == node:
                 vote = pb.Vote.FromString(signed.body)
                 ballot = vote.height, vote.view, vote.phase
-                if ballot not in self.votes[node] and vote.view < self._left_for[node, vote.height]:
+                # A leader's own vote is first seen in its certificate, perhaps long after it was cast.
+                is_new = kind != "certificate" and ballot not in self.votes[node]
+                if is_new and vote.view < self._left_for[node, vote.height]:
                     raise Violation(f"{node} voted at height {vote.height} in view {vote.view}, which it had left")
                 if self.votes[node].setdefault(ballot, vote.block_hash) != vote.block_hash:
                     raise Violation(f"{node} voted twice at height {vote.height}, view {vote.view}")
