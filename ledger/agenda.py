@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from edgeledger.ledger.blocks import Block
 from edgeledger.ledger.errors import Rejected, require
 from edgeledger.ledger.keys import bare
 from edgeledger.ledger.pool import Pool, share_bytes
+from edgeledger.ledger.rate_limit import RateLimit
 from edgeledger.ledger.seats import is_ready, read_ready, ready_servers
 from edgeledger.ledger.state import Change, Committed, Draft, State, read_change
 from edgeledger.ledger.timing import Timing
@@ -20,6 +20,8 @@ from edgeledger.proto import ledger_pb2 as pb
 
 # A server renews its ready statement every timeout for as long as it is wanted. One this old may be a dead server's.
 _READY_TIMEOUTS = 3
+# A refused transaction costs its checks and none of its sender's share. Past this many, the first ends its message.
+REFUSALS_PER_S, REFUSALS_AT_ONCE = 100, 500
 
 
 class _HeardReady(NamedTuple):
@@ -38,24 +40,28 @@ class Agenda:
         """When the newest change stops waiting for its ready statements."""
         self._change: Change | None = None  # The newest that no longer waits.
         self._readies: dict[str, _HeardReady] = {}
+        self._refusals = RateLimit(REFUSALS_PER_S, REFUSALS_AT_ONCE)
         self._state, self._timing, self._dropped = state, timing, dropped
 
     @property
     def has_work(self) -> bool:
         return bool(self.mempool.waiting or self._change)
 
-    def add_transactions(self, sender: str, transactions: Iterable[bytes]) -> None:
+    def add_transactions(self, sender: str, message: pb.Message.Transactions, now: float) -> None:
         mempool, state = self.mempool, self._state
-        for data in transactions:
-            if not mempool.holds(sender, digest := merkle.leaf_hash(data)):
-                try:
-                    require(mempool.has_room(sender), "mempool full")
-                    known = mempool.waiting.get(digest)
-                    transaction = known or read_transaction(state.verifier, data, trusted=False, digest=digest)
-                    state.admit(transaction)
-                    mempool.add(sender, transaction)
-                except Rejected as rejection:
-                    self._dropped[str(rejection)] += 1
+        for data in message.transactions:
+            known = mempool.waiting.get(digest := merkle.leaf_hash(data))
+            if known and (message.passed_on or mempool.holds(sender, digest)):
+                continue
+            try:
+                require(mempool.has_room(sender), "mempool full")
+                transaction = known or read_transaction(state.verifier, data, trusted=False, digest=digest)
+                state.admit(transaction)
+                mempool.add(sender, transaction)
+            except Rejected as rejection:
+                self._dropped[str(rejection)] += 1
+                if not self._refusals.allows(sender, now):
+                    return
 
     def add_change(self, signed: pb.Signed, now: float) -> None:
         change = read_change(self._state.verifier, bare(signed))

@@ -1,4 +1,4 @@
-"""When to ask for missed blocks, and whom; and how often to answer those who ask."""
+"""When to ask for missed blocks, and whom."""
 
 import itertools
 import math
@@ -9,7 +9,6 @@ from edgeledger.ledger.timing import QUICK_TRIES, Timing
 from edgeledger.proto import ledger_pb2 as pb
 
 MAX_IDLE_BACKOFF = 3
-ANSWERS_PER_S, ANSWERS_AT_ONCE = 10, 20
 
 
 class CatchUp:
@@ -53,17 +52,3 @@ class CatchUp:
             self.alarm_s = now + self._timing.resend_s
         else:
             self.alarm_s = now + self._timing.period_s * min(self._fruitless, MAX_IDLE_BACKOFF)
-
-
-class AnswerLimit:
-    """A request is a few bytes and its answer up to megabytes, so each peer gets only so many answers."""
-
-    def __init__(self) -> None:
-        self._next_s: dict[str, float] = {}
-
-    def allows(self, peer: str, now: float) -> bool:
-        next_s = max(self._next_s.get(peer, -math.inf), now - (ANSWERS_AT_ONCE - 1) / ANSWERS_PER_S)
-        if next_s > now:
-            return False
-        self._next_s[peer] = next_s + 1 / ANSWERS_PER_S
-        return True

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from edgeledger.ledger.agenda import Agenda
 from edgeledger.ledger.agreement import Agreement, Seat, Work
 from edgeledger.ledger.blocks import Certified, parse_header
-from edgeledger.ledger.catchup import AnswerLimit, CatchUp
+from edgeledger.ledger.catchup import CatchUp
 from edgeledger.ledger.errors import Rejected, require
 from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.outbox import Outbox
 from edgeledger.ledger.output import Outlet, Promises, Verification
 from edgeledger.ledger.protocols import check_final, protocol_of
+from edgeledger.ledger.rate_limit import RateLimit
 from edgeledger.ledger.readiness import Readiness
 from edgeledger.ledger.state import State
 from edgeledger.ledger.terms import HEIGHTS_KEPT
@@ -25,6 +26,8 @@ from edgeledger.ledger.wire import MAX_BLOCK_TRANSACTIONS, parse
 from edgeledger.proto import ledger_pb2 as pb
 
 FORWARDED_TRANSACTIONS = 4
+# A request for blocks is a few bytes and its answer up to megabytes, so each peer gets only so many answers.
+ANSWERS_PER_S, ANSWERS_AT_ONCE = 10, 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +64,7 @@ class Core:
         self._outbox = Outbox(self._seat, self._agenda)
         self._readiness = Readiness(self._seat, self._agenda)
         self._catch_up = CatchUp(self._genesis, signer.node, self._outlet, self._timing)
-        self._answers = AnswerLimit()
+        self._answers = RateLimit(ANSWERS_PER_S, ANSWERS_AT_ONCE)
 
         self._early: dict[int, dict[tuple[str, Hashable], pb.Message]] = {}
         self._past: dict[int, Agreement] = {}
@@ -144,7 +147,7 @@ class Core:
                 require(len(message.transactions.transactions) <= MAX_BLOCK_TRANSACTIONS, "oversized")
                 require(self.signer.node in self._genesis.edges, "not seated")
                 require(sender not in self._genesis.controllers, "not a replica")
-                self._agenda.add_transactions(sender, message.transactions.transactions)
+                self._agenda.add_transactions(sender, message.transactions, now)
             case "blocks":
                 self._on_blocks(sender, message, now)
             case "fetch":
@@ -212,10 +215,11 @@ class Core:
 
     def _forward_work(self, to: Sequence[str]) -> None:
         """They may not have what we are waiting over, and its author may be gone, or may have sent it to us alone."""
-        others = [node for node in to if node != self.signer.node]
-        self._outbox.offer(others, self._agenda.mempool.firsts()[:FORWARDED_TRANSACTIONS])
+        if firsts := self._agenda.mempool.firsts()[:FORWARDED_TRANSACTIONS]:
+            transactions = pb.Message.Transactions(transactions=[each.data for each in firsts], passed_on=True)
+            self._outlet.send(to, pb.Message(transactions=transactions))
         if change := self._agenda.newest_change:
-            self._outlet.send(others, pb.Message(change=change.signed))
+            self._outlet.send(to, pb.Message(change=change.signed))
 
     def _report_equivocations(self, agreement: Agreement, now: float) -> None:
         while agreement.equivocations:
@@ -286,7 +290,7 @@ class Core:
 
         self._timing.refresh()
         self._agenda.clear(final.block, committed)
-        if self.signer.node in self._outbox.clear(final.block, committed):
+        if self.signer.node in self._outbox.clear(final.block, committed, now):
             # It has just joined. Let the authors' transactions arrive before proposing without them.
             self._filled_s = now + 2 * self._timing.delay_s
         self._open_height()

@@ -18,7 +18,7 @@ class Outbox:
         self._seat, self._state, self._agenda, self._node = seat, seat.state, agenda, seat.signer.node
         # Half a share, so that an honest author meets its own limit before that of a validator a few blocks behind.
         self.pool = Pool(share_bytes(seat.state.genesis) // 2)
-        self.audience = self._choose_audience()
+        self._audience = self._choose_audience()
         self.resend_s = math.inf
         self._overdue: set[bytes] = set()
         self._with_leader_only: Sequence[Transaction] = ()
@@ -42,51 +42,52 @@ class Outbox:
             return False
         # With no interval and no delay the leader proposes at once, so the others can wait for its block.
         if self.pool.waiting or self._state.settings.interval_s or self._seat.timing.delay_s:
-            self._spread()
-            self.offer(self.audience, transactions)
+            self._spread(now)
+            self._offer(self._audience, transactions, now)
         else:
             self._with_leader_only, self._spread_s = transactions, now + self._seat.timing.resend_s
-            self.offer([self._state.leader(0)], transactions)
+            self._offer([self._state.leader(0)], transactions, now)
         for transaction in transactions:
             self.pool.add(self._node, transaction)
         if self.resend_s == math.inf:
             self.resend_s, self._overdue = now + self._seat.timing.period_s, set(self.pool.waiting)
         return True
 
-    def offer(self, to: Sequence[str], transactions: Iterable[Transaction]) -> None:
+    def _offer(self, to: Sequence[str], transactions: Iterable[Transaction], now: float) -> None:
         for parcel in _parcels(transactions):
-            self._seat.outlet.send(to, pb.Message(transactions=pb.Message.Transactions(transactions=parcel)))
+            message = pb.Message(transactions=pb.Message.Transactions(transactions=parcel))
+            self._seat.outlet.send(to, message)
             if self._node in to:
-                self._agenda.add_transactions(self._node, parcel)
+                self._agenda.add_transactions(self._node, message.transactions, now)
 
     def tick(self, now: float) -> None:
         """Send again what has waited for a whole period."""
         if now >= self._spread_s:
-            self._spread()
+            self._spread(now)
         if now >= self.resend_s:
             self.pool.drop_stale(self._state, thorough=True)
             waiting = self.pool.waiting
-            self.offer(self.audience, [waiting[each] for each in waiting if each in self._overdue])
+            self._offer(self._audience, [waiting[each] for each in waiting if each in self._overdue], now)
             self._overdue = set(waiting)
             self.resend_s = now + self._seat.timing.period_s if waiting else math.inf
 
-    def clear(self, block: Block, committed: Committed) -> Sequence[str]:
+    def clear(self, block: Block, committed: Committed, now: float) -> Sequence[str]:
         """Drop what a final block has dealt with. Returns the servers that have only now been sent the rest."""
         self.pool.clear(block, committed, self._state)
-        self._spread()
+        self._spread(now)
         if not self.pool.waiting:
             self.resend_s = math.inf
         if committed.next_settings.validators == committed.settings.validators:
             return ()
-        before, self.audience = self.audience, self._choose_audience()
-        if joiners := [node for node in self.audience if node not in before]:
-            self.offer(joiners, list(self.pool.waiting.values()))
+        before, self._audience = self._audience, self._choose_audience()
+        if joiners := [node for node in self._audience if node not in before]:
+            self._offer(joiners, list(self.pool.waiting.values()), now)
         return joiners
 
-    def _spread(self) -> None:
+    def _spread(self, now: float) -> None:
         """What the leader alone was sent, and has not made final, goes to all."""
         left, self._with_leader_only, self._spread_s = self._with_leader_only, (), math.inf
-        self.offer(self.audience, [each for each in left if each.digest in self.pool.waiting])
+        self._offer(self._audience, [each for each in left if each.digest in self.pool.waiting], now)
 
 
 def _parcels(transactions: Iterable[Transaction]) -> Iterator[list[bytes]]:

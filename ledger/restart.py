@@ -74,9 +74,16 @@ class Snapshots:
         final = row.read() if row else None
         require(final and final.block.hash == attributes["head"], "its block is not on the chain")
         vars(self._state).update(attributes)
+        self._most_bytes = max(self._most_bytes, len(snapshot))
         return final
 
     def _save_if_due(self) -> None:
-        if self._state.height and self._tail_bytes >= self._most_bytes:
-            self._store.save_snapshot(encode_state(self._state))
-            self._tail_bytes = 0
+        if not self._state.height or self._tail_bytes < self._most_bytes:
+            return
+        snapshot, self._tail_bytes = encode_state(self._state), 0
+        # Scattered task ids make a snapshot large. It then waits for as much chain, so it never costs more than that.
+        self._most_bytes = max(self._most_bytes, len(snapshot))
+        try:
+            self._store.save_snapshot(snapshot)
+        except StoreError as error:
+            _log.warning("the ledger's snapshot is not saved, so a restart will replay more: %s", error)

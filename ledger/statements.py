@@ -9,7 +9,7 @@ from typing import NamedTuple
 from edgeledger.ledger.errors import require
 from edgeledger.ledger.genesis import Caps, ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer, Verifier
-from edgeledger.ledger.wire import MAX_DIGEST_BYTES, parse
+from edgeledger.ledger.wire import MAX_DIGEST_BYTES, MAX_STATEMENT_BYTES, parse
 from edgeledger.proto import ledger_pb2 as pb
 
 ORDERS_A_SIGNATURE = 32
@@ -85,6 +85,8 @@ def check_caps(caps: Caps, bits: Sequence[int], cycles: Sequence[int]) -> None:
 
 def parse_results(signed: pb.Signed, server: str, order_digest: bytes, assignments: int) -> list[bytes]:
     """The result digests, if they answer this order. Their signature is not looked at."""
+    # The cell must carry these in its own lane, so a server must not be able to pad them.
+    require(signed.ByteSize() <= MAX_STATEMENT_BYTES + assignments * (MAX_DIGEST_BYTES + 2), "oversized")
     results = parse(pb.Results, signed.body)
     digests = results.digests[:]
     require(signed.signer == server and results.order_digest == order_digest, "results of another order")

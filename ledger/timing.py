@@ -1,4 +1,4 @@
-"""How long a replica waits, and the two alarms of a validator that waits for a block."""
+"""How long a replica waits, and the alarms of a validator that waits for a block."""
 
 import math
 
@@ -29,11 +29,11 @@ class Timing:
 
 
 class Pacemaker:
-    """Says when to give up on a view, and when to take a message for lost."""
+    """Says when to give up on a view, when to remind its leader of the work, and when to take a message for lost."""
 
     def __init__(self, timing: Timing) -> None:
         self._timing = timing
-        self.timeout_at_s = self.resend_at_s = math.inf
+        self.timeout_at_s = self.remind_at_s = self.resend_at_s = math.inf
         self._crossed_s = -math.inf
         self._tries = 0
         self._has_seen_loss = False
@@ -46,6 +46,8 @@ class Pacemaker:
         """Give the view's leader its time. Nothing counts as lost while its block may still be crossing a link."""
         self.timeout_at_s = from_s + self._timing.timeout_s * backoff(view)
         self._crossed_s = from_s + self._timing.crossing_s
+        # This cannot wait for the crossing: a leader that has not heard of the work still needs that time afterwards.
+        self.remind_at_s = from_s + self._timing.resend_s
         self.progressed(from_s)
 
     def await_quorum(self, from_s: float) -> None:
@@ -61,10 +63,13 @@ class Pacemaker:
             wait_s = self._timing.retry_s if self._has_seen_loss else self._timing.resend_s
             self.resend_at_s, self._tries = max(now, self._crossed_s) + wait_s, 0
 
+    def reminded(self) -> None:
+        self.remind_at_s = math.inf
+
     def resent(self, now: float) -> None:
         self._tries += 1
         self._has_seen_loss = True
         self.resend_at_s = now + (self._timing.retry_s if self._tries < QUICK_TRIES else self._timing.timeout_s)
 
     def stop(self) -> None:
-        self.timeout_at_s = self.resend_at_s = math.inf
+        self.timeout_at_s = self.remind_at_s = self.resend_at_s = math.inf

@@ -280,19 +280,23 @@ class Voting(Agreement):
     # ---- Timeouts and view changes
 
     def next_tick_s(self) -> float:
-        return min(self._propose_s, self._pacemaker.timeout_at_s, self._pacemaker.resend_at_s)
+        pacemaker = self._pacemaker
+        return min(self._propose_s, pacemaker.timeout_at_s, pacemaker.remind_at_s, pacemaker.resend_at_s)
 
     def tick(self, now: float) -> Sequence[str]:
-        if now >= self._pacemaker.timeout_at_s:
+        pacemaker = self._pacemaker
+        if now < min(pacemaker.timeout_at_s, pacemaker.remind_at_s, pacemaker.resend_at_s):
+            return ()
+        pacemaker.reminded()
+        if now >= pacemaker.timeout_at_s:
             if self._begun:
                 self._depart_for(self.view + 1, now)
             else:
-                self._pacemaker.keep_waiting(now)
+                pacemaker.keep_waiting(now)
             return self._validators
-        if now >= self._pacemaker.resend_at_s:
+        if now >= pacemaker.resend_at_s:
             self._resend(now)
-            return (self._leader(self.view),) if self._begun and not self.proposal else ()
-        return ()
+        return (self._leader(self.view),) if self._begun and not self.proposal else ()
 
     def _depart_for(self, view: int, now: float) -> None:
         self._enter(view)

@@ -80,12 +80,13 @@ class LedgerNode(Role):
 
     def on_block(self, block: Committed) -> None:
         now_s = self.clock.now()
-        self._figures.finality.observe(now_s - block.proposed_s)
+        proposed_s = min(max(block.proposed_s, 0.0), now_s)  # A faulty leader may write any time.
+        self._figures.finality.observe(now_s - proposed_s)
         self._figures.height.set(block.height)
         self.run.tick.blocks.add(
             height=block.height,
             proposer=block.proposer,
-            proposed_s=block.proposed_s,
+            proposed_s=proposed_s,
             committed_s=now_s,
             records=block.facts.records,
             view=block.view,

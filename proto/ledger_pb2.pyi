@@ -870,16 +870,20 @@ class Message(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
 
         TRANSACTIONS_FIELD_NUMBER: _builtins.int
+        PASSED_ON_FIELD_NUMBER: _builtins.int
+        passed_on: _builtins.bool
+        """They are not the sender's own, and are sent only in case the receiver lacks them."""
         @_builtins.property
         def transactions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
         def __init__(
             self,
             *,
             transactions: _abc.Iterable[_builtins.bytes] | None = ...,
+            passed_on: _builtins.bool = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["transactions", b"transactions"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["passed_on", b"passed_on", "transactions", b"transactions"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -134,8 +134,8 @@ class Simulation:
         rng, cluster, cell = self.random, self.cluster, self.cells[0]
         if rng.random() < 0.3:
             self.hostile.send_something_bad()
-        if rng.random() < 0.15:
-            self.hostile.flood(rng.randint(10, 20))
+        if rng.random() < 0.1:
+            self.hostile.flood(self.seats * len(self.genesis.replicas) + 5)
         self.hostile.keep_censors_busy()
         cluster[cell].submit(cluster.task([PROBE_ID], cell))
         self.counts["blocks that probes waited for"] += FinalityWatch(cluster).wait_for((cell, PROBE_ID, 0))
@@ -190,7 +190,7 @@ class Simulation:
         return [*delays, chance() * self.storm_s] if chance() < self.duplication else delays
 
     def _verify_slowly(self, facts, as_proposer, done):
-        self._after(SLACK_S / 4, done)
+        self._after(SLACK_S if self.stormy else SLACK_S / 4, done)
 
     def _after(self, at_most_s, action):
         self.cluster.clock.call_at(self.cluster.clock.now() + self.random.uniform(0, at_most_s), action)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from edgeledger.ledger.catchup import ANSWERS_AT_ONCE, ANSWERS_PER_S
+from edgeledger.ledger.agenda import REFUSALS_AT_ONCE
+from edgeledger.ledger.core import ANSWERS_AT_ONCE, ANSWERS_PER_S
 from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.keys import Signer, Verifier
 from edgeledger.ledger.seats import READY_HEIGHTS
@@ -10,16 +11,17 @@ from edgeledger.ledger.statements import (
     ORDERS_A_SIGNATURE,
     Assignment,
     check_order,
+    check_results,
     conviction_transaction,
     sign_mismatch,
     sign_orders,
     sign_results,
     task_transaction,
 )
-from edgeledger.ledger.terms import streak_heights
+from edgeledger.ledger.terms import finality_blocks, longest_height_s, streak_heights
 from edgeledger.proto import ledger_pb2 as pb
 from tests.ledger.cluster import CYCLES, TASK_BITS, Cluster, bits_for, edges, kind_of, make_genesis
-from tests.ledger.forgery import tell
+from tests.ledger.forgery import padded, tell
 
 
 def cells_of(block):
@@ -130,6 +132,39 @@ def test_a_peer_gets_only_so_many_answers_and_the_others_still_get_theirs():
     tell(cluster, "edge-0", "cell-0", pb.Message(fetch=1))
     assert answered.count("cell-1") == pytest.approx(ANSWERS_AT_ONCE + ANSWERS_PER_S, abs=1)
     assert answered.count("cell-0") == 1
+
+
+def test_the_bound_is_the_one_that_the_manual_states():
+    assert [finality_blocks(voters, senders=11) for voters in (4, 7)] == [1 + 41 * 9, 1 + 71 * 13]
+    assert [longest_height_s(voters, 0.5, 1) for voters in (4, 7)] == [0.5 + 2 + 7, 0.5 + 2 + 15]
+
+
+def test_a_sender_of_many_bad_transactions_has_its_messages_cut_short():
+    cluster = Cluster(make_genesis(cells=2)).start()
+    forged = cluster.task(cell="cell-1")[:-1] + b"?"
+    for _ in range(3):
+        cluster.push("cell-1", [forged] * 2 * REFUSALS_AT_ONCE)
+    assert cluster["edge-0"].status().dropped == {"bad signature": pytest.approx(REFUSALS_AT_ONCE + 3, abs=1)}
+    cluster.push("cell-0", [forged, cluster.task()])
+    assert cluster["edge-0"].status().mempool_records == 1
+
+
+def test_padded_results_are_refused_by_the_cell_and_by_the_chain():
+    cluster = Cluster(make_genesis()).start()
+    (order,) = orders_signed_together(cluster, 1)
+    results = padded(sign_results(cluster.signers["edge-0"], order, [b"result"]), 1000)
+    with pytest.raises(Rejected, match="oversized"):
+        check_results(cluster.signers["cell-0"], order, results)
+    cluster.push("edge-0", [task_transaction(order, results)])
+    assert cluster["edge-1"].status().dropped == {"oversized": 1}
+
+
+def test_a_cell_that_tells_all_but_the_leader_does_not_cost_it_its_turn(protocol):
+    cluster = Cluster(make_genesis(padding=True, slowest_link_bps=bits_for(10) / 3, protocol=protocol)).start()
+    cluster.emulate_links()
+    cluster.push("cell-0", [cluster.task()], edges(0, 2, 3))
+    assert cluster.run(20, lambda: cluster.chain)
+    assert cluster.chain[0].view == 0
 
 
 def orders_signed_together(cluster, count):

@@ -6,14 +6,15 @@ from contextlib import closing
 import pytest
 
 from edgeledger.ledger.audit import audit_run
-from edgeledger.ledger.errors import Rejected
+from edgeledger.ledger.errors import Rejected, StoreError
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.restart import Snapshots, replay
 from edgeledger.ledger.snapshot import FIXED, decode_state, encode_state
 from edgeledger.ledger.state import State
 from edgeledger.ledger.statements import conviction_transaction, sign_mismatch
 from edgeledger.ledger.store import SqliteStore
-from tests.ledger.cluster import edges, make_genesis, on_disk
+from edgeledger.ledger.transactions import PAGE_IDS
+from tests.ledger.cluster import Cluster, edges, make_genesis, on_disk
 
 GENESIS = make_genesis(6, 4)
 SNAPSHOT_HEIGHT = 9
@@ -141,3 +142,18 @@ def test_verify_starts_at_the_genesis_whatever_the_snapshot_covers(store):
     edit(store, "UPDATE blocks SET block = x'00' WHERE height = 2")
     assert restart(store)[0].height > SNAPSHOT_HEIGHT
     assert [problem.height for problem in audit_run(store.path).problems] == [2]
+
+
+def test_a_snapshot_that_cannot_be_saved_stops_nothing_and_a_large_one_is_saved_rarely(caplog):
+    cluster, sizes = Cluster(make_genesis(1)), []
+
+    def refuse(snapshot):
+        sizes.append(len(snapshot))
+        raise StoreError("string or blob too big")
+
+    cluster.tail_bytes, cluster.host("cell-0").disk.save_snapshot = 1, refuse
+    cluster.start()
+    for block in range(30):
+        cluster.commit(task_ids=[PAGE_IDS * (10 * block + each + 1) - 1 for each in range(10)])
+    assert cluster.heights() == [30, 30] and "snapshot is not saved" in caplog.text
+    assert sum(sizes[:-1]) <= 30 * 2000
