@@ -49,8 +49,8 @@ class CellNode(LedgerNode):
         self._metrics = figures
         self._open: dict[int, Task] = {}
         self._undecided: list[Task] = []
-        longest_delay_s = max(self.links.delays_s.values())
-        self._submitter = Submitter(self.replica, self.clock, longest_delay_s) if self.replica else None
+        times_s = max(self.links.delays_s.values()), self.slot_s, min(scenario.ledger.intervals)
+        self._submitter = Submitter(self.replica, self.clock, *times_s) if self.replica else None
         self._disputes = Disputes(self, self._courier, self._placement, self._replace)
         self._auditor = None
         if self.replica and self.audits:
