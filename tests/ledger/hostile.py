@@ -50,7 +50,8 @@ class HostileCell:
 
     def _feed(self):
         if self.is_feeding:
-            hungry = [node for node in self._censors if not self._cluster[node].status().mempool_records]
+            running = [node for node in self._censors if self._cluster[node]]
+            hungry = [node for node in running if not self._cluster[node].status().mempool_records]
             if hungry:
                 self._cluster.push(self._node, [self._task()], hungry)
             self._cluster.clock.call_at(self._cluster.clock.now() + FEED_S, self._feed)
