@@ -28,6 +28,9 @@ class FinalityWatch:
                 raise Violation(f"past the bound: no block came in {self._longest_height_s():.1f} s")
             for block in cluster.chain[seen:]:
                 self._count(block)
+                # A lone validator with no interval makes many blocks in one instant, and the later ones do not count.
+                if any((each.cell, each.assignment.task_id, each.assignment.part) == key for each in block.records()):
+                    break
             seen = len(cluster.chain)
         return seen - first
 
