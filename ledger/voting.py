@@ -42,6 +42,7 @@ class Voting(Agreement):
         self._last_commits: dict[str, bytes] = {}  # The block of each, if it sent that here itself, needed or not.
         self._final_hash = b""
         self._propose_s = math.inf
+        self._told_view_s = -math.inf
         self._next_asked = self._validators.index(self._node) + 1
         self._enter(0)
         if promises:
@@ -118,6 +119,7 @@ class Voting(Agreement):
                 view = parse(pb.ViewChange, message.timeout.view_change.body).view
                 self._view_changes.receive(message.timeout, needs_lock=self._leader(view) == self._node)
                 self._follow_view_changes(now)
+                self._repeat_view_change_if_idle(now)
             case "waiting":
                 self._on_waiting(sender, message.waiting, now)
 
@@ -316,8 +318,15 @@ class Voting(Agreement):
             lock.write_to(full.timeout.lock)
         self._send([leader], full)
         self._send([node for node in self._validators if node != leader], brief)
+        self._told_view_s = now
         self._view_changes.add(Departure(statement, signed, lock))
         self._follow_view_changes(now)
+
+    def _repeat_view_change_if_idle(self, now: float) -> None:
+        """With no work or lock no alarm runs here, yet peers that hold a lock may lack only this view change."""
+        is_idle = self.view and not self._has_voted and not self._pacemaker.is_running
+        if is_idle and now >= self._told_view_s + self._seat.timing.timeout_s:
+            self._send_view_change(now)
 
     def _follow_view_changes(self, now: float) -> None:
         if (view := self._view_changes.view_of_an_honest_validator()) > self.view:

@@ -128,3 +128,22 @@ def test_an_idle_cell_with_no_interval_tells_the_leader_alone_until_that_fails(p
     assert told == ["edge-1", "edge-2"]
     cluster.stop("edge-3")
     cluster.commit(within_s=resend_wait_s(1, 0) + 1.1)
+
+
+def test_a_locked_block_is_finished_after_a_power_cut_even_if_no_work_is_left(protocol):
+    """All three have left view 0, and the one with no lock has nothing of its own to wait for."""
+    cluster = factory(protocol)
+    cluster.stop("edge-3")
+
+    def lost(source, target, message):
+        kind = kind_of(message)
+        return kind in ("commit", "timeout", "waiting") or (kind == "prepare" and target == "edge-0")
+
+    cluster.lose(lost)
+    cluster.submit()
+    cluster.run(5)
+    assert not cluster.chain and all(cluster[node].status().view == 1 for node in edges(0, 1, 2))
+    cluster.lose()
+    for node in ("cell-0", *edges(0, 1, 2)):
+        cluster.restart(node)
+    assert cluster.run(10, lambda: cluster.recorded)
