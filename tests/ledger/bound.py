@@ -13,6 +13,7 @@ class FinalityWatch:
     def __init__(self, cluster):
         self._cluster, self._senders = cluster, len(cluster.genesis.replicas)
         self._settings = cluster.chain[-1].next_settings if cluster.chain else cluster.genesis.settings
+        self._arrives_s = cluster.clock.now() + DELAY_S
         self._start_counting()
 
     def _start_counting(self):
@@ -43,9 +44,9 @@ class FinalityWatch:
 
     def _count(self, block):
         voters, is_faulty = len(block.settings.validators), block.proposer in self._cluster.faulty
-        self._blocks += 1
+        self._blocks += self._blocks == 0 or block.proposed_s > self._arrives_s
         self._faulty_in_a_row = self._faulty_in_a_row + 1 if is_faulty else 0
-        # The first block may have been made before the task arrived.
+        # All the blocks that were made before the task arrived count as the first.
         self._led[block.proposer] += not is_faulty and self._blocks > 1
         if self._faulty_in_a_row > streak_heights(voters):
             raise Violation(f"past the bound: faulty validators led {self._faulty_in_a_row} blocks in a row")
