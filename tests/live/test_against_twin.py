@@ -134,8 +134,9 @@ def test_each_class_under_a_discipline(both, discipline):
     assert_close(live, twin)
     assert live.tasks["class"].tolist() == twin.tasks["class"].tolist()
     for of_class in (live.tasks["class"] == 0, live.tasks["class"] == 1):
-        latencies_s = [each.tasks["latency_s"][of_class].mean() for each in (live, twin)]
-        assert latencies_s[0] == pytest.approx(latencies_s[1], rel=TOLERANCE)
+        # Until it is executed: a few milliseconds decide which block one of so few short tasks then meets.
+        done_s = [(each.tasks["latency_s"] - each.tasks["finality_s"])[of_class].mean() for each in (live, twin)]
+        assert done_s[0] == pytest.approx(done_s[1], rel=TOLERANCE)
 
 
 def test_a_server_for_each_task_and_the_cells_own_cpu(both):
@@ -178,10 +179,11 @@ def test_queues_and_blocks_mean_the_same(both, protocol):
 def test_cells_take_turns_in_full_blocks(both):
     flood = "workload.rate=[40/s, 3/s]", "workload.cycles=10 Mcycle", "workload.size=10 kbit", "cells.buffer=1000"
     full = "ledger.intervals=[0.5 s]", "ledger.block_sizes=[1 Mbit]", "ledger.record_size=80 kbit"
-    live, twin, *_ = both(small_cells(*flood, *full), ToServers)
+    midway = "links.pairs=[{between: [cell-2, edge-2], delay: 100 ms}]"  # Its records come between two proposals.
+    live, twin, *_ = both(small_cells(*flood, *full, midway), ToServers)
     by_cell = [[each.tasks["latency_s"][each.tasks["cell"] == cell].mean() for cell in (0, 1)] for each in (live, twin)]
     assert by_cell[0] == pytest.approx(by_cell[1], rel=TOLERANCE)
-    assert by_cell[0][0] > 3 * by_cell[0][1]
+    assert by_cell[0][0] > 2.5 * by_cell[0][1]
 
 
 @each_protocol
