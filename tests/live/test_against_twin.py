@@ -136,7 +136,7 @@ def test_each_class_under_a_discipline(both, discipline):
     for of_class in (live.tasks["class"] == 0, live.tasks["class"] == 1):
         # Until it is executed: a few milliseconds decide which block one of so few short tasks then meets.
         done_s = [(each.tasks["latency_s"] - each.tasks["finality_s"])[of_class].mean() for each in (live, twin)]
-        assert done_s[0] == pytest.approx(done_s[1], rel=TOLERANCE)
+        assert done_s[0] == pytest.approx(done_s[1], rel=TOLERANCE, abs=0.025)  # A faithful host may add that.
 
 
 def test_a_server_for_each_task_and_the_cells_own_cpu(both):
