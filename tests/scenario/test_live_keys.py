@@ -63,7 +63,9 @@ def test_pairs_set_the_uploads_and_the_wait_for_a_decision(run):
 def test_a_users_rule_seats_the_validators_and_picks_the_proposer(run):
     blocks = run[0].episode.blocks
     assert blocks["validators"][-1].tolist() == [False, True, True, True, True, False]
-    assert (blocks["proposer"][blocks["view"] == 0] == 1).all()
+    # Until it misses a turn, or must let another lead after eight blocks in a row.
+    undisturbed = blocks["proposer"][blocks["view"].cumsum() == 0]
+    assert set(undisturbed[:8]) == {1} and 1 not in undisturbed[8:9]
 
 
 def test_a_users_function_gives_the_results(run):
