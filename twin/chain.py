@@ -9,7 +9,15 @@ from edgeledger.ledger import terms
 from edgeledger.model import pay, system
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, votes
-from edgeledger.twin.committee import can_lead, can_seat, choose_by_stake, note_leaders, proposer_at, reaches_quorum
+from edgeledger.twin.committee import (
+    can_lead,
+    can_seat,
+    choose_by_stake,
+    note_leaders,
+    proposer_at,
+    reaches_proposer,
+    reaches_quorum,
+)
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.filling import fill_block
 from edgeledger.twin.parts import delay, finalize
@@ -24,10 +32,16 @@ verification_cycles = compiled(system.verification_cycles)
 
 
 @compiled
+def _crossing_s(state: TwinState, setup: Setup) -> Any:
+    """How long a full block takes on the slowest link."""
+    return setup.block_bits[state.chain.block_size] / setup.chain.slowest_link_bps
+
+
+@compiled
 def timeout_s(state: TwinState, setup: Setup) -> Any:
     """Of view 0."""
-    crossing_s = setup.block_bits[state.chain.block_size] / setup.chain.slowest_link_bps
-    return first_timeout_s(setup.chain.slack_s, crossing_s, setup.chain.longest_delay_s, setup.chain.hops)
+    chain = setup.chain
+    return first_timeout_s(chain.slack_s, _crossing_s(state, setup), chain.longest_delay_s, chain.hops)
 
 
 @compiled
@@ -39,11 +53,8 @@ def _crossed_s(state: TwinState, setup: Setup) -> Any:
 @compiled
 def fetching_s(state: TwinState, setup: Setup) -> Any:
     """How long after a block is expected a validator has missed it, asked a peer for it, and got the answer."""
-    crossing_s, delay_s = (
-        setup.block_bits[state.chain.block_size] / setup.chain.slowest_link_bps,
-        setup.chain.longest_delay_s,
-    )
-    return crossing_s + links.resend_wait_s(setup.chain.slack_s, delay_s) + 2 * delay_s
+    delay_s = setup.chain.longest_delay_s
+    return _crossing_s(state, setup) + links.resend_wait_s(setup.chain.slack_s, delay_s) + 2 * delay_s
 
 
 @compiled
@@ -65,7 +76,7 @@ def readying_s(state: TwinState, setup: Setup, validators: Any, now_s: float) ->
     for server in range(setup.servers):
         if validators[server] and not state.servers[server].validators:
             way_s = setup.delay_s[controller, server] + setup.delay_s[server, proposer]
-            heard = links.is_awake(state, server, now_s) and links.chance(setup, server, proposer, now_s) > 0
+            heard = reaches_proposer(state, setup, server, now_s)
             wait_s = max(wait_s, way_s - setup.delay_s[controller, proposer] if heard else NEVER)
     return min(wait_s, ready_wait_s(setup.chain.slack_s, setup.chain.longest_delay_s))
 

@@ -28,6 +28,12 @@ def choose_by_stake(state: TwinState, setup: Setup) -> bool:
 
 
 @compiled
+def reaches_proposer(state: TwinState, setup: Setup, server: int, now_s: float) -> bool:
+    """Whether a server is awake, and no partition parts it from the proposer."""
+    return links.is_awake(state, server, now_s) and links.chance(setup, server, state.chain.proposer, now_s) > 0
+
+
+@compiled
 def can_seat(state: TwinState, setup: Setup, now_s: float) -> bool:
     """Whether every joiner of the set that is asked for, and a quorum of it, can tell the proposer that it is ready."""
     if not state.progress.faults_in_force:
@@ -36,9 +42,7 @@ def can_seat(state: TwinState, setup: Setup, now_s: float) -> bool:
     for number in range(setup.servers):
         server = state.servers[number]
         if server.pending_validators:
-            heard = (
-                links.is_awake(state, number, now_s) and links.chance(setup, number, state.chain.proposer, now_s) > 0
-            )
+            heard = reaches_proposer(state, setup, number, now_s)
             if not heard and not server.validators:
                 return False
             ready += heard
