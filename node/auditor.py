@@ -130,7 +130,8 @@ class Auditor:
         route = self._placement.reroute(case.part, [checker], cell.clock.now())
         start_s, end_s = self._courier.transmit(route, case.part.bits, cell.clock.now())
         body = case.check.SerializeToString()
-        cell.clock.call_at(start_s, partial(cell.links.send, cell.servers[checker], Envelope.CHECK, body, end_s))
+        send = partial(cell.links.send_booked, cell.servers[checker], Envelope.CHECK, body, case.part.bits, end_s)
+        cell.clock.call_at(start_s, send)
         return end_s
 
     def _judged(self, peer: str, body: bytes) -> None:

@@ -77,6 +77,9 @@ class Courier:
         self._probing = False
         cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
         cell.links.on_change = self._link_changed
+        self._radio_routes = {cell.servers[route.server]: route for route in placement.radio_routes()}
+        cell.links.book_out = dict.fromkeys(self._radio_routes, self._book_upload)
+        cell.links.book_in = dict.fromkeys(self._radio_routes, self._book_download)
 
     def usable(self, part: Part) -> list[int]:
         """The servers that this part can be sent to now."""
@@ -141,10 +144,17 @@ class Courier:
     def close(self) -> None:
         self._executor.close()
 
-    def _reserve(self, route: Route, bits: float, now_s: float) -> tuple[float, float]:
-        start_s = route.channels.up.next_start_s(now_s)
+    def _reserve(self, route: Route, bits: float, now_s: float, down: bool = False) -> tuple[float, float]:
+        channel = route.channels.down if down else route.channels.up
+        start_s = channel.next_start_s(now_s)
         slowdown = self._cell.links.slowdown(self._cell.servers[route.server], start_s)
-        return route.channels.up.reserve(now_s, route.upload_s(bits / slowdown, start_s))
+        return channel.reserve(now_s, route.upload_s(bits / slowdown, start_s))
+
+    def _book_upload(self, server: str, bits: float, now_s: float) -> tuple[float, float]:
+        return self.transmit(self._radio_routes[server], bits, now_s)
+
+    def _book_download(self, server: str, bits: float, now_s: float) -> tuple[float, float]:
+        return self._reserve(self._radio_routes[server], bits, now_s, down=True)
 
     def _to_send_again(self, parts: Iterable[Part]) -> list[Part]:
         """An earlier attempt may have become final meanwhile. A trial is handed back, as not every server may do it."""
@@ -220,9 +230,10 @@ class Courier:
         task = parcel.parts[0].task  # Where the discipline reads these, a parcel has one part.
         due_s, priority = task.created_s + task.deadline_s, self._priorities[task.task_class]
         work = wire.Work(order=order.data, payloads=payloads, due_s=due_s, priority=priority)
-        self._cell.links.send(order.server, Envelope.WORK, work.SerializeToString(), end_s)
+        bits = sum(part.bits for part in parcel.parts)
+        self._cell.links.send_booked(order.server, Envelope.WORK, work.SerializeToString(), bits, end_s)
         self._keep_probing()
-        if bits := sum(part.bits for part in parcel.parts):
+        if bits:
             task_ids, joules_per_bit = [part.task.id for part in parcel.parts], _upload_j(parcel) / bits
             amounts = [joules_per_bit * part.bits for part in parcel.parts]
             self._cell.meter.begin(parcel, "radio_j", task_ids, amounts, partial(self._share_sent, parcel))

@@ -31,6 +31,9 @@ class Placement(Protocol):
     def reroute(self, part: Part, servers: Collection[int], now_s: float) -> Route:
         """The best way to any of these servers."""
 
+    def radio_routes(self) -> list[Route]:
+        """The way to each server over the cell's own radio, if it has one."""
+
     def rates_bps(self, slot: int) -> Iterable[float]:
         """To each server."""
 
@@ -69,6 +72,9 @@ class WholeTasks:
 
     def reroute(self, part: Part, servers: Collection[int], now_s: float) -> Route:
         return self._best(servers)
+
+    def radio_routes(self) -> list[Route]:
+        return [self._routes[server] for server in range(len(self._rates_bps))]
 
     def _best(self, servers: Iterable[int]) -> Route:
         return max((self._routes[server] for server in sorted(servers)), key=lambda route: route.rate_bps)
@@ -157,6 +163,9 @@ class SplitTasks:
         place_m = self._position_m(part.task, now_s)
         routes = (self._route(part.task, server, place_m, None) for server in sorted(servers))
         return max(routes, key=lambda route: route.rate_bps)
+
+    def radio_routes(self) -> list[Route]:
+        return []
 
     def rates_bps(self, slot: int) -> Iterable[float]:
         """The mean over the devices, each at full power."""

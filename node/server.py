@@ -57,6 +57,7 @@ class ServerNode(LedgerNode):
         self._executor = Executor(run, self.meter, server.cores, figures.work_cpu)
         self._link_bps = draw_links(scenario, run.plan.seed)[:, index].copy()
         self._wires = {peer: Channel() for peer in self.servers}
+        self.links.book_out = dict.fromkeys(self.servers, self._book_wire)
         self._tasks = 0
         self._held: set[bytes] = set()
         self.links.handlers |= {Envelope.WORK: self._take, Envelope.PROBE: self._probed, Envelope.CHECK: self._check}
@@ -149,10 +150,7 @@ class ServerNode(LedgerNode):
             super().send_ledger(sorted(peers, key=self._wires.__contains__), data, 0)
             return
         for peer in peers:
-            link, now_s = self._wires[peer], self.links.departure_s(peer)
-            start_s, end_s = link.reserve(now_s, charge_bits / self._rate_bps(peer, link.next_start_s(now_s)))
-            send = partial(self.links.send, peer, Envelope.LEDGER, data, end_s)
-            self.clock.call_at(start_s, send, self.clock.late_s(now_s))
+            self.links.send_bulk(peer, Envelope.LEDGER, data, charge_bits)
 
     def verify(self, facts: BlockFacts, as_proposer: bool, done: Callable[[], None]) -> None:
         if as_proposer and self.halted:
@@ -165,6 +163,10 @@ class ServerNode(LedgerNode):
             self._cpu.submit(CpuJob(cycles, resume, is_task=False))
         else:
             done()
+
+    def _book_wire(self, peer: str, bits: float, now_s: float) -> tuple[float, float]:
+        link = self._wires[peer]
+        return link.reserve(now_s, bits / self._rate_bps(peer, link.next_start_s(now_s)))
 
     def _rate_bps(self, peer: str, at_s: float) -> float:
         slot = min(int(at_s / self.slot_s + 1e-9), len(self._link_bps) - 1)

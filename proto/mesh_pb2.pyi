@@ -98,12 +98,15 @@ class Envelope(_message.Message):
     BODY_FIELD_NUMBER: _builtins.int
     DUE_S_FIELD_NUMBER: _builtins.int
     SLIP_S_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
     kind: Global___Envelope.Kind.ValueType
     body: _builtins.bytes
     due_s: _builtins.float
     """The scenario time at which the emulated link delivers it. The receiver holds it until then."""
     slip_s: _builtins.float
     """How much of that time is owed to the lateness of hosts."""
+    bits: _builtins.float
+    """What a bulk message is charged on the links that it has yet to cross."""
     def __init__(
         self,
         *,
@@ -111,10 +114,11 @@ class Envelope(_message.Message):
         body: _builtins.bytes = ...,
         due_s: _builtins.float = ...,
         slip_s: _builtins.float = ...,
+        bits: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "due_s", b"due_s", "kind", b"kind", "slip_s", b"slip_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "body", b"body", "due_s", b"due_s", "kind", b"kind", "slip_s", b"slip_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
