@@ -65,7 +65,7 @@ def submit(state: TwinState, setup: Setup, index: int, at_s: float) -> bool:
         delay(state, setup, index, EXECUTED, at_s + setup.intervals_s[chain.interval] + timeout_s(state, setup))
         return False
     state.parts[index].proposal = NOBODY
-    push(state, own_queue(setup, MEMPOOL), index, at_s + setup.delay_s[cell, chain.proposer])
+    push(state, own_queue(setup, MEMPOOL), index, at_s + links.delay_s(state, setup, cell, chain.proposer))
     return bool(state.queues[own_queue(setup, MEMPOOL)].head == index)
 
 
@@ -75,9 +75,9 @@ def readying_s(state: TwinState, setup: Setup, validators: Any, now_s: float) ->
     controller, proposer, wait_s = len(state.nodes) - 1, state.chain.proposer, 0.0
     for server in range(setup.servers):
         if validators[server] and not state.servers[server].validators:
-            way_s = setup.delay_s[controller, server] + setup.delay_s[server, proposer]
+            way_s = links.delay_s(state, setup, controller, server) + links.delay_s(state, setup, server, proposer)
             heard = reaches_proposer(state, setup, server, now_s)
-            wait_s = max(wait_s, way_s - setup.delay_s[controller, proposer] if heard else NEVER)
+            wait_s = max(wait_s, way_s - links.delay_s(state, setup, controller, proposer) if heard else NEVER)
     return min(wait_s, ready_wait_s(setup.chain.slack_s, setup.chain.longest_delay_s))
 
 
@@ -205,7 +205,7 @@ def commit(state: TwinState, setup: Setup, now_s: float) -> None:
     chain.proposer = proposer_at(state, setup, 0)
     chain.awaits_block = state.block_validators[ring, chain.proposer] and chain.proposer != proposer
     if not state.block_validators[ring, chain.proposer]:
-        chain.free_s += setup.delay_s[proposer, chain.proposer] + setup.joining_s
+        chain.free_s += links.delay_s(state, setup, proposer, chain.proposer) + setup.joining_s
 
 
 @compiled
@@ -231,7 +231,7 @@ def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
             task.tokens += bits * tokens_per_bit
             if part.server != LOCAL:
                 state.servers[part.server].stake += part.cycles * setup.cpus[part.server].tokens_per_cycle
-        final_s = now_s + setup.delay_s[chain.proposer, cell]
+        final_s = now_s + links.delay_s(state, setup, chain.proposer, cell)
         if state.progress.faults_in_force:
             if not links.gets_through(state, setup, chain.proposer, cell, now_s):
                 # The next block that gets through shows the cell that it is behind, and it fetches this one.

@@ -49,7 +49,7 @@ def deliver_decision(state: TwinState, setup: Setup, decided_s: float) -> None:
     """Work out when each cell has the decision that is made then, and when it sends its tasks. NEVER is no decision."""
     controller, now_s = len(state.nodes) - 1, state.progress.slot * setup.slot_s
     for number in range(len(state.cells)):
-        cell, delay_s = state.cells[number], setup.delay_s[controller, setup.servers + number]
+        cell, delay_s = state.cells[number], links.delay_s(state, setup, controller, setup.servers + number)
         cell.decided_s = decided_s + delay_s
         if setup.has_faults and not links.gets_through(state, setup, controller, setup.servers + number, now_s):
             cell.decided_s = NEVER
@@ -63,7 +63,7 @@ def play(
 ) -> None:
     """Send the new tasks, ask for these ledger settings if a decision is made, and play on until `until_s`."""
     chain, now_s = state.chain, state.progress.slot * setup.slot_s
-    asked_s = min(decided_s + setup.delay_s[len(state.nodes) - 1, chain.proposer], until_s)
+    asked_s = min(decided_s + links.delay_s(state, setup, len(state.nodes) - 1, chain.proposer), until_s)
     asking, heard = decided_s < NEVER and not setup.splits, False
     while True:  # A loop, so that the event loop is compiled in once.
         advance(state, setup, now_s, asked_s if asking else until_s)

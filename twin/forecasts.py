@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL, SHARED
-from edgeledger.twin import cpus, events, records, votes
+from edgeledger.twin import cpus, events, links, records, votes
 from edgeledger.twin.arrivals import add_new, next_arising_s, offer
 from edgeledger.twin.chain import fetching_s, verification_cycles
 from edgeledger.twin.compiling import compiled
@@ -213,7 +213,7 @@ def _restore_chain(state: TwinState, setup: Setup, seen: Seen, one: int) -> None
             if state.link_free_s[other, server] > state.link_free_s[sender, server]:
                 sender = other
         if validator.alive and state.link_free_s[sender, server] > 0:
-            vote.due_s = state.link_free_s[sender, server] + setup.delay_s[sender, server]
+            vote.due_s = state.link_free_s[sender, server] + links.delay_s(state, setup, sender, server)
             vote.cycles = verification_cycles(setup.chain, max(chain.in_flight, 0), chain.proposed_bits, False)
             votes.await_proposal(state, setup, server, 0.0)
         elif validator.alive and validator.validators:
@@ -274,7 +274,7 @@ def _restore_part(state: TwinState, setup: Setup, place: int, server: int, stage
     else:
         number = channel_of(setup, task.source, server)
         state.channels[number].free_s += part.on_air_s
-        due_s = state.channels[number].free_s + setup.delay_s[setup.servers + task.cell, server]
+        due_s = state.channels[number].free_s + links.delay_s(state, setup, setup.servers + task.cell, server)
         push(state, number, index, max(due_s, 0.0))
 
 

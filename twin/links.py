@@ -13,6 +13,12 @@ resend_wait_s, retry_wait_s = compiled(terms.resend_wait_s), compiled(terms.retr
 
 
 @compiled
+def delay_s(state: TwinState, setup: Setup, one: int, other: int) -> Any:
+    """Of a small message from one node to another, by the routes in force."""
+    return setup.delay_s[state.progress.routes, one, other]
+
+
+@compiled
 def uniform(number: int) -> float:
     """A hash in [0, 1): two rounds of multiply and shift that stay within 63 bits."""
     for _ in range(2):
@@ -62,12 +68,12 @@ def gets_through(state: TwinState, setup: Setup, one: int, other: int, at_s: flo
 
 
 @compiled_apart
-def resending_s(odds: float, draw: int, slack_s: float, delay_s: float) -> float:
+def resending_s(odds: float, draw: int, slack_s: float, longest_s: float) -> float:
     """How much later one of the ledger's messages arrives for being lost and sent again. NEVER across a partition."""
     if odds == 0 or odds == 1:
         return 0.0 if odds else NEVER
     losses = math.floor(math.log1p(-uniform(draw)) / math.log1p(-odds))
-    return resend_wait_s(slack_s, delay_s) + (losses - 1) * retry_wait_s(slack_s, delay_s) if losses else 0.0
+    return resend_wait_s(slack_s, longest_s) + (losses - 1) * retry_wait_s(slack_s, longest_s) if losses else 0.0
 
 
 @compiled

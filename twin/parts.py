@@ -124,7 +124,7 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
             part.power_w, part.on_air_s = setup.cell_power_w, bits / setup.uplink_bps[task.cell, part.server]
         task.energy_j += part.power_w * part.on_air_s
         channel.free_s = part.launched_s + part.on_air_s
-        part.arrived_s = channel.free_s + setup.delay_s[node, part.server]
+        part.arrived_s = channel.free_s + links.delay_s(state, setup, node, part.server)
     push(state, number, index, part.arrived_s)
     if state.queues[number].head == index:
         set_timer(state.timers, number, part.arrived_s)
@@ -220,7 +220,7 @@ def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> f
     task.arrived_s, task.started_s, task.finished_s = part.arrived_s, part.started_s, now_s
     if part.server == LOCAL:
         return now_s
-    back_s = now_s + setup.delay_s[setup.servers + task.cell, part.server]
+    back_s = now_s + links.delay_s(state, setup, setup.servers + task.cell, part.server)
     if task.result_bits:
         part.download_s = part.on_air_s * task.result_bits / task.bits
         delay(state, setup, index, EXECUTED, back_s)

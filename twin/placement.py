@@ -6,6 +6,7 @@ While it works, a server's `scratch` holds the cycles that are bound for it, and
 from typing import Any, NamedTuple
 
 from edgeledger.model.system import LOCAL
+from edgeledger.twin import links
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.parts import channel_of
 from edgeledger.twin.records import NEVER, NOBODY, Record
@@ -76,7 +77,7 @@ def _place_cells(state: TwinState, setup: Setup, placing: Placing, first: int, s
         for cell in range(first, stop):
             source = state.sources[cell]
             upload_s = source.new_bits / setup.uplink_bps[cell, number]
-            ready_s = source.channel_backlog_s + 2 * setup.delay_s[setup.servers + cell, number]
+            ready_s = source.channel_backlog_s + 2 * links.delay_s(state, setup, setup.servers + cell, number)
             begins_s = min(begins_s, ready_s + upload_s / max(source.new_tasks, 1))
             uploaded_s = max(uploaded_s, ready_s + upload_s * max(1.0, placing.result_ratio))
         task_s = cycles / server.speed_hz / max(tasks, 1)
@@ -129,7 +130,7 @@ def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record) 
         server, terms = state.servers[number], setup.cpus[number]
         upload_s, delay_s = (
             task.bits / setup.uplink_bps[task.cell, number],
-            setup.delay_s[setup.servers + task.cell, number],
+            links.delay_s(state, setup, setup.servers + task.cell, number),
         )
         arrives_s, work_s = source.channel_backlog_s + upload_s + delay_s, task.cycles / server.speed_hz
         wait_s = _wait_s(server, terms.cores)

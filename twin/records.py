@@ -202,6 +202,7 @@ PROGRESS_RECORD = record(
     ("free_part", "i8"),
     ("next_fault", "i8"),
     ("faults_in_force", "i8"),
+    ("routes", "i8"),  # The table of routes that is in force.
 )
 BLOCK_RECORD = record(
     ("proposed_s", "f8"),

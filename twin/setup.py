@@ -59,6 +59,7 @@ class Setup(NamedTuple):
     first_choices: Any
     """Where each cell sends before any decision has reached it."""
     delay_s: Any
+    """[tables of routes, nodes, nodes]"""
     cell_limits: Any
     weights: Any
     """Of each class, like `priorities`."""
@@ -111,7 +112,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         "source_cells": system.source_cells,
         "uplink_bps": np.ones((1, 1)) if system.splits else uplink_bps(scenario),
         "first_choices": np.zeros(1, int) if system.splits else uplink_bps(scenario).argmax(axis=1),
-        "delay_s": delays,
+        "delay_s": delays[None],
         "cell_limits": cell_limits(scenario),
         "weights": np.array(scenario.workload.weights),
         "priorities": np.array(scenario.workload.priorities),

@@ -50,7 +50,7 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
             slot = int(min(start_s / setup.slot_s, len(state.link_bps) - 1))
             bps = state.link_bps[slot, proposer, server] * links.slowdown(setup, proposer, server, start_s)
             state.link_free_s[proposer, server] = start_s + chain.proposed_bits / bps
-            votes[server].due_s = state.link_free_s[proposer, server] + setup.delay_s[proposer, server]
+            votes[server].due_s = state.link_free_s[proposer, server] + links.delay_s(state, setup, proposer, server)
             if state.progress.faults_in_force:
                 late_s = _resending_s(state, setup, proposer, server, PROPOSAL, start_s)
                 if late_s:  # It is missed only once it is overdue on the slowest link, and then crosses again.
@@ -105,7 +105,7 @@ def decided_s(state: TwinState, setup: Setup, listener: int, now_s: float) -> An
 
 @compiled
 def _heard_s(state: TwinState, setup: Setup, sender: int, listener: int, kind: int, sent_s: float, now_s: float) -> Any:
-    heard_s = sent_s + setup.delay_s[sender, listener]
+    heard_s = sent_s + links.delay_s(state, setup, sender, listener)
     if heard_s < NEVER and state.chain.disturbed:
         heard_s += _resending_s(state, setup, sender, listener, kind, min(heard_s, now_s))
         heard_s = max(heard_s, state.nodes[listener].paused_until_s)
