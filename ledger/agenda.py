@@ -104,7 +104,7 @@ class Agenda:
 
         def take(transaction: Transaction) -> bool:
             if fits := draft.has_room(transaction):
-                with suppress(Rejected):  # An earlier transaction has taken its records.
+                with suppress(Rejected):  # An earlier transaction has taken its records, or is a report from its cell.
                     draft.add(transaction)
             return fits
 
@@ -119,7 +119,7 @@ class Agenda:
             proposed_s=now,
             change=self._change.signed if self._change else None,
             next=effect.settings.to_wire(),
-            accounts_digest=effect.accounts_digest(),
+            accounts_digest=effect.accounts_digest(state.genesis.format),
         )
         if (seated := effect.settings.validators) != state.settings.validators:
             header.readies.extend(self._readies[node].signed for node in seated if node in readies)

@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from edgeledger.ledger.errors import require
+from edgeledger.ledger.reputation import MAX_FACTOR, MILLION, ReputationTerms
 from edgeledger.ledger.terms import unpadded_bits
 from edgeledger.ledger.wire import MAX_EDGE_SERVERS, READABLE_FORMATS, parse
 from edgeledger.proto import ledger_pb2 as pb
@@ -50,7 +51,8 @@ class Genesis:
         self.members = {member.node: member for member in terms.members}
         self.edges = self._nodes(pb.EDGE)
         self.servers = self._nodes(pb.EDGE, pb.CLOUD)
-        self.cells = frozenset(self._nodes(pb.CELL))
+        self.cell_numbers = {node: number for number, node in enumerate(self._nodes(pb.CELL))}
+        self.cells = frozenset(self.cell_numbers)
         self.controllers = self._nodes(pb.CONTROLLER)
         self.replicas = self._nodes(pb.EDGE, pb.CLOUD, pb.CELL)
 
@@ -73,6 +75,7 @@ class Genesis:
             require(all(self.caps), "a cap on orders is zero")
             require(tuple(terms.settings.validators) == self.settings.validators, "validators are not in index order")
             require(len(self.replicas) + len(self.controllers) == len(self.members), "a member has no role")
+        self.reputation = _check_reputation(terms.reputation) if terms.HasField("reputation") else ReputationTerms()
 
     def _nodes(self, *roles: int) -> tuple[str, ...]:
         return tuple(node for node, member in self.members.items() if member.role in roles)
@@ -107,3 +110,11 @@ class Genesis:
     def crossing_s(self, bits: int) -> float:
         """How long the slowest link within a close quorum takes to carry this much."""
         return bits / self.terms.slowest_link_bps if self.terms.slowest_link_bps else 0.0
+
+
+def _check_reputation(wire: pb.ReputationTerms) -> ReputationTerms:
+    terms = ReputationTerms._make(getattr(wire, name) for name in ReputationTerms._fields)
+    priors, weights = (terms.prior_good, terms.prior_bad), (terms.mismatch_weight, terms.unanswered_weight)
+    require(min(priors) > 0 and max(*priors, *weights) <= MAX_FACTOR, "a prior or weight of reputation is out of range")
+    require(terms.keep_ppm <= MILLION and 0 < terms.margin_ppm <= MILLION, "a share of reputation is out of range")
+    return terms

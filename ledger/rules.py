@@ -9,6 +9,7 @@ from typing import Protocol, runtime_checkable
 
 from edgeledger.ledger.errors import RuleError
 from edgeledger.ledger.genesis import Genesis
+from edgeledger.ledger.reputation import MILLION, seat_rank, turn_rank
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Standing:
     """The controller's latest choice, at first the genesis's. Empty while stake fills the seats."""
     balances: Mapping[str, int]
     """Microtokens by server. A server's balance is its stake."""
+    reputation: Mapping[str, float]
+    """From 0 to 1 by server, in whole millionths."""
 
 
 @runtime_checkable
@@ -83,7 +86,30 @@ class Pos(Pbft):
         return order
 
 
-_BUILT_IN: dict[str, Rule] = {"pbft": Pbft(), "pos": Pos()}
+class ByReputation:
+    """The most reputable candidates validate, as many as the genesis seats. The controller's choice plays no part."""
+
+    def committee(self, standing: Standing) -> Sequence[str]:
+        margin_ppm = standing.genesis.reputation.margin_ppm
+
+        def rank(node: str) -> int:
+            return seat_rank(round(standing.reputation[node] * MILLION), node in standing.validators, margin_ppm)
+
+        return sorted(standing.candidates, key=rank, reverse=True)[: len(standing.genesis.settings.validators)]
+
+    def proposers(self, standing: Standing) -> Sequence[str]:
+        """Those within a margin of the best take turns, and the others lead only when these fail."""
+        validators, margin_ppm = standing.validators, standing.genesis.reputation.margin_ppm
+        reputations = [round(standing.reputation[node] * MILLION) for node in validators]
+        best = max(reputations)
+        ranks = {
+            node: turn_rank(reputations[seat], best, margin_ppm, seat, len(validators), standing.height)
+            for seat, node in enumerate(validators)
+        }
+        return sorted(validators, key=ranks.__getitem__)
+
+
+_BUILT_IN: dict[str, Rule] = {"pbft": Pbft(), "pos": Pos(), "reputation": ByReputation()}
 
 
 def make_rule(kind: object) -> Rule:

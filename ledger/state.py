@@ -1,16 +1,18 @@
 """The replicated state, and the rules by which a block changes it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from types import MappingProxyType
 from typing import NamedTuple
 
 from edgeledger.ledger.blocks import Block, Certified
 from edgeledger.ledger.errors import require
+from edgeledger.ledger.evidence import EvidenceReport, reputations, table_after
 from edgeledger.ledger.genesis import ChainSettings
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.leaders import Absences, note_turns, order_leaders
+from edgeledger.ledger.reputation import MILLION, table_size
 from edgeledger.ledger.rules import Rule, Standing, choose_committee, order_proposers, rule_of
 from edgeledger.ledger.seats import next_validators, read_ready, ready_servers
 from edgeledger.ledger.statements import Record
@@ -53,12 +55,16 @@ class Effect:
     """Each transaction, with those of its records that no earlier one holds."""
     balances: Mapping[str, int]
     convicted: Mapping[str, Offence]
+    evidence: list[int]
+    reputation: Mapping[str, float]
     asked: tuple[str, ...]
     change_number: int
     settings: ChainSettings
 
-    def accounts_digest(self) -> bytes:
-        lines = (f"{balance} {self.convicted.get(node, 'honest')}\n" for node, balance in self.balances.items())
+    def accounts_digest(self, ledger_format: int) -> bytes:
+        lines = [f"{balance} {self.convicted.get(node, 'honest')}\n" for node, balance in self.balances.items()]
+        if ledger_format > 1:
+            lines += (f"{round(reputation * MILLION)}\n" for reputation in self.reputation.values())
         return sha256("".join(lines).encode()).digest()
 
 
@@ -101,6 +107,11 @@ class State:
         self.asked = () if genesis.terms.seats_by_stake else genesis.settings.validators
         self.balances: Mapping[str, int] = {node: genesis.members[node].stake_microtokens for node in genesis.servers}
         self.convicted: Mapping[str, Offence] = {}
+        self.evidence = [0] * table_size(len(genesis.cells), len(genesis.servers))
+        """The table that `reputation.py` describes."""
+        self.reputation: Mapping[str, float] = reputations(genesis, self.evidence, ())
+        self.last_report = dict.fromkeys(genesis.cell_numbers, 0)
+        """The number of each cell's latest report of evidence."""
         self._recorded: dict[Page, int] = {}
         self._executed: dict[str, dict[Page, int]] = {node: {} for node in genesis.servers}
         self._absences: Absences = {}
@@ -115,8 +126,8 @@ class State:
         return self.proposers[view % len(self.proposers)]
 
     def committee_wanted(self, change: Change | None) -> tuple[str, ...]:
-        """Whom the next block would seat with this change, if all were ready and the balances stayed as they are."""
-        standing = self.standing(self.height + 2, self.asked_after(change), self.balances, self.convicted)
+        """Whom the next block would seat with this change, if all were ready and the accounts stayed as they are."""
+        standing = self.standing(self.height + 2, self.asked_after(change))
         return choose_committee(self.rule, standing) if standing.candidates else self.settings.validators
 
     def asked_after(self, change: Change | None) -> tuple[str, ...]:
@@ -130,6 +141,9 @@ class State:
         """The records that it would add. Rejected if no block could take it now."""
         if transaction.charge:
             self._admit_charge(transaction.charge)
+            return {}
+        if report := transaction.report:
+            require(report.number > self.last_report[report.cell], "stale report")
             return {}
         if transaction.work:
             require(self.convicted.get(transaction.work.server) != "cheating", "executed by a cheat")
@@ -163,7 +177,7 @@ class State:
         effect = draft.finish(change, {signed.signer: read_ready(self.verifier, signed) for signed in header.readies})
 
         require(ChainSettings.from_wire(header.next) == effect.settings, "wrong settings")
-        require(header.accounts_digest == effect.accounts_digest(), "wrong balances")
+        require(header.accounts_digest == effect.accounts_digest(self.genesis.format), "wrong balances")
         return effect
 
     def apply(self, final: Certified, effect: Effect) -> Committed:
@@ -186,6 +200,8 @@ class State:
             _merge(self._recorded, claims)
             if transaction.work and transaction.work.server in self._executed:
                 _merge(self._executed[transaction.work.server], claims)
+            if transaction.report:
+                self.last_report[transaction.report.cell] = transaction.report.number
         for node, offence in convicted.items():
             if offence == "cheating":  # Its records are open again, for honest ones to supersede.
                 for page, bits in self._executed.pop(node).items():
@@ -197,18 +213,20 @@ class State:
         self.height, self.head = committed.height, committed.hash
         self.settings, self.asked, self.change_number = effect.settings, effect.asked, effect.change_number
         self.balances, self.convicted = effect.balances, effect.convicted
+        self.evidence, self.reputation = effect.evidence, effect.reputation
         self.proposers = self._order_proposers()
         return committed
 
     def _order_proposers(self) -> tuple[str, ...]:
-        by_rule = order_proposers(self.rule, self.standing(self.height + 1, self.asked, self.balances, self.convicted))
+        by_rule = order_proposers(self.rule, self.standing(self.height + 1, self.asked))
         return order_leaders(by_rule, self.height, self._absences, self._last_led, self.convicted)
 
-    def standing(
-        self, height: int, asked: tuple[str, ...], balances: Mapping[str, int], convicted: Collection[str]
-    ) -> Standing:
-        candidates = tuple(node for node in self.genesis.edges if node not in convicted)
-        return Standing(self.genesis, height, self.settings.validators, candidates, asked, MappingProxyType(balances))
+    def standing(self, height: int, asked: tuple[str, ...], after: Effect | None = None) -> Standing:
+        """With the accounts as they are, or as they will be `after` the next block."""
+        accounts = after or self
+        candidates = tuple(node for node in self.genesis.edges if node not in accounts.convicted)
+        balances, reputation = MappingProxyType(accounts.balances), MappingProxyType(accounts.reputation)
+        return Standing(self.genesis, height, self.settings.validators, candidates, asked, balances, reputation)
 
 
 class Draft:
@@ -221,6 +239,7 @@ class Draft:
         self._won: list[tuple[Transaction, Claims]] = []
         self._claimed: dict[Page, int] = {}
         self._convicted: dict[str, Offence] = {}
+        self._reports: dict[str, EvidenceReport] = {}
         self._cycles = dict.fromkeys(state.genesis.servers, 0)
         self._records = self._bytes = self._offloaded_bits = 0
 
@@ -242,6 +261,9 @@ class Draft:
         if charge := transaction.charge:
             require(charge.offender not in self._convicted, "already convicted")
             self._convicted[charge.offender] = charge.offence
+        elif report := transaction.report:
+            require(report.cell not in self._reports, "second report")
+            self._reports[report.cell] = report
         else:
             claims = _unclaimed(claims, self._claimed)
             _merge(self._claimed, claims)
@@ -262,21 +284,26 @@ class Draft:
         charged_bits = state.genesis.charged_bits(state.settings.block_bits, self._records, self._offloaded_bits)
         convicted = {**state.convicted, **self._convicted}
         balances = self._balances(charged_bits, convicted)
+        evidence = table_after(state.genesis, state.evidence, self._reports.values())
+        is_unchanged = evidence == state.evidence and not self._convicted
 
         wish = change.settings if change else state.settings
         asked, change_number = state.asked_after(change), change.number if change else state.change_number
         # The statements of format 1 name no change.
         ready = ready_servers(readies, height, 0 if state.genesis.format == 1 else change_number)
-        validators = next_validators(state.rule, state.standing(height + 1, asked, balances, convicted), ready)
-        return Effect(
+        effect = Effect(
             facts=BlockFacts(height, self._records, self._offloaded_bits, charged_bits),
             won=self._won,
             balances=balances,
             convicted=convicted,
+            evidence=evidence,
+            reputation=state.reputation if is_unchanged else reputations(state.genesis, evidence, convicted),
             asked=asked,
             change_number=change_number,
-            settings=ChainSettings(validators, wish.interval_s, wish.block_bits),
+            settings=wish,
         )
+        validators = next_validators(state.rule, state.standing(height + 1, asked, effect), ready)
+        return replace(effect, settings=wish._replace(validators=validators))
 
     def _balances(self, charged_bits: int, convicted: Collection[str]) -> dict[str, int]:
         """Paper A, Eq 23. Verifying pays by seat and not by signature, as replicas hold different certificates."""

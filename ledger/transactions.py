@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from edgeledger.ledger import merkle
 from edgeledger.ledger.errors import Rejected, require
+from edgeledger.ledger.evidence import EvidenceReport, parse_report
 from edgeledger.ledger.keys import Verifier
 from edgeledger.ledger.statements import OrderBody, Record, parse_order, parse_results
 from edgeledger.ledger.wire import MAX_TRANSACTION_BYTES, parse
@@ -62,7 +63,7 @@ class Charge:
 
 @dataclass(slots=True)
 class Transaction:
-    """Tasks (`work`), evidence (`charge`) or, with neither, one of format 1's batches of opaque records."""
+    """Tasks (`work`), grounds to convict (`charge`), evidence (`report`) or else one of format 1's opaque batches."""
 
     data: bytes
     digest: bytes
@@ -70,6 +71,7 @@ class Transaction:
     claims: Claims = field(default_factory=dict)
     work: ExecutedOrder | None = None
     charge: Charge | None = None
+    report: EvidenceReport | None = None
 
 
 def read_transaction(verifier: Verifier, data: bytes, *, trusted: bool, digest: bytes = b"") -> Transaction:
@@ -94,6 +96,10 @@ def read_transaction(verifier: Verifier, data: bytes, *, trusted: bool, digest: 
             check(pb.BATCH, signed)
             page, bit = claim(author, batch.sequence, _BATCH_PART)
             return Transaction(data, digest, records, {page: bit})
+        case "evidence" if verifier.genesis.format > 1:
+            report = parse_report(verifier.genesis, body.evidence)
+            check(pb.EVIDENCE, body.evidence)
+            return Transaction(data, digest, report=report)
         case "equivocation":
             charge = _read_equivocation(body.equivocation.statements, check)
         case "conviction":

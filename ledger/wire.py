@@ -21,6 +21,8 @@ MAX_BLOCK_TRANSACTIONS = 20_000
 MAX_MESSAGE_BYTES = 3 << 20
 MAX_EDGE_SERVERS = 256
 MAX_PATH_STEPS = 8
+MAX_TALLIES = 256
+"""In one report of evidence."""
 
 M = TypeVar("M", bound=Message)
 

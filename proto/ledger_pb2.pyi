@@ -68,6 +68,7 @@ class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Kind.ValueType],
     VIEW_CHANGE: _Kind.ValueType  # 8
     ORDERS: _Kind.ValueType  # 9
     """The Merkle root of several orders' digests."""
+    EVIDENCE: _Kind.ValueType  # 10
 
 class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
     """---- Signed statements."""
@@ -84,6 +85,7 @@ VOTE: Kind.ValueType  # 7
 VIEW_CHANGE: Kind.ValueType  # 8
 ORDERS: Kind.ValueType  # 9
 """The Merkle root of several orders' digests."""
+EVIDENCE: Kind.ValueType  # 10
 Global___Kind: _TypeAlias = Kind  # noqa: Y015
 
 class _Phase:
@@ -128,11 +130,12 @@ class Genesis(_message.Message):
     MAX_ORDER_RECORDS_FIELD_NUMBER: _builtins.int
     MAX_ORDER_BITS_FIELD_NUMBER: _builtins.int
     MAX_ORDER_CYCLES_FIELD_NUMBER: _builtins.int
+    REPUTATION_FIELD_NUMBER: _builtins.int
     format: _builtins.int
     nonce: _builtins.bytes
     """Tells apart two chains with the same members."""
     rule: _builtins.str
-    """"pbft", "pos", or the name of a user's rule."""
+    """"pbft", "pos", "reputation", or the name of a user's rule."""
     seats_by_stake: _builtins.bool
     """With "pos": stake fills the seats until the controller names a set."""
     poisson_lambda: _builtins.int
@@ -168,6 +171,8 @@ class Genesis(_message.Message):
     def settings(self) -> Global___Settings:
         """In force at height 1."""
 
+    @_builtins.property
+    def reputation(self) -> Global___ReputationTerms: ...
     def __init__(
         self,
         *,
@@ -190,14 +195,51 @@ class Genesis(_message.Message):
         max_order_records: _builtins.int = ...,
         max_order_bits: _builtins.int = ...,
         max_order_cycles: _builtins.int = ...,
+        reputation: Global___ReputationTerms | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["reputation", b"reputation", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delay_s", b"delay_s", "format", b"format", "header_bits", b"header_bits", "max_order_bits", b"max_order_bits", "max_order_cycles", b"max_order_cycles", "max_order_records", b"max_order_records", "members", b"members", "nonce", b"nonce", "padding", b"padding", "poisson_lambda", b"poisson_lambda", "protocol", b"protocol", "record_bits", b"record_bits", "record_ratio_ppm", b"record_ratio_ppm", "rule", b"rule", "seats_by_stake", b"seats_by_stake", "settings", b"settings", "slack_s", b"slack_s", "slowest_link_bps", b"slowest_link_bps", "verify_cycles_per_bit", b"verify_cycles_per_bit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delay_s", b"delay_s", "format", b"format", "header_bits", b"header_bits", "max_order_bits", b"max_order_bits", "max_order_cycles", b"max_order_cycles", "max_order_records", b"max_order_records", "members", b"members", "nonce", b"nonce", "padding", b"padding", "poisson_lambda", b"poisson_lambda", "protocol", b"protocol", "record_bits", b"record_bits", "record_ratio_ppm", b"record_ratio_ppm", "reputation", b"reputation", "rule", b"rule", "seats_by_stake", b"seats_by_stake", "settings", b"settings", "slack_s", b"slack_s", "slowest_link_bps", b"slowest_link_bps", "verify_cycles_per_bit", b"verify_cycles_per_bit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Genesis: _TypeAlias = Genesis  # noqa: Y015
+
+@_typing.final
+class ReputationTerms(_message.Message):
+    """How evidence becomes reputation. ledger/reputation.py explains each field."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEEP_PPM_FIELD_NUMBER: _builtins.int
+    PRIOR_GOOD_FIELD_NUMBER: _builtins.int
+    PRIOR_BAD_FIELD_NUMBER: _builtins.int
+    MISMATCH_WEIGHT_FIELD_NUMBER: _builtins.int
+    UNANSWERED_WEIGHT_FIELD_NUMBER: _builtins.int
+    MARGIN_PPM_FIELD_NUMBER: _builtins.int
+    keep_ppm: _builtins.int
+    prior_good: _builtins.int
+    prior_bad: _builtins.int
+    mismatch_weight: _builtins.int
+    unanswered_weight: _builtins.int
+    margin_ppm: _builtins.int
+    def __init__(
+        self,
+        *,
+        keep_ppm: _builtins.int = ...,
+        prior_good: _builtins.int = ...,
+        prior_bad: _builtins.int = ...,
+        mismatch_weight: _builtins.int = ...,
+        unanswered_weight: _builtins.int = ...,
+        margin_ppm: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keep_ppm", b"keep_ppm", "margin_ppm", b"margin_ppm", "mismatch_weight", b"mismatch_weight", "prior_bad", b"prior_bad", "prior_good", b"prior_good", "unanswered_weight", b"unanswered_weight"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReputationTerms: _TypeAlias = ReputationTerms  # noqa: Y015
 
 @_typing.final
 class Member(_message.Message):
@@ -431,6 +473,64 @@ class Mismatch(_message.Message):
 Global___Mismatch: _TypeAlias = Mismatch  # noqa: Y015
 
 @_typing.final
+class Evidence(_message.Message):
+    """What a cell has seen of the servers since its last report."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Tally(_message.Message):
+        """Servers go by their place among the edge and cloud servers, in index order, from 0."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        SERVER_FIELD_NUMBER: _builtins.int
+        CHECKER_FIELD_NUMBER: _builtins.int
+        KIND_FIELD_NUMBER: _builtins.int
+        COUNT_FIELD_NUMBER: _builtins.int
+        server: _builtins.int
+        checker: _builtins.int
+        """Absent for unanswered orders."""
+        kind: _builtins.int
+        """0 for checks that passed, 1 for mismatches, 2 for unanswered orders."""
+        count: _builtins.int
+        def __init__(
+            self,
+            *,
+            server: _builtins.int = ...,
+            checker: _builtins.int | None = ...,
+            kind: _builtins.int = ...,
+            count: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_checker", b"_checker", "checker", b"checker"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_checker", b"_checker", "checker", b"checker", "count", b"count", "kind", b"kind", "server", b"server"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__checker: _TypeAlias = _typing.Literal["checker"]  # noqa: Y015
+        _WhichOneofArgType__checker: _TypeAlias = _typing.Literal["_checker", b"_checker"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__checker) -> _WhichOneofReturnType__checker | None: ...
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    TALLIES_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    """Above that of the cell's last report on the chain."""
+    @_builtins.property
+    def tallies(self) -> _containers.RepeatedCompositeFieldContainer[Global___Evidence.Tally]: ...
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        tallies: _abc.Iterable[Global___Evidence.Tally] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["number", b"number", "tallies", b"tallies"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Evidence: _TypeAlias = Evidence  # noqa: Y015
+
+@_typing.final
 class Change(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -586,6 +686,7 @@ class Transaction(_message.Message):
     BATCH_FIELD_NUMBER: _builtins.int
     EQUIVOCATION_FIELD_NUMBER: _builtins.int
     CONVICTION_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def task(self) -> Global___Transaction.Task: ...
     @_builtins.property
@@ -598,6 +699,8 @@ class Transaction(_message.Message):
     def conviction(self) -> Global___Transaction.Statements:
         """Matching mismatches from more servers than can be faulty."""
 
+    @_builtins.property
+    def evidence(self) -> Global___Signed: ...
     def __init__(
         self,
         *,
@@ -605,12 +708,13 @@ class Transaction(_message.Message):
         batch: Global___Signed | None = ...,
         equivocation: Global___Transaction.Statements | None = ...,
         conviction: Global___Transaction.Statements | None = ...,
+        evidence: Global___Signed | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "conviction", b"conviction", "equivocation", b"equivocation", "kind", b"kind", "task", b"task"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "conviction", b"conviction", "equivocation", b"equivocation", "evidence", b"evidence", "kind", b"kind", "task", b"task"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "conviction", b"conviction", "equivocation", b"equivocation", "kind", b"kind", "task", b"task"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "conviction", b"conviction", "equivocation", b"equivocation", "evidence", b"evidence", "kind", b"kind", "task", b"task"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["task", "batch", "equivocation", "conviction"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["task", "batch", "equivocation", "conviction", "evidence"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -639,7 +743,7 @@ class Header(_message.Message):
     """By the proposer's clock; no rule depends on it."""
     transactions_root: _builtins.bytes
     accounts_digest: _builtins.bytes
-    """Balances and convictions after this block."""
+    """Balances, convictions and reputations after this block."""
     epoch: _builtins.int
     """How many blocks before this one changed the validators."""
     view: _builtins.int

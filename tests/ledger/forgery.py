@@ -21,7 +21,7 @@ def next_block(state, transactions, proposer=None, view=0, **overrides):
         "proposer": proposer,
         "view": view,
         "next": effect.settings.to_wire(),
-        "accounts_digest": effect.accounts_digest(),
+        "accounts_digest": effect.accounts_digest(state.genesis.format),
     }
     return with_transactions(pb.Header(**header | overrides), transactions)
 

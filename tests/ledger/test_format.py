@@ -99,7 +99,8 @@ def verify(file):
             cycles[node] += (genesis.header_bits + records * genesis.record_bits) * genesis.verify_cycles_per_bit
         for node in balances:
             balances[node] += cycles[node] * members[node].microtokens_per_gcycle // 10**9
-        assert header.accounts_digest == digest(*(b"%d honest\n" % balance for balance in balances.values()))
+        accounts = [b"%d honest\n" % balance for balance in balances.values()]
+        assert header.accounts_digest == digest(*accounts, *(b"500000\n" for _ in balances))
 
         wish = settings
         if header.HasField("change"):

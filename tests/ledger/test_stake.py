@@ -30,7 +30,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "committee_rule.py"
 
 def standing_of(genesis):
     state = State(Verifier(genesis))
-    return state.standing(1, state.asked, state.balances, ())
+    return state.standing(1, state.asked)
 
 
 def test_proposers_are_drawn_in_proportion_to_stake_without_replacement():
