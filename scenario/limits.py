@@ -33,6 +33,18 @@ CHOICES = 64
 CLASSES = 64
 FAULTS = 10_000
 
+ROUTERS = 2_000
+NETWORK_LINKS = 20_000
+"""Of a map, and of the written ones. A link in both directions counts once."""
+RATE_CHANGES = 4_000_000
+"""The rates that all links and radios together take from files."""
+STEPS = 20_000
+"""Of one graph."""
+EDGES = 200_000
+MAP_BYTES = 10_000_000
+WORKFLOW_BYTES = 50_000_000
+"""These two hold once unpacked. They are lower than `DATA_BYTES` because such a file is parsed whole."""
+
 PAYLOAD_BITS = 8 * 64e6
 TASK_CYCLES = 1e15
 BLOCK_BITS = 8 * 1e9

@@ -9,6 +9,7 @@ import numpy as np
 from edgeledger.scenario import limits
 from edgeledger.scenario.loading.document import Tree
 from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.schema.faults import LINK_KINDS
 from edgeledger.scenario.schema.keys import nearest
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.units import BITS, CYCLES, TIME
@@ -195,10 +196,10 @@ def _radio(scenario: Scenario) -> Iterator[Mistake]:
 
 
 def _faults(scenario: Scenario) -> Iterator[Mistake]:
-    nodes = scenario.node_index
+    nodes, targets = scenario.node_index, scenario.target_index
     for index, fault in enumerate(scenario.faults):
         path = ("faults", index, fault.kind)
-        yield from _named_nodes(fault.targets, nodes, path)
+        yield from _named_nodes(fault.targets, targets if fault.kind in LINK_KINDS else nodes, path)
         if fault.kind in _SERVER_FAULTS and nodes[fault.targets[0]] >= len(scenario.servers):
             yield path, f"only a server can have this fault, like {scenario.servers[0].name}"
         if len(fault.targets) == len(nodes):

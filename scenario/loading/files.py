@@ -36,15 +36,18 @@ def copy_files(tree: dict[str, Any], folder: Path) -> None:
     A copy keeps its name, since that decides its kind and may be a device's id.
     """
     copies: dict[Path, Path] = {}
+    folders: Counter[str] = Counter()
     for dotted, section, key in _file_keys(tree):
         if isinstance(section[key], list):
-            root = os.path.commonpath(section[key])
-            pairs = [(Path(file), Path("inputs", dotted, Path(file).relative_to(root))) for file in section[key]]
+            root, own = os.path.commonpath(section[key]), _free_folder(dotted, folders)
+            pairs = [(Path(file), own / Path(file).relative_to(root)) for file in section[key]]
             section[key] = [copy.as_posix() for _, copy in pairs]
         else:
             file = Path(section[key])
-            is_taken = Path("inputs", file.name) in copies.values()
-            pairs = [(file, copies.setdefault(file, Path("inputs", dotted if is_taken else "", file.name)))]
+            if file not in copies:
+                is_taken = Path("inputs", file.name) in copies.values()
+                copies[file] = (_free_folder(dotted, folders) if is_taken else Path("inputs")) / file.name
+            pairs = [(file, copies[file])]
             section[key] = copies[file].as_posix()
         for file, copy in pairs:
             (folder / copy).parent.mkdir(parents=True, exist_ok=True)
@@ -52,15 +55,21 @@ def copy_files(tree: dict[str, Any], folder: Path) -> None:
                 shutil.copyfile(file, folder / copy)
 
 
+def _free_folder(dotted: str, used: Counter[str]) -> Path:
+    """One named after the key. The items of a list share their key, so the later ones get a number."""
+    used[dotted] += 1
+    return Path("inputs", dotted if used[dotted] == 1 else f"{dotted}-{used[dotted]}")
+
+
 def _file_keys(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any, str]]:
     """Each key that names a file: its dotted name, its section and its own name."""
     for key, value in section.items():
-        if key == "servers" and isinstance(value, list):
-            yield from (found for item in value if isinstance(item, dict) for found in _file_keys(item, "servers."))
-        elif isinstance(value, dict) and key != "learner":
-            yield from _file_keys(value, f"{prefix}{key}.")
-        elif _names_files(prefix + key, key, value):
+        if _names_files(prefix + key, key, value):
             yield prefix + key, section, key
+        elif key != "learner":
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, dict):
+                    yield from _file_keys(item, f"{prefix}{key}.")
 
 
 def _names_files(dotted: str, key: str, value: object) -> bool:

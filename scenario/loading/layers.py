@@ -20,8 +20,12 @@ BUILTINS = {file.stem: file for file in sorted((Path(__file__).parents[1] / "bui
 _COUNT = TypeAdapter[int](Count)
 _KINDS = tuple(Distribution.model_fields)
 _DISPLACES = {
-    "cycles": ("cycles_per_bit",),
-    "cycles_per_bit": ("cycles",),
+    "cycles": ("cycles_per_bit", "graph"),
+    "cycles_per_bit": ("cycles", "graph"),
+    "graph": ("cycles", "cycles_per_bit"),
+    "file": ("steps", "random", "routers", "links"),
+    "steps": ("file", "random"),
+    "random": ("file", "steps"),
     "trace": ("counts",),
     "counts": ("trace",),
     "sites": ("movement",),

@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from edgeledger.scenario.data.graphs.resolve import with_graphs
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.checks import misleading_nulls, misplaced_files, mistakes
 from edgeledger.scenario.loading.defaults import restore_origins, with_defaults
@@ -69,6 +70,12 @@ def _with_data(scenario: Scenario) -> Scenario:
         from edgeledger.scenario.data.counts import with_counts
 
         scenario = with_counts(scenario, scenario.workload.counts)
+    if scenario.rate_files:
+        from edgeledger.scenario.data.rates import with_rates
+
+        scenario = with_rates(scenario)
+    if scenario.workload.has_graphs:
+        scenario = with_graphs(scenario)
     return scenario
 
 

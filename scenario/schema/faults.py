@@ -6,7 +6,9 @@ from pydantic import Field, model_validator
 
 from edgeledger.scenario.schema.units import Duration, Name, Positive, Seconds, Section, Share
 
-KINDS = ("kill", "pause", "partition", "lose", "slow_link", "slow", "byzantine", "cheat", "accuse")
+KINDS = ("kill", "pause", "partition", "cut", "lose", "slow_link", "slow", "byzantine", "cheat", "accuse")
+LINK_KINDS = ("cut", "lose", "slow_link")
+"""These name the two ends of a link, which may be routers."""
 _SETTING_OF = {"lose": "share", "slow_link": "factor", "slow": "factor", "byzantine": "behaviour"}
 
 
@@ -18,6 +20,8 @@ class Fault(Section):
     pause: Name | None = None
     partition: Annotated[tuple[Name, ...], Field(min_length=1)] | None = None
     """These nodes are cut off from all others."""
+    cut: tuple[Name, Name] | None = None
+    """This link is down in both directions. In a `network`, traffic takes another route."""
     lose: tuple[Name, Name] | None = None
     slow_link: tuple[Name, Name] | None = None
     slow: Name | None = None

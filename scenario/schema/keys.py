@@ -39,6 +39,7 @@ FITTED_TO_FILES = {
 DATA_SECTIONS = (
     *("workload.trace", "workload.counts"),
     *("servers.sites", "cells.sites", "devices.sites", "devices.movement"),
+    *("radio.rate", "links.pairs.rate", "network.links.rate"),
 )
 """The sections that name data files."""
 _CLASS_KEYS = (("rate",), ("burst",), ("size",), ("cycles", "cycles_per_bit"), ("deadline",), ("result_size",))
@@ -86,8 +87,13 @@ def replaced_keys(root: Any) -> Iterator[str]:
     yield from (key for file, keys in REPLACED_BY_FILES.items() if is_set(root, file) for key in keys)
     classes = [dict(section) for section, _ in holders(root, "workload.classes.name")]
     for names in _CLASS_KEYS if classes else ():
-        if all(any(each.get(name) is not None for name in names) for each in classes):
+        if all(any(each.get(name) is not None for name in _with_graph(names)) for each in classes):
             yield from (f"workload.{name}" for name in names)
+
+
+def _with_graph(names: tuple[str, ...]) -> tuple[str, ...]:
+    """A graph gives a class its cycles."""
+    return (*names, "graph") if "cycles" in names else names
 
 
 def nearest(word: str, valid: Iterable[str]) -> str:

@@ -13,6 +13,8 @@ from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.schema.code import Code
 from edgeledger.scenario.schema.devices import Devices
 from edgeledger.scenario.schema.faults import Fault
+from edgeledger.scenario.schema.network import Network
+from edgeledger.scenario.schema.rates import RateFile
 from edgeledger.scenario.schema.sections import Cells, Ledger, Links, Radio, Reward, Server
 from edgeledger.scenario.schema.sources import Sites
 from edgeledger.scenario.schema.units import Duration, Name, Number, Positive, Seconds, Section, auto_or
@@ -47,6 +49,8 @@ class Scenario(Section):
     workload: Workload
     radio: Radio = Radio()
     links: Links = Links()
+    network: Network | None = None
+    """Routers and links. If left out, every node is one hop from every other."""
     ledger: Ledger = Ledger()
     reward: Reward = Reward()
     learner: dict[str, JsonValue] = Field(default_factory=dict)
@@ -126,6 +130,29 @@ class Scenario(Section):
         """Each node's place in `nodes`, by the name that faults and link pairs call it."""
         names = [*(server.name for server in self.servers), *self.cell_nodes, CONTROLLER]
         return {name: index for index, name in enumerate(names)}
+
+    @property
+    def routers(self) -> tuple[str, ...]:
+        return self.network.router_names if self.network else ()
+
+    @property
+    def vertex_index(self) -> dict[str, int]:
+        """Each vertex of the network by its name: the servers, and then the routers."""
+        names = [*(server.name for server in self.servers), *self.routers]
+        return {name: index for index, name in enumerate(names)}
+
+    @property
+    def target_index(self) -> dict[str, int]:
+        """All that a fault may name: `node_index`, and then the routers."""
+        return {name: index for index, name in enumerate([*self.node_index, *self.routers])}
+
+    @property
+    def rate_files(self) -> list[RateFile]:
+        """The sections that name a file of rates."""
+        radios = self.radio.rate if isinstance(self.radio.rate, tuple) else (self.radio.rate,)
+        links = self.network.links if self.network else ()
+        rates = [*radios, *(pair.rate for pair in self.links.pairs), *(link.rate for link in links)]
+        return [rate for rate in rates if isinstance(rate, RateFile)]
 
     @property
     def place_files(self) -> list[Sites]:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.schema.code import Code, split_reference
+from edgeledger.scenario.schema.rates import CellRates, Rate
 from edgeledger.scenario.schema.sources import ServerSites, Sites
 from edgeledger.scenario.schema.units import (
     BitRate,
@@ -59,6 +60,8 @@ class Server(Section):
     range: Annotated[Metres, Field(gt=0)] | None = None
     """A device that is farther away cannot send to it."""
     position: Position | None = None
+    at: Name | None = None
+    """The router of `network` that it is attached to. In a map, that is a label or an id."""
     stake: Annotated[Positive, Field(ge=1e-6, le=1e9)] = 1.0
     host: Name | None = None
     """The swarm host that runs it."""
@@ -112,11 +115,14 @@ class Radio(Section):
     noise: Annotated[Watts, Field(gt=0)] = 1e-13
     interference: Watts = 9e-13
     gain: Gain = Gain()
+    rate: CellRates | None = None
+    """In place of the formula: the rate from a cell to any server, as one value or file, or one for each cell."""
 
 
 class Pair(Section):
     between: tuple[Name, Name]
-    rate: BitRate | None = None
+    rate: Rate | None = None
+    """Only between a cell and a server may it come from a file."""
     delay: Seconds | None = None
 
 

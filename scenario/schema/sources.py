@@ -27,7 +27,7 @@ from edgeledger.scenario import limits
 from edgeledger.scenario.schema.file_kinds import MOVEMENT_KINDS, kind_of
 from edgeledger.scenario.schema.units import Duration, Hertz, Name, Number, Seconds, Section
 
-UNION_TAGS = ("one_file", "many_files", "by_name", "by_position", "in_seconds", "as_timestamp")
+UNION_TAGS = ("one_file", "many_files", "by_name", "by_position", "in_seconds", "as_timestamp", "from_file")
 """Pydantic adds these to the path of a mistake. They are not keys."""
 
 Files = Annotated[
@@ -57,13 +57,17 @@ class Table(Section):
     repeated: int = 0
     """The rows of movement that were dropped because their device has another row at the same time."""
     ids: tuple[str, ...] = ()
-    """Of the devices in a file of movement, in the order of their numbers."""
+    """Of the devices in a file of movement, the routers of a map or the steps of a graph, in the order of numbering."""
 
     @classmethod
     def of(cls, columns: Mapping[str, NDArray[Any]], left_out: int, **means: float) -> Self:
-        packed = {name: values.astype("<f8").tobytes() for name, values in columns.items()}
         means |= {name: float(values.mean()) for name, values in columns.items()}
-        return cls(packed=packed, means=means, left_out=left_out)
+        return cls.of_arrays(columns, means=means, left_out=left_out)
+
+    @classmethod
+    def of_arrays(cls, arrays: Mapping[str, NDArray[Any]], **fields: Any) -> Self:
+        """The arrays may differ in length, be empty, or hold NaN."""
+        return cls(packed={name: values.astype("<f8").tobytes() for name, values in arrays.items()}, **fields)
 
     def __getitem__(self, name: str) -> NDArray[np.float64]:
         return np.frombuffer(self.packed[name], "<f8")
@@ -115,7 +119,26 @@ def _known_encoding(name: str) -> str:
     return name
 
 
-class DataFile(Section):
+class Loaded(Section):
+    """A section to which the loader adds a table. The table is no key, and a saved scenario leaves it out."""
+
+    table: SkipJsonSchema[Table] = Field(Table(), repr=False)
+
+    @field_validator("table", mode="before")
+    @classmethod
+    def _not_a_key(cls, table: object, info: ValidationInfo) -> object:
+        if info.context:
+            raise ValueError("unknown key; remove it")
+        return table
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        if not info.context:
+            return dump(self)
+        return {key: value for key, value in dump(self.replace(table=Table())).items() if key != "table"}
+
+
+class DataFile(Loaded):
     file: Files
     """A file, a pattern like `logs/*.csv`, or a list of either."""
     encoding: Annotated[Name, AfterValidator(_known_encoding)] | None = None
@@ -131,20 +154,6 @@ class DataFile(Section):
     sheet: Name | None = None
     """Of an Excel workbook; the first if left out."""
     bad_rows: Literal["refuse", "skip"] = "refuse"
-    table: SkipJsonSchema[Table] = Field(Table(), repr=False)
-
-    @field_validator("table", mode="before")
-    @classmethod
-    def _not_a_key(cls, table: object, info: ValidationInfo) -> object:
-        if info.context:
-            raise ValueError("unknown key; remove it")
-        return table
-
-    @model_serializer(mode="wrap")
-    def _as_written(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        if not info.context:
-            return dump(self)
-        return {key: value for key, value in dump(self.replace(table=Table())).items() if key != "table"}
 
     @property
     def files(self) -> tuple[Path, ...]:

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 from edgeledger.scenario import limits
 from edgeledger.scenario.schema.code import TaskFunction, split_reference
 from edgeledger.scenario.schema.distribution import RandomBits, RandomCycles, RandomDuration
+from edgeledger.scenario.schema.graph import Graph, TaskGraph
 from edgeledger.scenario.schema.sources import Counts, Trace
 from edgeledger.scenario.schema.units import CyclesPerBit, Name, Number, PerSecond, Positive, Section, Share
 
@@ -36,6 +37,8 @@ class TaskClass(Section):
     size: RandomBits | None = None
     cycles: RandomCycles | None = None
     cycles_per_bit: Annotated[CyclesPerBit, Field(gt=0)] | None = None
+    graph: Graph | None = None
+    """The steps of each task, in place of `cycles`."""
     deadline: RandomDuration | None = None
     result_size: RandomBits | None = None
     priority: Annotated[Number, Field(ge=-1e9, le=1e9)] = 0.0
@@ -47,6 +50,8 @@ class TaskClass(Section):
     def _one_source_of_cycles(self) -> Self:
         if self.cycles and self.cycles_per_bit:
             raise ValueError("give cycles or cycles_per_bit, not both")
+        if self.graph and (self.cycles or self.cycles_per_bit):
+            raise ValueError("the steps of its graph give the work; remove cycles and cycles_per_bit")
         return self
 
 
@@ -97,8 +102,19 @@ class Workload(Demand):
 
     def _demand_of(self, task_class: TaskClass) -> Demand:
         own = {name: value for name, value in task_class if name in Demand.model_fields and value is not None}
+        if task_class.graph:
+            own["cycles"] = RandomCycles(constant=task_class.graph.total_cycles)
         displaced = {"cycles": None, "cycles_per_bit": None} if own.keys() & {"cycles", "cycles_per_bit"} else {}
         return self.replace(**displaced | own)
+
+    @property
+    def has_graphs(self) -> bool:
+        return any(each.graph for each in self.classes)
+
+    @property
+    def graphs(self) -> list[TaskGraph | None]:
+        """Each class's, or None where a task is one piece of work."""
+        return [each.graph.arrays if each.graph else None for each in self.classes] or [None]
 
     @property
     def weights(self) -> list[float]:

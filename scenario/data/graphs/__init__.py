@@ -1,0 +1,1 @@
+"""Task graphs: written, read from a workflow file, or generated."""
