@@ -82,6 +82,10 @@ class Envelope(_message.Message):
         DECISION: Envelope._Kind.ValueType  # 6
         CHECK: Envelope._Kind.ValueType  # 7
         VERDICT: Envelope._Kind.ValueType  # 8
+        OUTPUT: Envelope._Kind.ValueType  # 9
+        FORWARD: Envelope._Kind.ValueType  # 10
+        TRAILER: Envelope._Kind.ValueType  # 11
+        WITHDRAW: Envelope._Kind.ValueType  # 12
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     LEDGER: Envelope.Kind.ValueType  # 0
@@ -93,6 +97,10 @@ class Envelope(_message.Message):
     DECISION: Envelope.Kind.ValueType  # 6
     CHECK: Envelope.Kind.ValueType  # 7
     VERDICT: Envelope.Kind.ValueType  # 8
+    OUTPUT: Envelope.Kind.ValueType  # 9
+    FORWARD: Envelope.Kind.ValueType  # 10
+    TRAILER: Envelope.Kind.ValueType  # 11
+    WITHDRAW: Envelope.Kind.ValueType  # 12
 
     KIND_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
@@ -137,6 +145,8 @@ class Work(_message.Message):
     PAYLOADS_FIELD_NUMBER: _builtins.int
     DUE_S_FIELD_NUMBER: _builtins.int
     PRIORITY_FIELD_NUMBER: _builtins.int
+    CHILDREN_FIELD_NUMBER: _builtins.int
+    INPUT_DIGESTS_FIELD_NUMBER: _builtins.int
     order: _builtins.bytes
     due_s: _builtins.float
     """For the server's discipline. They are not signed, and so not on the chain.
@@ -145,6 +155,16 @@ class Work(_message.Message):
     priority: _builtins.float
     @_builtins.property
     def payloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    @_builtins.property
+    def children(self) -> _containers.RepeatedCompositeFieldContainer[Global___Target]:
+        """For a step of a graph: where its output goes."""
+
+    @_builtins.property
+    def input_digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """For a step whose inputs come joined as its one payload: the parents' results. Otherwise it has no payload, and
+        waits for an `Output` from each parent.
+        """
+
     def __init__(
         self,
         *,
@@ -152,14 +172,172 @@ class Work(_message.Message):
         payloads: _abc.Iterable[_builtins.bytes] | None = ...,
         due_s: _builtins.float = ...,
         priority: _builtins.float = ...,
+        children: _abc.Iterable[Global___Target] | None = ...,
+        input_digests: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_s", b"due_s", "order", b"order", "payloads", b"payloads", "priority", b"priority"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "due_s", b"due_s", "input_digests", b"input_digests", "order", b"order", "payloads", b"payloads", "priority", b"priority"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Work: _TypeAlias = Work  # noqa: Y015
+
+@_typing.final
+class Target(_message.Message):
+    """A step that works on another's output."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PART_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    part: _builtins.int
+    node: _builtins.str
+    """A server, or the task's cell."""
+    bits: _builtins.int
+    def __init__(
+        self,
+        *,
+        part: _builtins.int = ...,
+        node: _builtins.str = ...,
+        bits: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "node", b"node", "part", b"part"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Target: _TypeAlias = Target  # noqa: Y015
+
+@_typing.final
+class Edge(_message.Message):
+    """One edge of one task's graph."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CELL_FIELD_NUMBER: _builtins.int
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
+    cell: _builtins.str
+    task_id: _builtins.int
+    parent: _builtins.int
+    """The parent's step."""
+    part: _builtins.int
+    """The child's part, so that a replacement gets none of the inputs of the step that it replaces."""
+    def __init__(
+        self,
+        *,
+        cell: _builtins.str = ...,
+        task_id: _builtins.int = ...,
+        parent: _builtins.int = ...,
+        part: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "parent", b"parent", "part", b"part", "task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Edge: _TypeAlias = Edge  # noqa: Y015
+
+@_typing.final
+class Output(_message.Message):
+    """To the node that executes an edge's child."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EDGE_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    ORDER_FIELD_NUMBER: _builtins.int
+    RESULTS_FIELD_NUMBER: _builtins.int
+    result: _builtins.bytes
+    """The parent's result digest, which `data` is checked against."""
+    data: _builtins.bytes
+    order: _builtins.bytes
+    """The parent's signed order and results. The task's own cell needs neither."""
+    results: _builtins.bytes
+    @_builtins.property
+    def edge(self) -> Global___Edge: ...
+    def __init__(
+        self,
+        *,
+        edge: Global___Edge | None = ...,
+        result: _builtins.bytes = ...,
+        data: _builtins.bytes = ...,
+        order: _builtins.bytes = ...,
+        results: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["edge", b"edge"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "edge", b"edge", "order", b"order", "result", b"result", "results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Output: _TypeAlias = Output  # noqa: Y015
+
+@_typing.final
+class Forward(_message.Message):
+    """Cell to server: send the output of this step of yours again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ORDER_FIELD_NUMBER: _builtins.int
+    RESULTS_FIELD_NUMBER: _builtins.int
+    CHILD_FIELD_NUMBER: _builtins.int
+    order: _builtins.bytes
+    results: _builtins.bytes
+    @_builtins.property
+    def child(self) -> Global___Target: ...
+    def __init__(
+        self,
+        *,
+        order: _builtins.bytes = ...,
+        results: _builtins.bytes = ...,
+        child: Global___Target | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["child", b"child"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["child", b"child", "order", b"order", "results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Forward: _TypeAlias = Forward  # noqa: Y015
+
+@_typing.final
+class Trailer(_message.Message):
+    """Tells a lost output from a slow one. It goes from the cell to the output's sender, and from there as bulk, so that it
+    arrives behind the output. If the child still lacks that, the trailer returns to the cell.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EDGE_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    SENT_S_FIELD_NUMBER: _builtins.int
+    node: _builtins.str
+    """The child's."""
+    sent_s: _builtins.float
+    """Tells apart the times that the output was sent."""
+    @_builtins.property
+    def edge(self) -> Global___Edge: ...
+    def __init__(
+        self,
+        *,
+        edge: Global___Edge | None = ...,
+        node: _builtins.str = ...,
+        sent_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["edge", b"edge"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edge", b"edge", "node", b"node", "sent_s", b"sent_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trailer: _TypeAlias = Trailer  # noqa: Y015
 
 @_typing.final
 class Done(_message.Message):
@@ -200,21 +378,29 @@ Global___Done: _TypeAlias = Done  # noqa: Y015
 
 @_typing.final
 class Orders(_message.Message):
-    """PROBE asks a server whether it holds these orders, and MISSING answers with those that it does not."""
+    """PROBE asks a server whether it holds these orders, and MISSING answers with those that it does not.
+    WITHDRAW asks it to drop those that have not started.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     DIGESTS_FIELD_NUMBER: _builtins.int
+    LACKING_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    @_builtins.property
+    def lacking(self) -> _containers.RepeatedCompositeFieldContainer[Global___Edge]:
+        """In MISSING: the inputs that the other orders still wait for."""
+
     def __init__(
         self,
         *,
         digests: _abc.Iterable[_builtins.bytes] | None = ...,
+        lacking: _abc.Iterable[Global___Edge] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digests", b"digests"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digests", b"digests", "lacking", b"lacking"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

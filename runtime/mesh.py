@@ -15,7 +15,7 @@ from edgeledger.runtime.transport import admit, open_channel
 FRAME_BYTES = 1 << 20
 OUTBOX_BYTES = 128 << 20
 REDIAL_S = 0.05
-_BULK = (Envelope.WORK, Envelope.CHECK)
+_BULK = (Envelope.WORK, Envelope.CHECK, Envelope.OUTPUT, Envelope.TRAILER)
 
 
 class _Outbox:
