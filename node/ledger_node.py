@@ -55,7 +55,7 @@ class LedgerNode(Role):
                 send=self._count_and_send,
                 on_block=self.on_block,
                 verify=self.verify,
-                rule=make_rule(load_object(scenario.ledger.rule)) if scenario.ledger.rule else None,
+                rule=make_rule(load_object(own_rule)) if (own_rule := scenario.ledger.own_rule) else None,
                 on_failure=lambda error: stop(f"the ledger cannot be stored: {error}"),
             )
             self.links.handlers[Envelope.LEDGER] = self.replica.receive

@@ -107,6 +107,7 @@ def _switched_off(scenario: Scenario) -> Iterator[tuple[str, str]]:
 
 def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     """Keys that are unused when they differ from their defaults. A resolved scenario gives them all."""
+    ledger = scenario.ledger
     if engine != "swarm":
         yield "servers.host"
     if engine in ("paper", "twin"):
@@ -122,8 +123,12 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
         yield from _ONLY_WITH_A_LEDGER
         if (scenario.problem, scenario.reward.objective) != ("cells", "paper-b"):  # Eq 13 needs an interval.
             yield "ledger.intervals"
-    if scenario.ledger.consensus != "pos" and not scenario.ledger.rule:
+    if not ledger.own_rule and (ledger.consensus != "pos" or ledger.rule):
         yield "servers.stake"
+    if not ledger.rule:
+        yield "ledger.reputation.margin"
+    if engine == "paper" or ledger.consensus == "none":
+        yield "ledger.reputation"
     if scenario.devices.scale_stakes:  # Eq 2 then ranks by stake, whatever its λ.
         yield "devices.poisson_lambda"
     if (scenario.problem, engine, scenario.ledger.consensus) == ("cells", "paper", "pos"):

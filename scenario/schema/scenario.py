@@ -168,7 +168,7 @@ class Scenario(Section):
     @property
     def plugins(self) -> list[Code]:
         """The user's functions and classes that the scenario names."""
-        return [code for code in (self.workload.function, self.ledger.rule, self.reward.function) if code]
+        return [code for code in (self.workload.function, self.ledger.own_rule, self.reward.function) if code]
 
     @property
     def plugin_files(self) -> list[Path]:

@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.schema.code import Code, split_reference
@@ -30,6 +30,7 @@ from edgeledger.scenario.schema.units import (
 
 Position = tuple[Metres, Metres]
 Interval = Annotated[Seconds, Field(le=limits.INTERVAL_S)]
+Factor = Annotated[int, Field(ge=0, le=1000, strict=True)]
 _CHOICES = Field(min_length=1, max_length=limits.CHOICES)
 _TAKEN_IDS = re.compile(r"controller|operator|cell-\d+|keys|cli|prometheus|grafana|gateway|localhost")
 
@@ -135,6 +136,29 @@ class Links(Section):
     pairs: tuple[Pair, ...] = ()
 
 
+class Reputation(Section):
+    """How the chain turns evidence into a reputation."""
+
+    forgetting: Share = 0.02
+    """The share of all evidence that is forgotten at each block."""
+    prior_good: Annotated[Factor, Field(ge=1)] = 1
+    prior_bad: Annotated[Factor, Field(ge=1)] = 1
+    """Every server counts as having passed and failed this many checks."""
+    mismatch_weight: Factor = 10
+    unanswered_weight: Factor = 2
+    """How many passed checks one of these outweighs."""
+    margin: Annotated[Share, Field(ge=1e-6)] = 0.2
+    """Under `rule: reputation`, a smaller difference moves no seat and no turn."""
+
+
+def _rule_reference(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    if value == "reputation":
+        return value
+    if isinstance(value, str) and ":" not in value:
+        raise ValueError("must be reputation, or a class of your own, like mine.py:Name")
+    return validate(Code.model_validate(split_reference(value)))
+
+
 class Ledger(Section):
     consensus: Literal["pbft", "pos", "hotstuff", "none"] = "pbft"
     validators: Count = 4
@@ -153,8 +177,13 @@ class Ledger(Section):
     signature_cycles: Cycles = 2e6
     mac_cycles: Cycles = 1e6
     timeout: Duration = 2.0
-    rule: Annotated[Code, BeforeValidator(split_reference, str | Code)] | None = None
+    rule: Annotated[Literal["reputation"] | Code, WrapValidator(_rule_reference, str | Code)] | None = None
     audit_share: Share = 0.0
+    reputation: Reputation = Reputation()
+
+    @property
+    def own_rule(self) -> Code | None:
+        return self.rule if isinstance(self.rule, Code) else None
 
     def capacity(self, block_bits: float) -> int:
         """The records that fit in a block: δ in paper B, Eq 12."""

@@ -171,6 +171,7 @@ TESTED_ELSEWHERE = re.compile(
     | learner                                               # The learners' tests.
     | .*(trace|counts|sites|movement)\..*                   # test_data*.py, value by value.
     | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
+    | ledger\.reputation\..*                                # tests/ledger/test_reputation.py.
     | faults\.behaviour                                     # tests/live.
     """,
     re.VERBOSE,
