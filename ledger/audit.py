@@ -17,6 +17,7 @@ from edgeledger.ledger.protocols import check_final
 from edgeledger.ledger.rules import Rule
 from edgeledger.ledger.run_files import (
     OUTCOMES,
+    STEPS_FILE,
     SUMMARY_FILE,
     TASKS_FILE,
     UNFINISHED_FILE,
@@ -25,18 +26,22 @@ from edgeledger.ledger.run_files import (
     why_no_ledger,
 )
 from edgeledger.ledger.state import Committed, State
+from edgeledger.ledger.statements import Record, step_of
+from edgeledger.ledger.steps import first_break
 from edgeledger.ledger.store import Row, SqliteStore
 from edgeledger.ledger.wire import parse
 from edgeledger.proto import ledger_pb2 as pb
 
 _TASK_COLUMNS = {"task_id", "cell", "server", "outcome", "block"}
+_STEP_COLUMNS = {"task_id", "server", "block"}
 _STAGE_COLUMNS = ("dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s")
 _ROUNDING_S = 1e-6
+_CHAIN = "the chain"
 
 
 class Finding(NamedTuple):
     source: str
-    """A replica's node id, `tasks.csv` or `summary.json`."""
+    """A replica's node id, a file of the run, or the chain that the replicas hold."""
     height: int | None
     reason: str
 
@@ -73,7 +78,7 @@ class Audit:
 
     @property
     def agree(self) -> bool:
-        sound = all(problem.source in (TASKS_FILE, SUMMARY_FILE) for problem in self.problems)
+        sound = all(problem.source in (TASKS_FILE, STEPS_FILE, SUMMARY_FILE, _CHAIN) for problem in self.problems)
         return sound and len(set(self.heights.values())) == 1
 
 
@@ -81,11 +86,14 @@ class _Entry(NamedTuple):
     """Where the chain has one part of a task."""
 
     height: int
-    part: int
     cell: str
     server: str
-    bits: int
-    cycles: int
+    record: Record
+
+
+class _StepRow(NamedTuple):
+    server: str
+    block: str
 
 
 def replica_files(place: Path) -> dict[str, Path]:
@@ -143,8 +151,7 @@ def audit_run(place: Path, rule: Rule | None = None, genesis: Genesis | None = N
                     if block.height > len(hashes):
                         hashes.append(block.hash)
                         records += block.facts.records
-                        if has_tasks:
-                            _note_records(block, genesis, entries)
+                        _note_records(block, genesis, entries)
                     require(block.hash == hashes[block.height - 1], "differs from another replica's certified block")
                     heights[node] = block.height
         except (Rejected, StoreError) as error:
@@ -166,8 +173,10 @@ def audit_run(place: Path, rule: Rule | None = None, genesis: Genesis | None = N
     if has_tasks:
         tasks, mismatches = _compare_tasks(place / TASKS_FILE, entries, summary, finished)
         problems += mismatches
-    elif summary.outcomes and folder == place:
-        problems.append(Finding(TASKS_FILE, None, "is missing"))
+    else:
+        problems += _broken_graphs(entries)
+        if summary.outcomes and folder == place:
+            problems.append(Finding(TASKS_FILE, None, "is missing"))
     problems.sort(key=lambda problem: (problem.height is None, problem.height or 0))
     return Audit(genesis.chain_id, len(hashes), records, heights, tasks, problems, missing, finished)
 
@@ -197,16 +206,48 @@ def longest_replica(place: Path) -> Path:
     return max(((store.height(), store.path) for store in _readable(place)), key=lambda each: each[0])[1]
 
 
+def task_records(place: Path, task_id: int, rule: Rule | None = None) -> list[tuple[int, Record]]:
+    """With their heights, from the longest replica, which is checked on the way."""
+    with closing(SqliteStore(longest_replica(place))) as store:
+        blocks = check_chain(store, State(Verifier(store.genesis), rule))
+        records = ((block.height, record) for block in blocks for record in block.records())
+        return [(height, record) for height, record in records if record.assignment.task_id == task_id]
+
+
 def _note_records(block: Committed, genesis: Genesis, entries: dict[int, list[_Entry]]) -> None:
-    for cell, server, assignment, _ in block.records():
-        names = (genesis.members[node].name or node for node in (cell, server))
-        entry = _Entry(block.height, assignment.part, next(names), next(names), assignment.bits, assignment.cycles)
-        entries.setdefault(assignment.task_id, []).append(entry)
+    for record in block.records():
+        cell, server = (genesis.members[node].name or node for node in (record.cell, record.server))
+        entries.setdefault(record.assignment.task_id, []).append(_Entry(block.height, cell, server, record))
+
+
+def _broken_graphs(entries: Mapping[int, list[_Entry]]) -> Iterator[Finding]:
+    """With no table to say which tasks are final, a step whose parent has no record may be of one that was open."""
+    for task_id, on_chain in entries.items():
+        broken = first_break((entry.height, entry.record) for entry in on_chain)
+        if broken and broken.parent_is_recorded:
+            yield Finding(_CHAIN, broken.height, f"task {task_id} {broken}")
+
+
+def _read_steps(file: Path) -> dict[int, list[_StepRow]]:
+    """Each graph task's steps, in order."""
+    steps: dict[int, list[_StepRow]] = {}
+    if file.is_file():
+        with file.open(newline="", encoding="utf-8") as stream:
+            rows = csv.DictReader(stream, restval="")
+            if missing := _STEP_COLUMNS.difference(rows.fieldnames or ()):
+                raise ValueError(f"it has no column {', '.join(sorted(missing))}")
+            for row in rows:
+                steps.setdefault(int(row["task_id"]), []).append(_StepRow(row["server"], row["block"]))
+    return steps
 
 
 def _compare_tasks(
     file: Path, entries: dict[int, list[_Entry]], summary: Summary, finished: bool
 ) -> tuple[int, list[Finding]]:
+    try:
+        steps = _read_steps(file.with_name(STEPS_FILE))
+    except (ValueError, csv.Error) as error:
+        return 0, [Finding(STEPS_FILE, None, f"is unreadable: {error}")]
     problems = []
     listed: dict[int, tuple[float, str]] = {}  # Each task's creation time and outcome.
     with file.open(newline="", encoding="utf-8") as stream:
@@ -220,7 +261,7 @@ def _compare_tasks(
                 if (
                     reason := "is listed twice"
                     if task_id in listed
-                    else _self_mismatch(row) or _task_mismatch(row, on_chain)
+                    else _self_mismatch(row) or _task_mismatch(row, on_chain, steps.get(task_id, []))
                 ):
                     problems.append(
                         Finding(TASKS_FILE, on_chain[0].height if on_chain else None, f"task {task_id} {reason}")
@@ -272,12 +313,13 @@ def _self_mismatch(row: Mapping[str, str]) -> str | None:
     return None
 
 
-def _task_mismatch(row: Mapping[str, str], on_chain: Sequence[_Entry]) -> str | None:
+def _task_mismatch(row: Mapping[str, str], on_chain: Sequence[_Entry], steps: Sequence[_StepRow]) -> str | None:
     outcome = row["outcome"]
     if outcome == "failed":  # It may be on the chain all the same: its cell gave up on it, or its result is forged.
         return None
-    if outcome == "rejected":
-        return "is rejected, yet on the chain" if on_chain else None
+    if outcome == "rejected":  # A graph may have been refused at one step after others had their records.
+        recorded = {step_of(entry.record.assignment.part) for entry in on_chain}
+        return "is rejected, yet on the chain" if len(recorded) >= max(len(steps), 1) else None
     if not on_chain:
         return f"is {outcome}, yet not on the chain"
     # A task whose executor was convicted has two records, and the table may give either.
@@ -287,14 +329,31 @@ def _task_mismatch(row: Mapping[str, str], on_chain: Sequence[_Entry]) -> str | 
     entry = in_block[-1]
     if not _is_name(row["cell"], entry.cell):
         return f"was ordered by {entry.cell}"
+    if steps or any(each.record.assignment.parents for each in on_chain):
+        return _graph_mismatch(on_chain, steps)
     if "parts" in row:
-        parts = len({each.part for each in on_chain})
+        parts = len({each.record.assignment.part for each in on_chain})
         return None if str(parts) == row["parts"] else f"has {parts} parts on the chain"
     if not _is_name(row["server"], entry.server):
         return f"was executed by {entry.server}"
-    for column, value in ("bits", entry.bits), ("cycles", entry.cycles):
+    for column, value in ("bits", entry.record.assignment.bits), ("cycles", entry.record.assignment.cycles):
         if column in row and not abs(float(row[column]) - value) <= 1:  # The chain holds whole numbers.
             return f"has {value} {column} on the chain"
+    return None
+
+
+def _graph_mismatch(on_chain: Sequence[_Entry], steps: Sequence[_StepRow]) -> str | None:
+    """For a task that is final."""
+    if broken := first_break((entry.height, entry.record) for entry in on_chain):
+        return str(broken)
+    executors = {(step_of(entry.record.assignment.part), str(entry.height)): entry.server for entry in on_chain}
+    if (recorded := len({step for step, _ in executors})) != len(steps):
+        return f"has {recorded} steps on the chain, and {len(steps)} in {STEPS_FILE}"
+    for step, row in enumerate(steps):
+        if not (executor := executors.get((step, row.block))):
+            return f"has a step {step} that is not in block {row.block}"
+        if not _is_name(row.server, executor):
+            return f"has a step {step} that was executed by {executor}"
     return None
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 TASKS_FILE = "tasks.csv"
+STEPS_FILE = "steps.csv"
 SUMMARY_FILE = "summary.json"
 UNFINISHED_FILE = "unfinished.txt"
 """It is there from a run's start until its tables and summary are whole."""
@@ -23,6 +24,7 @@ class Summary:
     missing: Mapping[str, str] = field(default_factory=dict)
     """Why a node's replica is not in the folder."""
     left_in: str | None = None
+    seed: int | None = None
 
 
 def read_summary(folder: Path) -> Summary:
@@ -39,6 +41,7 @@ def read_summary(folder: Path) -> Summary:
             # Format 1 has neither of these.
             missing={node: str(reason) for node, reason in ledger.get("missing", {}).items() if reason},
             left_in=ledger.get("left_in"),
+            seed=int(summary["seed"]) if "seed" in summary else None,
         )
     except (KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise ValueError(repr(error)) from None

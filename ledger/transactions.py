@@ -43,12 +43,13 @@ class ExecutedOrder(NamedTuple):
     digests: Sequence[bytes]
     cycles: int
     offloaded_bits: int
+    input_digests: Sequence[bytes]
 
     def records(self, claims: Claims) -> Iterator[Record]:
         """The executed assignments that are among `claims`."""
         for assignment, digest in zip(self.order.assignments(), self.digests, strict=True):
             if digest and holds(claims, self.cell, assignment.task_id, assignment.part):
-                yield Record(self.cell, self.server, assignment, digest)
+                yield Record(self.cell, self.server, assignment, digest, self.input_digests)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,10 +120,10 @@ def _read_work(verifier: Verifier, task: pb.Transaction.Task, check: _Open) -> E
     order = parse_order(verifier.genesis, signed_order)
     cell, server = signed_order.signer, order.server
     order_digest = check(pb.ORDER, signed_order) or verifier.digest(pb.ORDER, cell, signed_order.body)
-    digests = parse_results(signed_results, server, order_digest, len(order.task_ids))
+    digests, inputs = parse_results(signed_results, server, order_digest, len(order.task_ids), len(order.parents))
     check(pb.RESULTS, signed_results)
     offloaded_bits = 0 if server == cell else sum(compress(order.bits, digests))
-    return ExecutedOrder(cell, server, order, digests, sum(compress(order.cycles, digests)), offloaded_bits)
+    return ExecutedOrder(cell, server, order, digests, sum(compress(order.cycles, digests)), offloaded_bits, inputs)
 
 
 def _claims_of(work: ExecutedOrder) -> Claims:

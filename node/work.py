@@ -3,12 +3,15 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import cast
 
+from edgeledger.ledger.statements import Assignment, step_of
 from edgeledger.scenario.plugins import load_object
 
 TaskFunction = Callable[[bytes, int], bytes]
+_LEAST_OUTPUT_BYTES = 32
+"""Even along an edge of no bits, a step's input depends on its parent's result."""
 
 
 def payload_bytes(bits: int) -> int:
@@ -18,6 +21,35 @@ def payload_bytes(bits: int) -> int:
 def payload_of(seed: int, task_id: int, part: int, bits: int) -> bytes:
     """Incompressible bytes that anyone can make again, so a cell can hand them to a checker at any time."""
     return hashlib.shake_128(f"{seed} {task_id} {part}".encode()).digest(payload_bytes(bits))
+
+
+def output_bytes(bits: int) -> int:
+    return max(payload_bytes(bits), _LEAST_OUTPUT_BYTES)
+
+
+def output_of(result: bytes, child: int, size_bytes: int) -> bytes:
+    """What a step hands to one child. It follows from the step's result digest, so anyone can check it by that."""
+    return hashlib.shake_128(result + f" {child}".encode()).digest(size_bytes)
+
+
+def joined_inputs(assignment: Assignment, input_digests: Sequence[bytes]) -> bytes:
+    """What a step works on, given its parents' results."""
+    step, inputs = step_of(assignment.part), zip(assignment.parents, input_digests, strict=True)
+    return b"".join(output_of(result, step, output_bytes(parent.bits)) for parent, result in inputs)
+
+
+def input_of(seed: int, assignment: Assignment, input_digests: Sequence[bytes]) -> bytes:
+    """What any recorded part worked on, from the seed and its record alone."""
+    if assignment.parents:
+        return joined_inputs(assignment, input_digests)
+    return payload_of(seed, assignment.task_id, step_of(assignment.part), assignment.bits)
+
+
+def is_input_of(data: bytes, assignment: Assignment, input_digests: Sequence[bytes]) -> bool:
+    """The size counts too, since a block is charged for the bits that an order claims."""
+    if assignment.parents:
+        return len(input_digests) == len(assignment.parents) and data == joined_inputs(assignment, input_digests)
+    return len(data) == payload_bytes(assignment.bits) and digest(data) == assignment.payload_digest
 
 
 def hash_chain(payload: bytes, rounds: int) -> bytes:

@@ -350,6 +350,8 @@ class Order(_message.Message):
     CYCLES_FIELD_NUMBER: _builtins.int
     ROUNDS_FIELD_NUMBER: _builtins.int
     PAYLOAD_DIGESTS_FIELD_NUMBER: _builtins.int
+    PARENT_STEPS_FIELD_NUMBER: _builtins.int
+    PARENT_BITS_FIELD_NUMBER: _builtins.int
     server: _builtins.str
     @_builtins.property
     def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
@@ -365,6 +367,14 @@ class Order(_message.Message):
     def rounds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
     def payload_digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    @_builtins.property
+    def parent_steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For a step of a graph that has parents, which is then the order's one assignment: each parent's step, rising,
+        and the bits that come from it.
+        """
+
+    @_builtins.property
+    def parent_bits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
         self,
         *,
@@ -376,10 +386,12 @@ class Order(_message.Message):
         cycles: _abc.Iterable[_builtins.int] | None = ...,
         rounds: _abc.Iterable[_builtins.int] | None = ...,
         payload_digests: _abc.Iterable[_builtins.bytes] | None = ...,
+        parent_steps: _abc.Iterable[_builtins.int] | None = ...,
+        parent_bits: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "bits", b"bits", "cycles", b"cycles", "parts", b"parts", "payload_digests", b"payload_digests", "rounds", b"rounds", "server", b"server", "task_ids", b"task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "bits", b"bits", "cycles", b"cycles", "parent_bits", b"parent_bits", "parent_steps", b"parent_steps", "parts", b"parts", "payload_digests", b"payload_digests", "rounds", b"rounds", "server", b"server", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -391,21 +403,27 @@ class Results(_message.Message):
 
     ORDER_DIGEST_FIELD_NUMBER: _builtins.int
     DIGESTS_FIELD_NUMBER: _builtins.int
+    INPUT_DIGESTS_FIELD_NUMBER: _builtins.int
     order_digest: _builtins.bytes
     """What the order's signature covers."""
     @_builtins.property
     def digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """One for each assignment; empty if it was rejected."""
 
+    @_builtins.property
+    def input_digests(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """For each of the order's parents, the result digest that the step worked from."""
+
     def __init__(
         self,
         *,
         order_digest: _builtins.bytes = ...,
         digests: _abc.Iterable[_builtins.bytes] | None = ...,
+        input_digests: _abc.Iterable[_builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digests", b"digests", "order_digest", b"order_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digests", b"digests", "input_digests", b"input_digests", "order_digest", b"order_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

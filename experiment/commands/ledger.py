@@ -133,6 +133,50 @@ def prove(
         print(text, end="")
 
 
+@app.command()
+def recompute(
+    place: Place,
+    task_id: Annotated[int, typer.Argument(metavar="TASK_ID", min=0, help="As in tasks.csv.")],
+    step: Annotated[int | None, typer.Option(min=0, help="Only this step of its graph, counted from 0.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The run's, if DIR holds no summary.json.")] = None,
+    function: Annotated[str | None, typer.Option(metavar="FILE.py:NAME", help="The run's task function.")] = None,
+    rule: OwnRule = None,
+    as_json: AsJson = False,
+) -> None:
+    """Do the work of a task's records again, each from its own record alone. Exits with 1 if a result differs."""
+    from edgeledger.ledger.audit import task_records
+    from edgeledger.ledger.run_files import read_summary
+    from edgeledger.ledger.statements import step_of
+    from edgeledger.node import work
+    from edgeledger.scenario.limits import PAYLOAD_BITS
+
+    with _explaining():
+        records = task_records(place, task_id, _load_rule(rule))
+    records = [(height, record) for height, record in records if step in (None, step_of(record.assignment.part))]
+    if not records:
+        raise BadInput(f"the chain has no record of task {task_id}" + ("" if step is None else f", step {step}"))
+    try:
+        seed = read_summary(place).seed if seed is None else seed
+    except ValueError as error:
+        raise BadInput(f"{place}: its summary is unreadable ({error}); give the run's --seed") from None
+    if seed is None:
+        raise BadInput(f"{place} holds no summary.json; give the run's --seed")
+    rows, task_function = [], work.task_function(function)
+    for height, record in records:
+        assignment = record.assignment
+        if assignment.bits > PAYLOAD_BITS or not work.can_run(task_function, assignment.rounds):
+            raise BadInput(f"the record at height {height} asks for work that no server takes")
+        data = work.input_of(seed, assignment, record.input_digests)
+        if not work.is_input_of(data, assignment, record.input_digests):
+            raise BadInput(f"seed {seed} does not give the payload that the record at height {height} names")
+        result, _ = work.execute(task_function, data, assignment.rounds)
+        where = {"height": height, "step": step_of(assignment.part), "server": record.server}
+        rows.append(where | {"recorded": record.result_digest, "recomputed": result})
+        rows[-1]["matches"] = result == record.result_digest
+    _print_tables({"recomputed": rows}, as_json)
+    raise typer.Exit(ExitStatus.DONE if all(row["matches"] for row in rows) else ExitStatus.FAILED)
+
+
 @app.command("genesis")
 def export_genesis(place: Place, out: Annotated[Path, typer.Option(metavar="FILE", help="Write it here.")]) -> None:
     """Write the chain's genesis to a file, and print the chain's id: that file's SHA-256."""
@@ -202,8 +246,9 @@ def _write_new(file: Path, content: bytes) -> None:
 
 
 def _record_row(height: int, record: "Record") -> dict[str, Any]:
-    cell, server, assignment, result_digest = record
-    return {"height": height, "cell": cell, "server": server, **assignment._asdict(), "result_digest": result_digest}
+    cell, server, assignment, result_digest, input_digests = record
+    row = {"height": height, "cell": cell, "server": server, **assignment._asdict(), "result_digest": result_digest}
+    return row | {"parents": tuple(parent.step for parent in assignment.parents), "input_digests": tuple(input_digests)}
 
 
 def _print_tables(tables: dict[str, list[dict[str, Any]]], as_json: bool) -> None:
@@ -221,7 +266,7 @@ def _print_tables(tables: dict[str, list[dict[str, Any]]], as_json: bool) -> Non
 def _cell_text(value: object) -> str:
     if isinstance(value, bytes):
         return value[:6].hex()
-    return _printable(",".join(value) if isinstance(value, tuple) else str(value))
+    return ",".join(map(_cell_text, value)) if isinstance(value, tuple) else _printable(str(value))
 
 
 def _printable(text: str) -> str:
