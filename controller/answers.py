@@ -1,7 +1,7 @@
 """Reading what a user's policy answers."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,10 @@ def named_fields(answer: Any, kind: type, all_needed: bool) -> Columns:
     if is_dataclass(answer):
         answer = {name: part for name, part in vars(answer).items() if np.size(part)}
     names = [field.name for field in fields(kind)]
-    if not isinstance(answer, Mapping) or not set(answer) <= set(names) or (all_needed and len(answer) < len(names)):
+    needed = [field.name for field in fields(kind) if all_needed and field.default is MISSING]
+    if not isinstance(answer, Mapping) or not set(needed) <= set(answer) <= set(names):
         got = f"the keys {list(answer)}" if isinstance(answer, Mapping) else type(answer).__name__
-        raise ValueError(
-            f"a decision is a dict with {'' if all_needed else 'any of '}the keys {', '.join(names)}; got {got}"
-        )
+        optional = ", ".join(name for name in names if name not in needed)
+        wanted = f"the keys {', '.join(needed)}, and perhaps {optional}" if needed else f"any of the keys {optional}"
+        raise ValueError(f"a decision is a dict with {wanted}; got {got}")
     return {name: np.array(part)[None] for name, part in answer.items()}

@@ -5,7 +5,31 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from edgeledger.model.faults import FaultWindow
+
 Columns = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class TrustRecord:
+    """What the faults really were, and what cells and the chain made of them. Servers are indices."""
+
+    faults: list[FaultWindow]
+    """As they were drawn."""
+    reputation: NDArray[Any]
+    """[slots, servers]: on the chain, at each slot's end."""
+    convictions: list[tuple[float, int, str]]
+    """When each was on the chain, of whom, and for what: `cheating` or `equivocation`."""
+    forgers: dict[int, set[int]]
+    """For each task that ended with a forged result, who forged it."""
+    superseded: dict[int, tuple[int, float]]
+    """The first outcome and latency of each task that got a new row after a dispute or a conviction."""
+    forged_redone: int
+    checks: int
+    disputed: int
+    checking_cycles: float
+    task_cycles: float
+    """What servers spent on tasks, with trials and redone work."""
 
 
 @dataclass(frozen=True)
@@ -27,3 +51,5 @@ class Episode:
     """A row for each block. `interval_s`, `block_bits` and `validators` are the settings that it was made under.
     `messages` and `message_bytes` are what validators sent each other to agree on it. `paper` has neither.
     """
+    trust: TrustRecord | None = None
+    """`paper` has none."""

@@ -361,6 +361,7 @@ class Fault(_message.Message):
     END_S_FIELD_NUMBER: _builtins.int
     AMOUNT_FIELD_NUMBER: _builtins.int
     BEHAVIOUR_FIELD_NUMBER: _builtins.int
+    TASKS_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """As in the scenario."""
     start_s: _builtins.float
@@ -370,6 +371,10 @@ class Fault(_message.Message):
     behaviour: _builtins.str
     @_builtins.property
     def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Those that a user's adversary strikes, in place of a share."""
+
     def __init__(
         self,
         *,
@@ -379,10 +384,11 @@ class Fault(_message.Message):
         end_s: _builtins.float = ...,
         amount: _builtins.float = ...,
         behaviour: _builtins.str = ...,
+        tasks: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount", b"amount", "behaviour", b"behaviour", "end_s", b"end_s", "kind", b"kind", "nodes", b"nodes", "start_s", b"start_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount", b"amount", "behaviour", b"behaviour", "end_s", b"end_s", "kind", b"kind", "nodes", b"nodes", "start_s", b"start_s", "tasks", b"tasks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -787,6 +793,7 @@ class BlockRow(_message.Message):
     NEXT_FIELD_NUMBER: _builtins.int
     CONVICTED_FIELD_NUMBER: _builtins.int
     SLIP_S_FIELD_NUMBER: _builtins.int
+    REPUTATION_FIELD_NUMBER: _builtins.int
     height: _builtins.int
     proposer: _builtins.str
     proposed_s: _builtins.float
@@ -801,6 +808,10 @@ class BlockRow(_message.Message):
     def next(self) -> _ledger_pb2.Settings: ...
     @_builtins.property
     def convicted(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def reputation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each server's, after this block."""
+
     def __init__(
         self,
         *,
@@ -814,10 +825,11 @@ class BlockRow(_message.Message):
         next: _ledger_pb2.Settings | None = ...,
         convicted: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         slip_s: _builtins.float = ...,
+        reputation: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["next", b"next", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["committed_s", b"committed_s", "convicted", b"convicted", "height", b"height", "next", b"next", "proposed_s", b"proposed_s", "proposer", b"proposer", "records", b"records", "settings", b"settings", "slip_s", b"slip_s", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["committed_s", b"committed_s", "convicted", b"convicted", "height", b"height", "next", b"next", "proposed_s", b"proposed_s", "proposer", b"proposer", "records", b"records", "reputation", b"reputation", "settings", b"settings", "slip_s", b"slip_s", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -12,8 +12,11 @@ from edgeledger.controller.answers import named_fields
 from edgeledger.controller.cells.rules import EarliestFinish
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, check, new_rows
 from edgeledger.controller.problem import Model
+from edgeledger.controller.trust import joined_audits
 from edgeledger.model.episode import Columns
 from edgeledger.scenario.schema.scenario import Scenario
+
+_JOINED_APART = {"task_server", "audit"}
 
 
 class RuleCompletion:
@@ -49,7 +52,7 @@ class RuleCompletion:
         decision = self._valid[np.zeros(len(given), int)]
         own = {row: fields["task_server"][0] for row, fields in enumerate(given) if "task_server" in fields}
         for names, rows in groups.items():
-            settled = {name: np.concatenate([given[row][name] for row in rows]) for name in names - {"task_server"}}
+            settled = {name: np.concatenate([given[row][name] for row in rows]) for name in names - _JOINED_APART}
             seen = observation if len(groups) == 1 else observation[rows]
             if "server" not in settled:
                 by_rule = self._rule.decide(seen)
@@ -57,9 +60,10 @@ class RuleCompletion:
                 own = dict(zip(rows, by_rule.task_server, strict=True)) | own
             if not settled.keys() >= set(self.optional):
                 settled = vars(self._rule.ledger.complete(seen, **settled))
-            for name in settled.keys() - {"task_server"}:
+            for name in settled.keys() - _JOINED_APART:
                 getattr(decision, name)[rows] = settled[name]
-        return replace(decision, task_server=_task_servers(observation, decision.server, own))
+        task_server = _task_servers(observation, decision.server, own)
+        return replace(decision, task_server=task_server, audit=joined_audits(given, self._scenario))
 
 
 def _task_servers(seen: Observation, server: Array, own: Mapping[int, Array]) -> Array:

@@ -15,6 +15,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 from numpy.typing import ArrayLike, NDArray
 
+from edgeledger.controller.trust import checked_audit, fill_in_evidence
 from edgeledger.model.reward import task_life_intervals
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.errors import BadInput
@@ -78,11 +79,16 @@ class Decision(_Batch):
 
     An episode with fewer than M new tasks ignores the rest. Left out, M is 0, and every task goes to its cell's server.
     """
+    audit: Array = None
+    """[B,S]: the share of each server's results that is checked. Left out, S is 0, and `ledger.audit_share` holds."""
 
     def __post_init__(self) -> None:
-        if self.task_server is None:
+        if self.task_server is None or self.audit is None:
             seated = self.validators if hasattr(self.validators, "shape") else np.asarray(self.validators)
-            object.__setattr__(self, "task_server", 1 * seated[..., :0])
+            if self.task_server is None:
+                object.__setattr__(self, "task_server", 1 * seated[..., :0])
+            if self.audit is None:
+                object.__setattr__(self, "audit", 1.0 * seated[..., :0])
 
 
 @dataclass(frozen=True)
@@ -161,6 +167,22 @@ class Observation(_Batch):
     pending_interval: Array
     pending_block_size: Array
 
+    checked: Array = None
+    """[B,S] int: the server's results that cells have had checked so far, with a clear answer."""
+    mismatched: Array = None
+    """[B,S] int: those of them that were found false."""
+    unanswered: Array = None
+    """[B,S] int: the orders that cells stopped waiting for."""
+    reputation: Array = None
+    """[B,S]: from 0 to 1, as the chain holds it."""
+    convicted: Array = None
+    """[B,S] bool: on the chain, of any offence."""
+    service_hz: Array = None
+    """[B,S]: the cycles of its recent results over the time that they spent there, as cells measured it."""
+
+    def __post_init__(self) -> None:
+        fill_in_evidence(self, self.speed_hz)
+
     @classmethod
     def from_facts(cls, **facts: ArrayLike) -> Self:
         """A batch of one, from every field but the four `new_` ones, each without its batch axis."""
@@ -216,15 +238,15 @@ def check(decision: Any, scenario: Scenario) -> Decision:
         raise ValueError("server must be the same for every cell, since cells.server_choice is batch")
     interval = _indices("interval", decision.interval, (batch,), len(ledger.intervals))
     block_size = _indices("block_size", decision.block_size, (batch,), len(ledger.block_sizes))
-    task_server = np.asarray(decision.task_server)
+    task_server, audit = np.asarray(decision.task_server), checked_audit(decision.audit, batch, scenario)
     if not task_server.size:
-        return Decision(server, validators, interval, block_size)
+        return Decision(server, validators, interval, block_size, audit=audit)
     if scenario.cells.server_choice != "per_task":
         raise ValueError(f"task_server needs cells.server_choice: per_task, and it is {scenario.cells.server_choice}")
     task_server = _places(
         "task_server", task_server, (batch, task_server.shape[-1] if task_server.ndim else 1), scenario
     )
-    return Decision(server, validators, interval, block_size, task_server)
+    return Decision(server, validators, interval, block_size, task_server, audit)
 
 
 def _places(name: str, given: NDArray[Any], shape: tuple[int, ...], scenario: Scenario) -> NDArray[np.int64]:

@@ -13,6 +13,7 @@ from edgeledger.controller.devices.spaces import Decision, Observation, decode
 from edgeledger.controller.devices.spaces import check as check
 from edgeledger.controller.devices.spaces import flatten as flatten
 from edgeledger.controller.problem import Model, Policy, Progress
+from edgeledger.controller.trust import joined_audits
 from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
@@ -39,7 +40,7 @@ def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> P
 
 
 class WholeDecisions:
-    """A user's policy must give both fields, so there is nothing to fill in."""
+    """A user's policy must give `shares` and `powers_w`, so there is nothing to fill in."""
 
     optional: Sequence[str] = ()
 
@@ -50,10 +51,12 @@ class WholeDecisions:
         return named_fields(answer, Decision, all_needed=True)
 
     def check(self, given: Columns, observation: Observation, row: int) -> Columns:
-        return vars(check(Decision(**given), self._scenario))
+        checked = check(Decision(**given), self._scenario)
+        return {name: getattr(checked, name) for name in given}
 
     def complete(self, observation: Observation, given: Sequence[Columns]) -> Decision:
-        return Decision(**{name: np.concatenate([fields[name] for fields in given]) for name in given[0]})
+        shares, powers_w = (np.concatenate([fields[name] for fields in given]) for name in ("shares", "powers_w"))
+        return Decision(shares, powers_w, joined_audits(given, self._scenario))
 
 
 def completion(scenario: Scenario, model: Model) -> WholeDecisions:

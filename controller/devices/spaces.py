@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from edgeledger.controller.trust import checked_audit, fill_in_evidence
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -38,6 +39,22 @@ class Observation:
     """[B, D] int: how many tasks the decision is for. With several, `bits` and `cycles` are their totals and
     `deadline_s` is the tightest. With none, those are the workload's means."""
 
+    checked: Any = None
+    """[B, S] int: the server's results that cells have had checked so far, with a clear answer."""
+    mismatched: Any = None
+    """[B, S] int: those of them that were found false."""
+    unanswered: Any = None
+    """[B, S] int: the orders that cells stopped waiting for."""
+    reputation: Any = None
+    """[B, S]: from 0 to 1, as the chain holds it."""
+    convicted: Any = None
+    """[B, S] bool: on the chain, of any offence."""
+    service_hz: Any = None
+    """[B, S]: the cycles of its recent results over the time that they spent there, as cells measured it."""
+
+    def __post_init__(self) -> None:
+        fill_in_evidence(self, self.server_hz)
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -45,6 +62,12 @@ class Decision:
     """[B, D, S+1]: the part of the task that stays on the device, and then that for each server. They add up to 1."""
     powers_w: NDArray[np.float64]
     """[B, D, S]: the power of each link. A device's add up to `radio.power` at most."""
+    audit: Any = None
+    """[B, S]: the share of each server's results that is checked. Left out, S is 0, and `ledger.audit_share` holds."""
+
+    def __post_init__(self) -> None:
+        if self.audit is None:
+            object.__setattr__(self, "audit", np.zeros((*np.shape(self.shares)[:1], 0)))
 
 
 def to_one_server(server: NDArray[np.intp], share: ArrayLike, power_w: ArrayLike, servers: int) -> Decision:
@@ -102,7 +125,8 @@ def check(decision: Any, scenario: Scenario) -> Decision:
     _require(np.abs(total - 1) <= TOLERANCE, "the shares do not add up to 1")
     _require(powers_w >= 0, "a power is negative")
     _require(total_w <= budget_w * (1 + TOLERANCE), f"the powers add up to more than radio.power, {budget_w:g} W,")
-    return Decision(shares / total, powers_w / np.maximum(total_w / budget_w, 1))
+    audit = checked_audit(decision.audit, len(shares), scenario)
+    return Decision(shares / total, powers_w / np.maximum(total_w / budget_w, 1), audit)
 
 
 def _numbers(name: str, values: Any, shape: tuple[int, int]) -> NDArray[np.float64]:

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.service.accounts import accounts_of
+from edgeledger.controller.trust import NO_REPUTATION
 from edgeledger.experiment.live.result import Snapshot
-from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.episode import Columns, Episode, TrustRecord
+from edgeledger.model.faults import draw_faults
 from edgeledger.model.system import LOCAL, System
 from edgeledger.node.work import digest, made_up
 from edgeledger.proto import ledger_pb2
@@ -31,6 +33,7 @@ class Log:
 
     def __init__(self, scenario: Scenario, seed: int, genesis: ledger_pb2.Genesis) -> None:
         self._scenario, self._world = scenario, draw_world(scenario, seed)
+        self._faults = draw_faults(scenario, seed, self._world)
         self._servers = {server.node: index for index, server in enumerate(scenario.servers)}
         self._accounts, self._splits = accounts_of(scenario, self._world), System.of(scenario).splits
         tasks, servers = len(self._world.slot), len(self._servers)
@@ -185,7 +188,27 @@ class Log:
         for slot, reward in enumerate(self._accounts.slot_rewards(tasks, blocks, slots)):
             decision = self.decisions.get(slot, decision)
             rows.append(self.slot_row(slot, reward, decision, history[committed[slot]]))
-        return Episode(tasks, stacked(rows), blocks)
+        return Episode(tasks, stacked(rows), blocks, self._trust_record(tasks, committed))
+
+    def _trust_record(self, tasks: Columns, committed: Rows) -> TrustRecord:
+        """`committed` counts the blocks by each slot's end. After an early end, later slots' tasks are left out."""
+        counted, index = len(tasks["task_id"]), self._servers
+        history = [[NO_REPUTATION] * len(index)]
+        for height in sorted(self.blocks):
+            history.append(self.blocks[height].reputation[:] or history[-1])
+        redone = np.isin(tasks["task_id"], list(self.forgery_discarded)) & (tasks["outcome"] <= LATE)
+        return TrustRecord(
+            faults=self._faults,
+            reputation=np.array(history)[committed],
+            convictions=[(at_s, index[node], offence) for at_s, node, offence in self.convictions],
+            forgers={task: {index[node] for node in nodes} for task, nodes in self.forgers.items() if task < counted},
+            superseded={task: first for task, first in self.superseded.items() if task < counted},
+            forged_redone=int(redone.sum()),
+            checks=int(self.counts["checks"]),
+            disputed=int(self.counts["disputed"]),
+            checking_cycles=self.counts["checking_cycles"],
+            task_cycles=self.counts["task_cycles"],
+        )
 
     def slot_row(self, slot: int, reward: float, decision: Any, settings: ledger_pb2.Settings | None = None) -> Columns:
         """`settings` are the ledger's at the slot's end. Left out, they are the latest."""

@@ -17,7 +17,7 @@ from edgeledger.experiment.live.journal import Journal
 from edgeledger.experiment.live.log import Log
 from edgeledger.experiment.live.losses import Losses
 from edgeledger.experiment.live.node_client import CALL_S, NodeClient, explain
-from edgeledger.experiment.live.plan import Scales, choose_scales, planned_faults, plans_for
+from edgeledger.experiment.live.plan import Scales, choose_scales, plans_for
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.folder import naming
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
@@ -66,7 +66,7 @@ class Operator:
         """How many count. Fewer than the scenario's after an early end."""
         self.error: BaseException | None = None
         """The first thing that went wrong after the start."""
-        self.losses = Losses(planned_faults(scenario))
+        self.losses = Losses(())
         replicas = scenario.nodes[:-1] if scenario.ledger.consensus != "none" else ()
         self.missing = dict.fromkeys(replicas, "the command ended before fetching it")
         """Why each replica has not been fetched."""
@@ -86,6 +86,7 @@ class Operator:
             async with asyncio.TaskGroup() as group:
                 self.scales = choose_scales(self._scenario, await self._calibrate())
                 plans = plans_for(self._scenario, self._testbed.identity, seed, self.scales, policy, learn)
+                self.losses = Losses(plans[CONTROLLER].faults)
                 self.log = Log(self._scenario, seed, ledger_pb2.Genesis.FromString(plans[CONTROLLER].genesis))
                 holds, run = [], plans[CONTROLLER].run
                 # The controller first: it is the lock that keeps two operators from each taking half a testbed.

@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeledger.ledger.genesis import MICROTOKENS, Caps
-from edgeledger.ledger.wire import FORMAT
-from edgeledger.model.faults import fault_windows
+from edgeledger.ledger.genesis import Caps
+from edgeledger.model.faults import draw_faults
+from edgeledger.model.genesis import encode_genesis
 from edgeledger.model.system import System
 from edgeledger.node.task import PARCEL_S, most_parcel_parts
-from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.identity import Identity
 from edgeledger.scenario.names import CONTROLLER
@@ -103,48 +102,11 @@ def order_caps(scenario: Scenario, system: System, seed: int) -> Caps:
 
 
 def genesis_of(scenario: Scenario, identity: Identity, seed: int) -> bytes:
-    ledger, system = scenario.ledger, System.of(scenario)
-    chain, caps = system.chain, order_caps(scenario, system, seed)
-    members = [
-        ledger_pb2.Member(
-            node=node,
-            name=name,
-            role=ledger_pb2.Role.Value(identity.members[node].role.upper()),
-            public_key=bytes.fromhex(identity.members[node].public_key),
-        )
-        for node, name in zip(scenario.nodes, scenario.node_index, strict=True)
-    ]
-    for member, server, rate in zip(members, scenario.servers, system.servers["tokens_per_cycle"], strict=False):
-        member.stake_microtokens = round(server.stake * MICROTOKENS)
-        member.microtokens_per_gcycle = round(rate * 1e9 * MICROTOKENS)
-    return ledger_pb2.Genesis(
-        format=FORMAT,
-        nonce=secrets.token_bytes(16),
-        members=members,
-        settings=ledger_pb2.Settings(
-            validators=[scenario.servers[edge].node for edge in scenario.edges[: chain.seats]],
-            interval_s=ledger.intervals[0],
-            block_bits=round(ledger.block_sizes[0]),
-        ),
-        rule=ledger.rule.name if ledger.rule else "pos" if chain.proposer_by_stake else "pbft",
-        seats_by_stake=chain.seats_by_stake,
-        poisson_lambda=round(scenario.devices.poisson_lambda),
-        header_bits=chain.header_bits,
-        record_bits=chain.record_bits,
-        padding=chain.padding,
-        record_ratio_ppm=chain.record_ratio_ppm,
-        verify_cycles_per_bit=round(chain.verify_cycles_per_bit),
-        slowest_link_bps=chain.slowest_link_bps,
-        delay_s=chain.longest_delay_s,
-        slack_s=chain.slack_s,
-        protocol="hotstuff" if ledger.consensus == "hotstuff" else "pbft",
-        max_order_records=caps.records,
-        max_order_bits=caps.bits,
-        max_order_cycles=caps.cycles,
-    ).SerializeToString()
+    keys = {node: bytes.fromhex(identity.members[node].public_key) for node in scenario.nodes}
+    return encode_genesis(scenario, keys, order_caps(scenario, System.of(scenario), seed), secrets.token_bytes(16))
 
 
-def planned_faults(scenario: Scenario) -> list[pb.Fault]:
+def planned_faults(scenario: Scenario, seed: int) -> list[pb.Fault]:
     """The model's fault windows, as nodes are told them."""
     names = scenario.nodes
     return [
@@ -155,8 +117,9 @@ def planned_faults(scenario: Scenario) -> list[pb.Fault]:
             end_s=end_s,
             amount=amount,
             behaviour=behaviour,
+            tasks=tasks,
         )
-        for kind, nodes, start_s, end_s, amount, behaviour in fault_windows(scenario)
+        for kind, nodes, start_s, end_s, amount, behaviour, tasks in draw_faults(scenario, seed)
     ]
 
 
@@ -171,7 +134,7 @@ def plans_for(
         time_scale=scales.time,
         rounds_per_cycle=scales.rounds_per_cycle,
         genesis=genesis_of(scenario, identity, seed),
-        faults=planned_faults(scenario),
+        faults=planned_faults(scenario, seed),
         # A relayed policy is told the last slot's reward before it decides, so then the ticks cannot wait.
         quiet_s=scenario.slot * _QUIET_SHARE if isinstance(policy, str | Path) else 0.0,
     )

@@ -176,10 +176,6 @@ def _compare(operator: Operator, folder: Path) -> Agreement | None:
 def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None) -> LiveResult:
     log, scales, missing = operator.log, operator.scales, dict(operator.missing)
     episode = log.episode(operator.slots)
-    # After an early end, the log also has tasks of slots that do not count.
-    counted = len(episode.tasks["task_id"])
-    log.superseded = {task: first for task, first in log.superseded.items() if task < counted}
-    log.forgers = {task: nodes for task, nodes in log.forgers.items() if task < counted}
     block_slip_s = np.array([log.block_slip_s[height] for height in episode.blocks["height"]])
     added_s = log.late_s[episode.tasks["task_id"]] + backlog_added_s(scenario, episode, block_slip_s)
     host = Host.of(episode.tasks, added_s, log.counts)

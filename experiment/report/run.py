@@ -30,6 +30,7 @@ from edgeledger.experiment.results.formatting import TextTable, findings, run_ta
 from edgeledger.experiment.results.measures import MEASURES
 from edgeledger.experiment.results.sample import Sample
 from edgeledger.model.episode import Episode
+from edgeledger.model.faults import draw_faults
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import ON_TIME, OUTCOMES, World, draw_world
@@ -293,9 +294,11 @@ class _Charts:
         """Label the time axis, and shade the warm-up and the faults that struck. A chart of one panel names them."""
         axes.set(xlabel="Time (s)", xlim=(0, end_s or self.end_s))
         spans = [(0.0, self.scenario.warmup, "warm-up", GREY)] if self.scenario.warmup else []
-        for index, fault in enumerate(self.scenario.faults[:MAX_POINTS]):
-            if fault.at < self.end_s and f"faults.{index}.{fault.kind}" not in self.summary["unused_keys"]:
-                spans.append((fault.at, fault.for_ or self.end_s, f"{fault.kind} {short(fault.targets[0], 12)}", RED))
+        names = list(self.scenario.target_index)
+        for fault in draw_faults(self.scenario, self.summary["seed"])[:MAX_POINTS]:
+            if fault.start_s < self.end_s:
+                label = f"{fault.kind} {short(names[fault.nodes[0]], 12)}"
+                spans.append((fault.start_s, fault.end_s - fault.start_s, label, RED))
         panels, free_s = axes.figure.axes, 0.0
         for start_s, length_s, label, colour in sorted(spans):
             for panel in panels:

@@ -59,8 +59,8 @@ def run_tables(summary: dict[str, Any]) -> list[TextTable]:
         by_class = [([name, *labels], figures[name]) for name in classes for labels, figures in known]
         tables.append(_figures_table("Results for each class", ["Class", "Policy", "Engine"], by_class))
     if faults := summary.get("faults"):
-        times = ("at_s", "for_s", "recovery_s", "longest_block_gap_s", "convicted_after_s")
-        headings = ["Fault", "At s", "For s", "Recovery s", "Longest block gap s", "Convicted after s"]
+        times = ("at_s", "for_s", "recovery_s", "longest_block_gap_s", "detected_after_s", "convicted_after_s")
+        headings = ["Fault", "At s", "For s", "Recovery s", "Longest block gap s", "Detected s", "Convicted s"]
         rows = [[" ".join([f["kind"], *f["nodes"]]), *(number(f.get(time)) for time in times)] for f in faults]
         tables.append(TextTable("Faults", headings, rows))
     return tables

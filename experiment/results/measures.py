@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from operator import methodcaller
 from typing import Any
 
-import numpy as np
-
+from edgeledger.experiment.results.incidents import trust_figures
 from edgeledger.experiment.results.sample import Sample
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
@@ -142,10 +141,7 @@ def measure(episode: Episode, scenario: Scenario) -> Figures:
     if whole.has("class"):
         classes = enumerate(scenario.workload.classes)
         figures["classes"] = {each.name: _figures(Sample(episode, scenario, index)) for index, each in classes}
-    # The models have no cheats and no checks. A live run puts its own counts in place of these.
-    forged = int(np.sum(episode.tasks.get("forged", 0)))
-    trust = {"forged_accepted": forged, "forged_redone": 0, "checks": 0, "disputed": 0, "checking_share": 0.0}
-    return figures | {"trust": trust}
+    return figures | {"trust": trust_figures(episode)}
 
 
 def as_row(figures: Figures) -> Row:

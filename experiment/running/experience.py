@@ -22,12 +22,14 @@ class Recorder:
     def __init__(self, policy: Policy, scenario: Scenario, seed: int) -> None:
         self._policy, self._scenario, self._seed = policy, scenario, seed
         self._steps: list[Columns] = []
+        self._usual_audit = np.full((1, len(scenario.servers)), scenario.ledger.audit_share)
 
     def decide(self, observation: Any) -> Any:
         decision = self._policy.decide(observation)
         step = {
             **_fields("observation", observation),
             **_fields("action", decision),
+            "action_audit": np.array(decision.audit) if decision.audit.size else self._usual_audit,
             "observations": flatten(observation, self._scenario),
         }
         if isinstance(decision, Decision):

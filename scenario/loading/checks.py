@@ -9,7 +9,8 @@ import numpy as np
 from edgeledger.scenario import limits
 from edgeledger.scenario.loading.document import Tree
 from edgeledger.scenario.names import CONTROLLER
-from edgeledger.scenario.schema.faults import LINK_KINDS
+from edgeledger.scenario.schema.drawn import RandomServer, bounds_s, candidates
+from edgeledger.scenario.schema.faults import ADVERSARY_KINDS, LINK_KINDS
 from edgeledger.scenario.schema.keys import nearest
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.units import BITS, CYCLES, TIME
@@ -20,7 +21,7 @@ KeyPath = tuple[str | int, ...]
 Mistake = tuple[KeyPath, str]
 """The path to a key, and what is wrong with it and how to fix that."""
 
-_SERVER_FAULTS = ("slow", "byzantine", "cheat", "accuse")
+_SERVER_FAULTS = ("slow", *ADVERSARY_KINDS)
 _ONE_A_SLOT = "this needs `devices.tasks: workload`; as it is, each device has one task in each slot"
 
 
@@ -197,13 +198,23 @@ def _radio(scenario: Scenario) -> Iterator[Mistake]:
 
 def _faults(scenario: Scenario) -> Iterator[Mistake]:
     nodes, targets = scenario.node_index, scenario.target_index
+    labelled, spells = dict[str, tuple[str, ...]](), 0.0
     for index, fault in enumerate(scenario.faults):
         path = ("faults", index, fault.kind)
         yield from _named_nodes(fault.targets, targets if fault.kind in LINK_KINDS else nodes, path)
-        if fault.kind in _SERVER_FAULTS and nodes[fault.targets[0]] >= len(scenario.servers):
+        for draw in (target for target in fault.given_targets if isinstance(target, RandomServer)):
+            yield from _named_nodes(draw.choice, nodes, path)
+            if draw.label and set(labelled.setdefault(draw.label, draw.choice)) != set(draw.choice):
+                yield path, f"the draws with the label {draw.label} are one draw; give them the same choice"
+        names = [name for target in fault.given_targets for name in candidates(target)]
+        if fault.kind in _SERVER_FAULTS and any(nodes.get(name, 0) >= len(scenario.servers) for name in names):
             yield path, f"only a server can have this fault, like {scenario.servers[0].name}"
         if len(fault.targets) == len(nodes):
             yield path, "lists every node; list only those on one side"
+        spells += max(scenario.duration - bounds_s(fault.at)[0], 0.0) / fault.every if fault.every else 1
+        if spells > limits.FAULTS:
+            yield ("faults", index), f"the limit is {limits.FAULTS:,} faults, with their repeats; lengthen `every`"
+            return
 
 
 def _named_nodes(names: tuple[str, ...], nodes: dict[str, int], path: KeyPath) -> Iterator[Mistake]:

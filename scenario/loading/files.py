@@ -14,7 +14,7 @@ from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.document import Origin, Tree
 from edgeledger.scenario.schema.keys import DATA_SECTIONS
 
-_CODE_KEYS = ("function", "rule")
+_CODE_KEYS = ("function", "rule", "code")
 _DATA_KEYS = tuple(f"{section}.file" for section in DATA_SECTIONS)
 
 

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema.drawn import bounds_s
 from edgeledger.scenario.schema.keys import holders, is_set, nearest, replaced_keys
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.sources import Table
@@ -36,7 +37,7 @@ _ONLY_WITH_A_LEDGER = (
     *("ledger.validators", "links.rates", "links.keep"),
 )
 _ONLY_WITH_CELL_SITES = ("servers.position", "radio.gain.near_distance", "radio.gain.path_loss")
-_LIVE_FAULTS = ("byzantine", "cheat", "accuse")
+_LIVE_FAULTS = ("byzantine", "cheat", "accuse", "flaky", "lie", "collude", "adversary")
 
 
 def unused_keys(scenario: Scenario, engine: str) -> list[str]:
@@ -172,7 +173,7 @@ def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
     if (scenario.problem, engine) == ("devices", "paper") and scenario.ledger.padding:
         yield "ledger.padding"
     for index, fault in enumerate(scenario.faults):
-        if fault.at >= scenario.duration or (engine == "twin" and fault.kind in _LIVE_FAULTS):
+        if bounds_s(fault.at)[0] >= scenario.duration or (engine == "twin" and fault.kind in _LIVE_FAULTS):
             yield f"faults.{index}.{fault.kind}"
     for index, pair in enumerate(scenario.links.pairs):
         low, high = sorted(nodes[name] for name in pair.between)

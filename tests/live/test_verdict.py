@@ -1,14 +1,14 @@
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from benchmarks._tiny_tasks import UNSHAPED
 from edgeledger.experiment.live.plan import Scales, choose_scales
-from edgeledger.experiment.live.recovery import recoveries
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion
-from edgeledger.model.episode import Episode
+from edgeledger.experiment.results.recovery import recoveries
+from edgeledger.model.episode import Episode, TrustRecord
+from edgeledger.model.faults import draw_faults
 from edgeledger.proto.testbed_pb2 import Calibration
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import REJECTED
@@ -33,8 +33,12 @@ def advice_for(latencies_s, added_s, counts):
 def test_recovery_lasts_until_the_last_hurt_slot_is_final_and_redone_work_is_the_cheats():
     faults = "[{at: 2 s, kill: edge-1, for: 2 s}, {at: 8 s, cheat: cloud, for: 1 s}, {at: 19 s, pause: edge-2}]"
     latencies_s = [1, 1, 12, 4, 2, *[1] * 14, 9]
-    log = SimpleNamespace(convictions=[(9.5, "cloud", "cheating")], superseded={2: (0, 2.5)})
-    kill, cheat, pause = recoveries(factory("duration=20 s", f"faults={faults}"), episode(latencies_s), log)
+    scenario = factory("duration=20 s", f"faults={faults}")
+    reputation = np.full((20, 6), 0.5)
+    reputation[8:, 5] = 0.4
+    trust = TrustRecord(draw_faults(scenario, 0), reputation, [(9.5, 5, "cheating")], {}, {2: (0, 2.5)}, 0, 0, 0, 0, 0)
+    kill, cheat, pause = recoveries(scenario, episode(latencies_s), trust)
+    assert (kill["detected_after_s"], cheat["detected_after_s"]) == (None, 1)
     assert (kill["recovery_s"], kill["longest_block_gap_s"], kill["convicted_after_s"]) == (5, 3, None)
     assert (cheat["recovery_s"], cheat["convicted_after_s"]) == (6, 1.5)
     assert pause["recovery_s"] is None
