@@ -96,11 +96,11 @@ def note_rejection(load: Any, now_s: float) -> None:
 
 def _unloaded_s(scenario: Scenario) -> float:
     """A slot, and about what a task takes after its upload when nothing is in its way. Less would starve the cell."""
-    ledger, links = scenario.ledger, scenario.links
-    seconds = scenario.slot + 4 * links.delay + scenario.workload.mean_cycles / _mean_hz(scenario)
+    ledger, delay_s = scenario.ledger, capacity.usual_delay_s(scenario)
+    seconds = scenario.slot + 4 * delay_s + scenario.workload.mean_cycles / _mean_hz(scenario)
     if ledger.consensus == "none":
         return seconds
-    seconds += (capacity.agreement_hops(scenario) + 1) * links.delay
+    seconds += (capacity.agreement_hops(scenario) + 1) * delay_s
     return seconds + min(ledger.intervals) + min(ledger.block_sizes) / capacity.proposal_bps(scenario)
 
 

@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from edgeledger.ledger.terms import HOTSTUFF_HOPS, PBFT_HOPS
 from edgeledger.model.device_model import DeviceModel
+from edgeledger.model.network_limits import carried_per_s, proposal_bit_s
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world.mobility import positions_m
 from edgeledger.scenario.world.radio import uplink_bps
+from edgeledger.scenario.world.routing import Routing
 from edgeledger.scenario.world.streams import Stream
 
 Floats = NDArray[np.float64]
@@ -27,7 +29,9 @@ def local_hz(scenario: Scenario) -> float:
 
 
 def executed_per_s(scenario: Scenario) -> float:
-    """The most tasks a second that all CPUs together can execute."""
+    """The most tasks a second that all CPUs together can execute. In a network, tasks must also reach them."""
+    if scenario.network:
+        return carried_per_s(scenario) + scenario.sources * local_hz(scenario) / scenario.workload.mean_cycles
     return (server_hz(scenario) + scenario.sources * local_hz(scenario)) / scenario.workload.mean_cycles
 
 
@@ -43,9 +47,25 @@ def best_radio_bps(scenario: Scenario) -> Floats:
 
 def proposal_bps(scenario: Scenario) -> float:
     """What a proposal usually crosses at."""
+    if scenario.network:
+        bit_s = _usual_between_edges(scenario, proposal_bit_s(scenario, Routing.of(scenario)))
+        return 1 / bit_s if bit_s and scenario.ledger.validators > 1 else math.inf
     links, edges = scenario.links, {scenario.servers[edge].name for edge in scenario.edges}
     stated = [pair.rate for pair in links.pairs if pair.rate and edges.issuperset(pair.between)]
     return max([float(np.mean(links.rates)), *stated]) if scenario.ledger.validators > 1 else math.inf
+
+
+def usual_delay_s(scenario: Scenario) -> float:
+    """Of a message on a task's way. In a network, that of a radio or of a route between edge servers, if longer."""
+    if not scenario.network:
+        return scenario.links.delay
+    return max(scenario.links.delay, _usual_between_edges(scenario, Routing.of(scenario).delay_s))
+
+
+def _usual_between_edges(scenario: Scenario, costs: Floats) -> float:
+    """The median over the pairs of edge servers."""
+    between = costs[np.ix_(scenario.edges, scenario.edges)][~np.eye(len(scenario.edges), dtype=bool)]
+    return float(np.median(between)) if between.size else 0.0
 
 
 def radio_bits(scenario: Scenario) -> float:

@@ -49,12 +49,16 @@ def offered_load(scenario: Scenario) -> OfferedLoad:
 def overview(scenario: Scenario) -> list[str]:
     tasks, radio_bps, ledger = _mean_tasks(scenario), capacity.best_radio_bps(scenario), scenario.ledger
     loads = [_cpu_load(scenario, tasks), _radio_load(scenario, tasks, radio_bps)]
+    if scenario.network:
+        loads += _network_load(scenario)
     if ledger.consensus != "none":
         loads.append(_ledger_load(scenario))
     bottleneck = max(loads, key=lambda load: load.share)
     devices = f", {scenario.devices.count} devices" if scenario.problem == "devices" else ""
+    routers = f", {len(scenario.routers):,} routers" if scenario.network else ""
     lines = [
-        f"Nodes:  {len(scenario.servers)} servers ({len(scenario.edges)} edge), {scenario.cells.count} cells{devices}",
+        f"Nodes:  {len(scenario.servers)} servers ({len(scenario.edges)} edge), {scenario.cells.count} cells{devices}"
+        + routers,
         f"Time:   {scenario.slots:,} slots of {TIME.format(scenario.slot)}",
         "Tasks:  " + f"\n{_INDENT}".join(_task_lines(scenario, tasks)),
         "Load:   " + f"\n{_INDENT}".join(f"{load.resource:<7}{load.share:.1%} {load.detail}" for load in loads),
@@ -132,6 +136,15 @@ def _radio_load(scenario: Scenario, tasks: list[_MeanTask], radio_bps: Floats) -
     return _ResourceLoad("radio", float(shares[source]), f"at {name} ({rates}{kept})")
 
 
+def _network_load(scenario: Scenario) -> Iterator[_ResourceLoad]:
+    """Only if the links keep some of the servers' cycles out of the cells' reach."""
+    tasks_per_s, most_per_s = scenario.expected_tasks / scenario.duration, capacity.executed_per_s(scenario)
+    all_hz = capacity.server_hz(scenario) + scenario.sources * capacity.local_hz(scenario)
+    if most_per_s * scenario.workload.mean_cycles < 0.999 * all_hz:
+        detail = f"({tasks_per_s:,.4g} tasks a second offered, about {most_per_s:,.4g} can reach a CPU)"
+        yield _ResourceLoad("wiring", tasks_per_s / most_per_s, detail)
+
+
 def _ledger_load(scenario: Scenario) -> _ResourceLoad:
     tasks_per_s, task_s = scenario.expected_tasks / scenario.duration, capacity.record_s(scenario)
     most = f"{1 / task_s:,.4g} at best" if task_s else "with no limit"
@@ -177,4 +190,6 @@ def _finality_s(scenario: Scenario, interval_s: float) -> float:
     busy_share = min(scenario.expected_tasks / scenario.duration * interval_s, 1)
     bits = min(capacity.block_choices(scenario)[1]) if ledger.padding else ledger.header_size
     hops = capacity.agreement_hops(scenario) + 1 if ledger.validators > 1 else 2
-    return busy_share * interval_s / 2 + bits / capacity.proposal_bps(scenario) + hops * scenario.links.delay
+    return (
+        busy_share * interval_s / 2 + bits / capacity.proposal_bps(scenario) + hops * capacity.usual_delay_s(scenario)
+    )

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.ledger.terms import quorum
+from edgeledger.model.network import route_delays_s
+from edgeledger.model.network_limits import proposal_wait_s, worst_proposal_bit_s
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import delays_s
 from edgeledger.scenario.world.radio import stated_pairs
 
 _HOST_SLACK_S = 0.5
+_FASTEST_BPS = 1e12  # Stands in for the rate between validators that no link parts.
 MAX_ATTEMPTS = 4
 """At sending a part. After that its task has failed."""
 PROBES_UNANSWERED = 3
@@ -20,7 +22,10 @@ REPORT_WAIT = 0.25
 
 
 def view_slack_s(scenario: Scenario) -> float:
-    """Room for the host's jitter, and for the proposer and then a validator to finish a large task and verify."""
+    """Room for the host's jitter, and for the proposer and then a validator to finish a large task and verify.
+
+    In a network there is also room for a proposal to wait for links.
+    """
     ledger, workload = scenario.ledger, scenario.workload
     if scenario.problem == "devices":
         block_bits = scenario.devices.record_ratio * scenario.devices.count * workload.mean_bits + ledger.header_size
@@ -28,19 +33,22 @@ def view_slack_s(scenario: Scenario) -> float:
     else:
         records = min(ledger.capacity(max(ledger.block_sizes)), 10 * workload.mean_rate * scenario.cells.count)
         cycles = 2 * workload.mean_cycles + records * (ledger.signature_cycles + 2 * ledger.mac_cycles)
-    return _HOST_SLACK_S + 2 * cycles / min(scenario.servers[edge].speed for edge in scenario.edges)
+    wait_s = _worst_in_close_quorum(scenario, proposal_wait_s(scenario)) if scenario.network else 0.0
+    return _HOST_SLACK_S + wait_s + 2 * cycles / min(scenario.servers[edge].speed for edge in scenario.edges)
 
 
 def slowest_link_bps(scenario: Scenario) -> float:
-    """The slowest rate within a close quorum of validators."""
+    """The slowest rate within a close quorum of validators. In a network, that of a proposal over a whole route."""
+    if scenario.network:
+        return 1 / max(_worst_in_close_quorum(scenario, worst_proposal_bit_s(scenario)), 1 / _FASTEST_BPS)
     seconds_per_bit = np.nan_to_num(1 / stated_pairs(scenario, "rate"))
     slowest = _worst_in_close_quorum(scenario, seconds_per_bit)
     return min(*scenario.links.rates, 1 / slowest if slowest else math.inf)
 
 
 def longest_delay_s(scenario: Scenario) -> float:
-    """The longest delay within a close quorum of validators."""
-    return max(scenario.links.delay, _worst_in_close_quorum(scenario, delays_s(scenario)))
+    """The longest delay within a close quorum of validators, on any route that comes into force."""
+    return max(scenario.links.delay, _worst_in_close_quorum(scenario, route_delays_s(scenario).max(axis=0)))
 
 
 def _worst_in_close_quorum(scenario: Scenario, costs: NDArray[np.float64]) -> float:
@@ -48,7 +56,7 @@ def _worst_in_close_quorum(scenario: Scenario, costs: NDArray[np.float64]) -> fl
 
     As many are left out as a quorum can do without, so every committee has a quorum among the rest.
     """
-    edges = list(scenario.edges)
+    edges, costs = list(scenario.edges), np.maximum(costs, costs.T)
     seats = min(scenario.seats, len(edges))
     for _ in range(seats - quorum(seats)):
         highest_first = np.sort(costs[np.ix_(edges, edges)])[:, ::-1].tolist()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world.mobility import positions_m
 from edgeledger.scenario.world.radio import delays_s, stated_pairs, uplink_bps
+from edgeledger.scenario.world.routing import Routing
 from edgeledger.scenario.world.streams import Stream
 from edgeledger.scenario.world.tasks import Floats, Indices, draw_tasks, first_slot
 
@@ -59,7 +60,10 @@ class World:
     """Counted from `created_s`."""
     result_bits: Floats
     link_bps: Floats
-    """[slots + drain slots, servers, servers], symmetric, and infinite from a server to itself."""
+    """[slots + drain slots, servers, servers], symmetric, and infinite from a server to itself.
+
+    A network draws nothing, so there one slot stands for all.
+    """
     positions_m: Floats | None = None
     """[slots, devices, 2] at each slot's start, for the `devices` problem."""
     tracks_m: Floats | None = None
@@ -86,6 +90,9 @@ def score_unit(scenario: Scenario) -> float:
 def draw_links(scenario: Scenario, seed: int) -> NDArray[np.float64]:
     """`World.link_bps` alone. Each link keeps its rate with probability `keep`, or else moves to another."""
     links, servers = scenario.links, len(scenario.servers)
+    if scenario.network:
+        with np.errstate(divide="ignore"):
+            return 1 / Routing.of(scenario).bit_s[None, :servers, :servers]
     slots, choices = scenario.slots + scenario.drain_slots, len(links.rates)
     one, other = np.nonzero(np.tri(servers, k=-1, dtype=bool))
     chosen: NDArray[np.int64] | int = 0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgeledger.scenario.schema.rates import RateFile, RateTrace, mean_bps
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world.radio import nearest_edge
+from edgeledger.scenario.world.nearest import nearest_edge
 
 
 @dataclass(frozen=True)
