@@ -14,16 +14,16 @@ from edgeledger.model.system import ChainTerms
 VOTE_BYTES = 118
 
 
-def agreement_traffic(chain: ChainTerms, bits: NDArray[Any], voters: NDArray[Any], views: NDArray[Any]) -> Columns:
-    """For blocks of so many charged bits, on which so many validators voted, after so many view changes.
+def agreement_traffic(chain: ChainTerms, seats: Any, bits: NDArray[Any], voters: Any, views: NDArray[Any]) -> Columns:
+    """For blocks with so many seats and charged bits, on which so many validators voted, after so many view changes.
 
     A message to a dead validator counts, since it is sent.
     """
-    others = chain.seats - 1
+    others = seats - 1
     certificates = 2 * others if chain.gathers_votes else 0
     votes = 2 * (voters - 1) if chain.gathers_votes else (2 * voters - 1) * others
     votes = votes + views * voters * others
     return {
         "messages": others + votes + certificates,
-        "message_bytes": others * (bits // 8).astype(int) + VOTE_BYTES * (votes + certificates * quorum(chain.seats)),
+        "message_bytes": others * (bits // 8).astype(int) + VOTE_BYTES * (votes + certificates * quorum(seats)),
     }

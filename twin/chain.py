@@ -12,18 +12,19 @@ from edgeledger.twin import links, votes
 from edgeledger.twin.committee import (
     can_lead,
     can_seat,
-    choose_by_stake,
     note_leaders,
     proposer_at,
     reaches_proposer,
     reaches_quorum,
+    review_seats,
+    seated,
 )
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.filling import fill_block
 from edgeledger.twin.parts import delay, finalize
 from edgeledger.twin.queues import head_due_s, new_part, push, remove, set_timer, timer_s
 from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NOBODY
-from edgeledger.twin.setup import Setup
+from edgeledger.twin.setup import AS_ASKED, Setup
 from edgeledger.twin.state import MEMPOOL, MOST_VERIFICATIONS, TwinState, chain_timer, own_queue, verifying_queue
 
 first_timeout_s, backoff = compiled(terms.first_timeout_s), compiled(terms.backoff)
@@ -73,7 +74,7 @@ def submit(state: TwinState, setup: Setup, index: int, at_s: float) -> bool:
 def readying_s(state: TwinState, setup: Setup, validators: Any, now_s: float) -> float:
     """How long the proposer holds back a change that it has just heard of, until the joiners say they are ready."""
     controller, proposer, wait_s = len(state.nodes) - 1, state.chain.proposer, 0.0
-    for server in range(setup.servers):
+    for server in range(setup.servers * (setup.seating == AS_ASKED)):
         if validators[server] and not state.servers[server].validators:
             way_s = links.delay_s(state, setup, controller, server) + links.delay_s(state, setup, server, proposer)
             heard = reaches_proposer(state, setup, server, now_s)
@@ -83,11 +84,11 @@ def readying_s(state: TwinState, setup: Setup, validators: Any, now_s: float) ->
 
 @compiled
 def _change_pending(state: TwinState, setup: Setup, now_s: float) -> bool:
-    """Seats that move by stake, or that wait for a joiner, are no reason to make a block."""
+    """Seats that move by a rule, or that wait for a joiner, are no reason to make a block."""
     chain, moves = state.chain, False
     if chain.pending_interval != chain.interval or chain.pending_block_size != chain.block_size:
         return True
-    for server in range(len(state.servers) * (not setup.chain.seats_by_stake)):
+    for server in range(len(state.servers) * (setup.seating == AS_ASKED)):
         moves |= state.servers[server].pending_validators != state.servers[server].validators
     return moves and can_seat(state, setup, now_s)
 
@@ -132,7 +133,7 @@ def propose(state: TwinState, setup: Setup, now_s: float) -> None:
     chain.fetched_s = max(now_s, _crossed_s(state, setup)) + fetching_s(state, setup)
     votes.open_votes(state)
     fill_block(state, setup, now_s)
-    chain.proposed_s, chain.awaits_block = now_s, False
+    chain.proposed_s, chain.awaits_block, chain.voters = now_s, False, seated(state)
     chain.next_interval, chain.next_block_size = chain.pending_interval, chain.pending_block_size
     chain.alarm_s = min(chain.alarm_s, now_s + timeout_s(state, setup) * backoff(chain.view_number))
     chain.disturbed = state.progress.faults_in_force > 0
@@ -198,7 +199,7 @@ def commit(state: TwinState, setup: Setup, now_s: float) -> None:
         block.voters += servers[server].validators and not state.nodes[server].dead
         state.block_validators[ring, server] = servers[server].validators
         servers[server].validators = servers[server].next_validators
-    if setup.chain.seats_by_stake and choose_by_stake(state, setup):
+    if review_seats(state, setup):
         chain.seats_ready_s = now_s + 2 * setup.chain.longest_delay_s
     chain.interval, chain.block_size = chain.next_interval, chain.next_block_size
     chain.in_flight, chain.view_number, chain.alarm_s, chain.free_s = -1, 0, NEVER, now_s

@@ -19,6 +19,7 @@ _ROOT = Path(__file__).resolve().parents[1]
 _COMPILED = (
     "twin/*.py",
     "ledger/terms.py",
+    "ledger/reputation.py",
     *(f"model/{name}.py" for name in ("admission", "device_radio", "pay", "system", "timeouts")),
 )
 # Without Numba's runtime there is no reference counting, which would cost more than the model itself.

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.ledger.reputation import MILLION, beta_mean
 from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.episode import Columns
+from edgeledger.model.genesis import reputation_terms
 from edgeledger.model.reward import horizon_s
 from edgeledger.model.traffic import agreement_traffic
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import STAGES, World, draw_world
 from edgeledger.twin import records, slots
 from edgeledger.twin.backend import backend_of
+from edgeledger.twin.own_rule import OwnRule, heights_ahead
 from edgeledger.twin.records import LATER
-from edgeledger.twin.setup import setup_of
+from edgeledger.twin.setup import BY_OWN_RULE, setup_of
 from edgeledger.twin.state import Sizes, TwinState, empty_state
 
 _DRAWN_NUMBERS = {
@@ -85,6 +88,7 @@ class Episodes:
         self.views = slots.Views._make(map(self.backend.place, views))
         self.no_decisions = slots.Decisions._make(map(self.backend.place, no_decisions))
         """To fill in the fields that a problem does not have."""
+        self._own_rule = OwnRule(scenario, seeds, self.backend) if setup.seating == BY_OWN_RULE else None
         self._step(self.no_decisions, slots.BEGIN)
 
     def play(self, decisions: slots.Decisions) -> None:
@@ -105,6 +109,8 @@ class Episodes:
         for placed in (*self.state, *self.views):
             raw = self.backend.raw(placed).reshape(len(sources), -1)
             raw[...] = raw[sources]
+        if self._own_rule:
+            self._own_rule.copy_rows(sources)
 
     def fetched(self) -> tuple[TwinState, slots.Views]:
         """On the host."""
@@ -145,7 +151,7 @@ class Episodes:
 
     def block_columns(self, state: TwinState, row: int) -> Columns:
         height, ledger = state.chain["height"][row], self.scenario.ledger
-        blocks = state.blocks[row, :height]
+        blocks, seats = state.blocks[row, :height], state.block_validators[row, :height].sum(axis=1)
         return {
             "height": np.arange(1, height + 1),
             **{name: blocks[name].copy() for name in ("proposer", "proposed_s", "committed_s", "records")},
@@ -153,10 +159,13 @@ class Episodes:
             "validators": state.block_validators[row, :height].copy(),
             "interval_s": np.take(ledger.intervals, blocks["interval"]),
             "block_bits": np.take(ledger.block_sizes, blocks["block_size"]),
-            **agreement_traffic(self.setup.chain, blocks["bits"], blocks["voters"], blocks["view_number"]),
+            **agreement_traffic(self.setup.chain, seats, blocks["bits"], blocks["voters"], blocks["view_number"]),
         }
 
     def _step(self, decisions: slots.Decisions, mode: int) -> None:
+        if self._own_rule:
+            is_asking = mode == slots.PLAY and not self.setup.splits
+            self._own_rule.arrange(self.state, self.backend.fetch(decisions.validators) if is_asking else None)
         self.backend.launch(slots.step, self.rows, self.state, self.setup, self.views, decisions, mode)
 
     def _end_early(self) -> None:
@@ -176,6 +185,7 @@ class Episodes:
             link_slots=len(worlds[0].link_bps),
             track_slots=0 if tracks_m is None else len(tracks_m),
             blocks=_most_blocks(scenario, tasks * (setup.servers + 1 if setup.splits else 1)) if self._record else 1,
+            heights_ahead=heights_ahead(scenario),
             slots=scenario.slots,
             results=self._record or scenario.reward.function is not None,
         )
@@ -189,8 +199,10 @@ class Episodes:
             state.splits[:, 1] = np.concatenate(
                 DeviceModel.of(scenario).first_decision(state.tracks_m[:, :, 0]), axis=-1
             )
-        for name in ("validators", "next_validators", "pending_validators"):
+        for name in ("validators", "next_validators", "pending_validators", "asked"):
             state.servers[name][:, scenario.edges[: scenario.seats]] = True
+        state.servers["stake"] = [server.stake for server in scenario.servers]
+        state.servers["reputation"] = beta_mean(reputation_terms(scenario), 0, 0, 0) / MILLION
         state.progress["salt"] = [np.random.SeedSequence(seed).generate_state(1)[0] for seed in seeds]
         state.progress["end_s"] = scenario.slots * scenario.slot + scenario.drain
         return state

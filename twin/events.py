@@ -8,6 +8,7 @@ from edgeledger.model.timeouts import REPORT_WAIT
 from edgeledger.twin import chain as ledger
 from edgeledger.twin import cpus, faults, links, parts
 from edgeledger.twin.arrivals import offer
+from edgeledger.twin.committee import review_seats
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import close_task
 from edgeledger.twin.queues import free_part, head_due_s, pop, set_timer
@@ -75,7 +76,8 @@ def play(
         if asked_s == now_s:
             chain.pending_interval, chain.pending_block_size, asking = interval, block_size, False
             for server in range(setup.servers):
-                state.servers[server].pending_validators = validators[server]
+                state.servers[server].asked = validators[server]
+            review_seats(state, setup)
 
 
 @compiled

@@ -10,13 +10,14 @@ from edgeledger.model.system import LOCAL, SHARED
 from edgeledger.twin import cpus, events, links, records, votes
 from edgeledger.twin.arrivals import add_new, next_arising_s, offer
 from edgeledger.twin.chain import fetching_s, verification_cycles
+from edgeledger.twin.committee import seated
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import charge_deadline, open_task
 from edgeledger.twin.parts import channel_of, delay
 from edgeledger.twin.placement import Placing, choose_earliest_finish
 from edgeledger.twin.queues import head_due_s, new_part, push, set_timer
 from edgeledger.twin.records import AS_SOURCE, AT_SERVER, EXECUTED, LATER, NEVER, NEW, NOBODY, UNUSED, UPLOADING
-from edgeledger.twin.setup import Setup
+from edgeledger.twin.setup import AS_ASKED, Setup
 from edgeledger.twin.slots import Decisions, measure, place_tasks
 from edgeledger.twin.state import ARISING_TIMER, MEMPOOL, TwinState, clear, episode, own_queue, own_timer, waiting_queue
 
@@ -199,6 +200,7 @@ def _restore_chain(state: TwinState, setup: Setup, seen: Seen, one: int) -> None
     chain.unlisted_records = max(was.mempool + max(was.in_flight, 0) - listed_records, 0)
 
     chain.proposal, state.progress.faults_in_force = NOBODY, 0
+    chain.voters = seated(state)
     votes.open_votes(state)
     index = state.queues[own_queue(setup, MEMPOOL)].head
     for place in range(listed_records):  # The observation does not say which are in flight, so the oldest are.
@@ -207,6 +209,9 @@ def _restore_chain(state: TwinState, setup: Setup, seen: Seen, one: int) -> None
     for server in range(setup.servers):
         validator, vote, sender = state.servers[server], state.votes[0, server], 0
         validator.stake, validator.next_proposal = setup.stakes[server], 0
+        if setup.seating != AS_ASKED:  # What the controller asked for then says nothing of the seats.
+            validator.pending_validators = validator.next_validators
+        validator.asked = validator.pending_validators
         validator.last_led, validator.absent_until = chain.height, 0 if validator.alive else LATER
         state.progress.faults_in_force += not validator.alive
         for other in range(setup.servers):

@@ -130,6 +130,7 @@ SERVER_RECORD = record(
     ("queue_cycles", "f8"),
     ("head_cycles", "f8"),
     ("stake", "f8"),
+    ("reputation", "f8"),
     ("scratch", "f8"),  # Working memory for one function at a time.
     ("queue_tasks", "i8"),
     ("next_proposal", "i8"),  # The oldest one that it may have yet to receive.
@@ -140,7 +141,9 @@ SERVER_RECORD = record(
     ("alive", "?"),
     ("validators", "?"),
     ("next_validators", "?"),
-    ("pending_validators", "?"),
+    ("pending_validators", "?"),  # What the rule makes of `asked`.
+    ("asked", "?"),  # Whether the controller's latest change names it.
+    ("convicted", "?"),
 )
 VOTE_RECORD = record(  # One server's part in one proposal. A step that is not known yet is NEVER.
     ("due_s", "f8"),  # When the proposal arrives.
@@ -160,7 +163,7 @@ CHAIN_RECORD = record(
     ("proposed_s", "f8"),
     ("proposed_bits", "f8"),
     ("offloaded_bits", "f8"),  # Those of the proposal's records, where they set its size.
-    ("seats_ready_s", "f8"),  # When the proposer has the ready statements of the validators that stake calls for.
+    ("seats_ready_s", "f8"),  # When the proposer has the ready statements of the validators that the rule calls for.
     ("free_s", "f8"),  # The proposer cannot propose before this.
     ("fetched_s", "f8"),  # A validator that still lacks the latest block then has asked a peer, and has it if final.
     ("alarm_s", "f8"),  # When the validators give this view up, or NEVER while its clock does not run.
@@ -171,6 +174,7 @@ CHAIN_RECORD = record(
     ("mempool", "i8"),
     ("unlisted_records", "i8"),  # Those that a rollout knows only by their number. They are the oldest.
     ("proposal", "i8"),  # The number of the latest.
+    ("voters", "i8"),  # How many validators it was put to.
     ("proposed_by", "i8"),  # Who made it. After its commit, `proposer` is the next.
     ("interval", "i8"),
     ("block_size", "i8"),

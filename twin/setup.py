@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_radio import DeviceRadio, device_radio
 from edgeledger.model.faults import fault_windows
+from edgeledger.model.genesis import reputation_terms
 from edgeledger.model.records import record
 from edgeledger.model.reward import horizon_s
 from edgeledger.model.system import ChainTerms, System
@@ -19,6 +20,7 @@ from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.records import NEVER, NOBODY
 
 DEADLINE, PAPER_B, PAPER_A = range(3)
+AS_ASKED, BY_STAKE, BY_REPUTATION, BY_OWN_RULE = range(4)
 PARTITION, LOSE, SLOW_LINK = range(3)
 _LINK_FAULTS = {"partition": PARTITION, "lose": LOSE, "slow_link": SLOW_LINK}
 # A fault starts this much early, so that one at a slot's start comes before the nodes report, as it does live.
@@ -79,6 +81,9 @@ class Setup(NamedTuple):
     radio: DeviceRadio
     chain: ChainTerms
     reward: RewardTerms
+    seating: int
+    """How the validators are chosen."""
+    margin_ppm: int
     servers: int
     cpu_count: int
     channels: int
@@ -131,6 +136,8 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         radio=radio._replace(sites_m=backend.place(radio.sites_m)),
         chain=system.chain,
         reward=_reward_terms(scenario, system),
+        seating=_seating(scenario, system),
+        margin_ppm=reputation_terms(scenario).margin_ppm,
         servers=servers,
         cpu_count=servers + scenario.sources * has_local,
         channels=scenario.sources * channels_each,
@@ -147,6 +154,12 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         cell_power_w=float(scenario.radio.power),
         block_power_w=float(scenario.devices.server_power * system.splits),
     )
+
+
+def _seating(scenario: Scenario, system: System) -> int:
+    if scenario.ledger.rule and system.chain.has_ledger:
+        return BY_OWN_RULE if scenario.ledger.own_rule else BY_REPUTATION
+    return BY_STAKE if system.chain.seats_by_stake else AS_ASKED
 
 
 def _reward_terms(scenario: Scenario, system: System) -> RewardTerms:

@@ -6,13 +6,13 @@ from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import cpus, events, links, records
 from edgeledger.twin.arrivals import next_arising_s, offer, set_limits
-from edgeledger.twin.committee import choose_by_stake, proposer_at
+from edgeledger.twin.committee import proposer_at, review_seats
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.faults import fail_open_tasks
 from edgeledger.twin.parts import channel_of
 from edgeledger.twin.queues import set_timer
 from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NEW, NOBODY, UNUSED, UPLOADING, Record
-from edgeledger.twin.setup import Setup
+from edgeledger.twin.setup import BY_STAKE, Setup
 from edgeledger.twin.state import ARISING_TIMER, FAULT_TIMER, MEMPOOL, TwinState, clear, episode, own_queue, own_timer
 
 BEGIN, PLAY, DRAIN = range(3)
@@ -87,10 +87,8 @@ def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Dec
 def _begin(state: TwinState, setup: Setup) -> None:
     clear(state, setup)
     state.chain.in_flight, state.chain.proposed_s, state.chain.proposal = -1, -NEVER, NOBODY
-    for server in range(setup.servers):
-        state.servers[server].stake = setup.stakes[server]
-    if setup.chain.seats_by_stake:
-        choose_by_stake(state, setup)
+    if setup.seating == BY_STAKE:
+        review_seats(state, setup)
         for number in range(setup.servers):
             seat = state.servers[number]
             seat.validators = seat.next_validators = seat.pending_validators

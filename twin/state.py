@@ -13,6 +13,8 @@ from edgeledger.twin.setup import Setup
 
 MOST_VERIFICATIONS = 2 * HEIGHTS_KEPT
 """A validator with so many still to do is too far behind for its vote to count."""
+SEATED_SETS = 3
+"""The validators in force, those that the block in flight names, and those that wait to be seated."""
 # The timers that follow the channels', the CPUs', the chain's and one for each server's next proposal.
 FAULT_TIMER, DELAYED_TIMER, PROBE_TIMER, ARISING_TIMER = range(4)
 # The queues that follow the channels' and the three of each CPU.
@@ -37,6 +39,8 @@ class TwinState(NamedTuple):
     cpus: Any
     """The servers', and then the sources' if they have them."""
     servers: Any
+    turns: Any
+    """[sets of validators, heights, servers]: a ring of each one's place, from 1, in the order of a user's rule."""
     votes: Any
     """[proposals, servers]: a ring of the latest."""
     probes: Any
@@ -72,6 +76,7 @@ def episode(state: TwinState, row: int) -> TwinState:
         state.nodes[row],
         state.cpus[row],
         state.servers[row],
+        state.turns[row],
         state.votes[row],
         state.probes[row],
         state.chain[row],
@@ -126,6 +131,7 @@ class Sizes(NamedTuple):
     link_slots: int
     track_slots: int = 0
     blocks: int = 1
+    heights_ahead: int = 0
     slots: int = 0
     results: bool = False
 
@@ -154,6 +160,7 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
         nodes=zeros(records.NODE_RECORD, servers + cells + 1),
         cpus=zeros(records.CPU_RECORD, setup.cpu_count),
         servers=zeros(records.SERVER_RECORD, servers),
+        turns=zeros(np.int16, SEATED_SETS, sizes.heights_ahead, servers),
         votes=zeros(records.VOTE_RECORD, HEIGHTS_KEPT, servers),
         probes=zeros(records.PROBE_RECORD, cells * setup.has_faults, servers),
         chain=zeros(records.CHAIN_RECORD),

@@ -88,7 +88,7 @@ def decided_s(state: TwinState, setup: Setup, listener: int, now_s: float) -> An
     votes, prepared = state.votes[ring_row(state.chain.proposal)], 0
     for server in range(len(votes)):
         prepared += votes[server].prepare_s < NEVER
-    if prepared < quorum(setup.chain.seats):
+    if prepared < quorum(state.chain.voters):
         return NEVER
     leader, gathers = state.chain.proposed_by, setup.chain.gathers_votes
     locked_s = _quorum_s(state, setup, votes, leader, PREPARE, now_s) if gathers else NEVER
@@ -135,5 +135,5 @@ def _quorum_s(state: TwinState, setup: Setup, votes: Any, listener: int, kind: i
                 servers[place].scratch, heard_s = min(earlier_s, heard_s), max(earlier_s, heard_s)
             servers[heard].scratch = heard_s
             heard += 1
-    needed = quorum(setup.chain.seats)
+    needed = quorum(state.chain.voters)
     return servers[needed - 1].scratch if heard >= needed else NEVER
