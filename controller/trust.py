@@ -14,7 +14,7 @@ NO_REPUTATION = 0.5
 
 def fill_in_evidence(observation: Any, speed_hz: Any) -> None:
     """Give an observation that was made without them the fields of servers that nothing is known about."""
-    if observation.reputation is not None:
+    if observation.checked is not None:
         return
     xp = array_namespace(speed_hz)
     blank = {

@@ -34,7 +34,9 @@ def review_seats(state: TwinState, setup: Setup) -> bool:
         for index in range(len(servers)):
             servers[index].pending_validators = servers[index].asked
         return False
-    return setup.seating != BY_OWN_RULE and _choose(servers, setup.is_edge, setup.chain.seats, setup.seating, setup.margin_ppm)
+    return setup.seating != BY_OWN_RULE and _choose(
+        servers, setup.is_edge, setup.chain.seats, setup.seating, setup.margin_ppm
+    )
 
 
 @compiled_apart
@@ -130,7 +132,8 @@ def proposer_at(state: TwinState, setup: Setup, view: int) -> int:
 @compiled_apart
 def _next_by_rank(servers: Any, turns: Any, seating: int, margin_ppm: int, seats: int, height: int) -> int:
     """By reputation, or as a user's rule has ordered them. `scratch` is 1 for the validators that are left."""
-    best, row, table = 0, height % turns.shape[1], _table_of(servers, turns)
+    best, row = 0, height % turns.shape[1]
+    table = _table_of(servers, turns, row)
     for index in range(len(servers)):
         best = max(best, _millionths(servers[index]) * servers[index].validators)
     chosen, lowest, seat = NOBODY, 0, 0
@@ -138,7 +141,7 @@ def _next_by_rank(servers: Any, turns: Any, seating: int, margin_ppm: int, seats
         server = servers[index]
         if seating == BY_REPUTATION:
             rank = turn_rank(_millionths(server), best, margin_ppm, seat, seats, height)
-        else:  # A rollout has no orders from the rule, and its validators then take turns.
+        else:  # Where the rule has given no order, as in a rollout, the validators take turns.
             rank = turns[table, row, index] * seats + turn_rank(best, best, margin_ppm, seat, seats, height)
         if server.scratch > 0 and (chosen == NOBODY or rank < lowest):
             chosen, lowest = index, rank
@@ -148,12 +151,12 @@ def _next_by_rank(servers: Any, turns: Any, seating: int, margin_ppm: int, seats
 
 
 @compiled
-def _table_of(servers: Any, turns: Any) -> int:
+def _table_of(servers: Any, turns: Any, row: int) -> int:
     """Which of a user's rule's tables of turns is for the present validators."""
     for table in range(len(turns)):
         fits = True
         for index in range(len(servers)):
-            fits &= (turns[table, 0, index] > 0) == servers[index].validators
+            fits &= (turns[table, row, index] > 0) == servers[index].validators
         if fits:
             return table
     return 0

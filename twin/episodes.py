@@ -18,7 +18,7 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import STAGES, World, draw_world
 from edgeledger.twin import records, slots
 from edgeledger.twin.backend import backend_of
-from edgeledger.twin.own_rule import OwnRule, heights_ahead
+from edgeledger.twin.own_rule import OwnRule, heights_within
 from edgeledger.twin.records import LATER
 from edgeledger.twin.setup import BY_OWN_RULE, setup_of
 from edgeledger.twin.state import Sizes, TwinState, empty_state
@@ -164,8 +164,9 @@ class Episodes:
 
     def _step(self, decisions: slots.Decisions, mode: int) -> None:
         if self._own_rule:
-            is_asking = mode == slots.PLAY and not self.setup.splits
-            self._own_rule.arrange(self.state, self.backend.fetch(decisions.validators) if is_asking else None)
+            asked = self.backend.fetch(decisions.validators) if mode == slots.PLAY and not self.setup.splits else None
+            span_s = self.scenario.drain if mode == slots.DRAIN else self.scenario.slot
+            self._own_rule.arrange(self.state, asked, heights_within(self.scenario, span_s))
         self.backend.launch(slots.step, self.rows, self.state, self.setup, self.views, decisions, mode)
 
     def _end_early(self) -> None:
@@ -185,7 +186,7 @@ class Episodes:
             link_slots=len(worlds[0].link_bps),
             track_slots=0 if tracks_m is None else len(tracks_m),
             blocks=_most_blocks(scenario, tasks * (setup.servers + 1 if setup.splits else 1)) if self._record else 1,
-            heights_ahead=heights_ahead(scenario),
+            heights_ahead=heights_within(scenario, max(scenario.slot, scenario.drain)) * (setup.seating == BY_OWN_RULE),
             slots=scenario.slots,
             results=self._record or scenario.reward.function is not None,
         )

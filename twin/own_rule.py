@@ -1,6 +1,6 @@
 """A user's committee rule in the twin. Kernels cannot call Python, so the rule is asked before each slot.
 
-It then names the committee, and orders the proposers of as many heights as the slot can hold.
+It then names the committee, and orders the proposers of as many heights as the slot can hold. The drain is one slot.
 """
 
 import math
@@ -22,16 +22,14 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.state import TwinState
 
-_MOST_HEIGHTS = 64
+_MOST_HEIGHTS = 128
 _NO_CAPS = Caps(records=2**64 - 1, bits=2**64 - 1, cycles=2**64 - 1)
 
 
-def heights_ahead(scenario: Scenario) -> int:
-    """How many heights' proposers are ordered at once: a slot's, the one in flight, and the one that follows."""
-    if not scenario.ledger.own_rule:
-        return 0
-    shortest_s = max(min(scenario.ledger.intervals), scenario.slot / _MOST_HEIGHTS)
-    return math.ceil(scenario.slot / shortest_s) + 2
+def heights_within(scenario: Scenario, span_s: float) -> int:
+    """How many heights' proposers are ordered for a slot or the drain: its own, the one in flight, and the next."""
+    shortest_s = min(scenario.ledger.intervals)
+    return 2 + (min(math.ceil(span_s / shortest_s), _MOST_HEIGHTS) if shortest_s else _MOST_HEIGHTS)
 
 
 class OwnRule:
@@ -50,7 +48,7 @@ class OwnRule:
     def copy_rows(self, sources: Any) -> None:
         self._geneses = [self._geneses[source] for source in sources.tolist()]
 
-    def arrange(self, state: TwinState, asked: NDArray[np.bool_] | None) -> None:
+    def arrange(self, state: TwinState, asked: NDArray[np.bool_] | None, heights_ahead: int) -> None:
         """Write the rule's answers into the state. `asked` is the coming decision's validators, if it names any."""
         backend = self._backend
         servers, heights = backend.fetch(state.servers), backend.fetch(state.chain)["height"].tolist()
@@ -65,10 +63,15 @@ class OwnRule:
                     wished[row] = [node in chosen for node in self._nodes]
                 sets = servers["validators"][row], servers["next_validators"][row], wished[row]
                 for table, validators in zip(turns[row], dict.fromkeys(map(self._named, sets)), strict=False):
-                    self._order(replace(standing, validators=validators), height + 1, table)
+                    self._order(
+                        replace(standing, validators=validators), range(height + 1, height + 1 + heights_ahead), table
+                    )
         except RuleError as error:
             raise BadInput(f"ledger.rule: {error}") from error
-        for view, values in (backend.view(state.servers, "pending_validators"), wished), (backend.view(state.turns), turns):
+        for view, values in (
+            (backend.view(state.servers, "pending_validators"), wished),
+            (backend.view(state.turns), turns),
+        ):
             view[...] = backend.xp.asarray(values, device=view.device)
 
     def _standing(self, genesis: Genesis, height: int, servers: NDArray[Any], asked: NDArray[np.bool_]) -> Standing:
@@ -84,8 +87,8 @@ class OwnRule:
             reputation=dict(zip(self._nodes, servers["reputation"].tolist(), strict=True)),
         )
 
-    def _order(self, standing: Standing, first_height: int, table: NDArray[Any]) -> None:
-        for height in range(first_height, first_height + len(table)):
+    def _order(self, standing: Standing, heights: range, table: NDArray[Any]) -> None:
+        for height in heights:
             for place, node in enumerate(order_proposers(self._rule, replace(standing, height=height)), 1):
                 table[height % len(table), self._nodes.index(node)] = place
 
