@@ -41,9 +41,13 @@ RATE_CHANGES = 4_000_000
 STEPS = 20_000
 """Of one graph."""
 EDGES = 200_000
+PARENTS = 10_000
+"""Of one step, whose order names them all."""
 MAP_BYTES = 10_000_000
 WORKFLOW_BYTES = 50_000_000
 """These two hold once unpacked. They are lower than `DATA_BYTES` because such a file is parsed whole."""
+DOCUMENT_VALUES = 2_000_000
+"""In such a file: the elements and attributes of XML, or the values of JSON."""
 
 PAYLOAD_BITS = 8 * 64e6
 TASK_CYCLES = 1e15

@@ -17,7 +17,7 @@ def list_builtins() -> None:
 
     for name, file in BUILTINS.items():
         first_comment = file.read_text("utf-8").partition("\n")[0].removeprefix("# ")
-        typer.echo(f"{name:<9}{first_comment}")
+        typer.echo(f"{name:<11}{first_comment}")
 
 
 @app.command()

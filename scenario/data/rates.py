@@ -54,8 +54,8 @@ class _Reader:
 
 def _read(source: RateFile) -> tuple[RateTrace, int]:
     """The trace without the rows that change nothing, and how many bad rows were skipped."""
-    # A Mahimahi file is a table with one column, of times.
-    sheet = Sheet(source.replace(time=Times(column=1, unit="ms")) if source.format else source)
+    # A Mahimahi file has one column. No number holds this separator, so a line with two values is refused.
+    sheet = Sheet(source.replace(time=Times(column=1, unit="ms"), separator="|") if source.format else source)
     sheet.set_window(sheet.good.copy())
     times_s, bps, period_s = _packets(sheet) if source.format else _rows(sheet, source)
     changes = np.append(True, bps[1:] != bps[:-1])
@@ -66,8 +66,9 @@ def _read(source: RateFile) -> tuple[RateTrace, int]:
 
 def _packets(sheet: Sheet) -> RateTrace:
     """A packet takes the millisecond that starts at its time. The last time ends the period, as in Mahimahi."""
-    times_ms = sheet.numbers(1, _LONGEST_MS)
-    whole = (times_ms >= 0) & (times_ms % 1 == 0)
+    sheet.decimal = "."
+    times_ms = sheet.unchecked_numbers(1)
+    whole = (times_ms >= 0) & (times_ms <= _LONGEST_MS) & (times_ms == times_ms.round())
     sheet.require(1, whole, "is not a whole number of milliseconds from 0, as each line of a Mahimahi file is")
     _require_order(sheet, 1, times_ms)
     times_ms = times_ms[sheet.good]

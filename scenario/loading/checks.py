@@ -8,25 +8,37 @@ import numpy as np
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.loading.document import Tree
+from edgeledger.scenario.loading.mistakes import Mistake, named_nodes
+from edgeledger.scenario.loading.network_checks import link_faults, network_mistakes, radio_rates
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.schema.drawn import RandomServer, bounds_s, candidates
 from edgeledger.scenario.schema.faults import ADVERSARY_KINDS, LINK_KINDS
-from edgeledger.scenario.schema.keys import nearest
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.units import BITS, CYCLES, TIME
 from edgeledger.scenario.schema.workload import Demand
 from edgeledger.scenario.world.radio import delays_s, uplink_bps
-
-KeyPath = tuple[str | int, ...]
-Mistake = tuple[KeyPath, str]
-"""The path to a key, and what is wrong with it and how to fix that."""
 
 _SERVER_FAULTS = ("slow", *ADVERSARY_KINDS)
 _ONE_A_SLOT = "this needs `devices.tasks: workload`; as it is, each device has one task in each slot"
 
 
 def mistakes(scenario: Scenario) -> Iterator[Mistake]:
-    checks = (_times, _servers, _ledger, _classes, _demands, _totals, _pairs, _decision_time, _radio, _faults, _plugins)
+    checks = (
+        _times,
+        _servers,
+        _ledger,
+        _classes,
+        _demands,
+        _totals,
+        _pairs,
+        radio_rates,
+        network_mistakes,
+        _decision_time,
+        _radio,
+        _faults,
+        link_faults,
+        _plugins,
+    )
     for check in checks:
         yield from check(scenario)
 
@@ -168,7 +180,7 @@ def _pairs(scenario: Scenario) -> Iterator[Mistake]:
     nodes, seen = scenario.node_index, set()
     for index, pair in enumerate(scenario.links.pairs):
         path = ("links", "pairs", index, "between")
-        yield from _named_nodes(pair.between, nodes, path)
+        yield from named_nodes(pair.between, nodes, path)
         if frozenset(pair.between) in seen:
             yield path, "this pair is already listed, and a link is the same both ways; keep one of the two"
         if pair.rate is None and pair.delay is None:
@@ -201,9 +213,9 @@ def _faults(scenario: Scenario) -> Iterator[Mistake]:
     labelled, spells = dict[str, tuple[str, ...]](), 0.0
     for index, fault in enumerate(scenario.faults):
         path = ("faults", index, fault.kind)
-        yield from _named_nodes(fault.targets, targets if fault.kind in LINK_KINDS else nodes, path)
+        yield from named_nodes(fault.targets, targets if fault.kind in LINK_KINDS else nodes, path)
         for draw in (target for target in fault.given_targets if isinstance(target, RandomServer)):
-            yield from _named_nodes(draw.choice, nodes, path)
+            yield from named_nodes(draw.choice, nodes, path)
             if draw.label and set(labelled.setdefault(draw.label, draw.choice)) != set(draw.choice):
                 yield path, f"the draws with the label {draw.label} are one draw; give them the same choice"
         names = [name for target in fault.given_targets for name in candidates(target)]
@@ -215,14 +227,6 @@ def _faults(scenario: Scenario) -> Iterator[Mistake]:
         if spells > limits.FAULTS:
             yield ("faults", index), f"the limit is {limits.FAULTS:,} faults, with their repeats; lengthen `every`"
             return
-
-
-def _named_nodes(names: tuple[str, ...], nodes: dict[str, int], path: KeyPath) -> Iterator[Mistake]:
-    for name, times in Counter(names).items():
-        if name not in nodes:
-            yield path, f"there is no node called {name}; {nearest(name, nodes)}"
-        if times > 1:
-            yield path, f"names {name} twice; name different nodes"
 
 
 def _plugins(scenario: Scenario) -> Iterator[Mistake]:

@@ -16,6 +16,7 @@ from edgeledger.scenario.loading.document import Origin, Tree, read_yaml, scalar
 from edgeledger.scenario.loading.files import copy_files, find_files
 from edgeledger.scenario.loading.layers import apply_override, drop_replaced, expand_counts, read_layers
 from edgeledger.scenario.loading.messages import from_validation, located
+from edgeledger.scenario.loading.network_checks import only_for_cells
 from edgeledger.scenario.loading.unused import keys_not_saved
 from edgeledger.scenario.schema.quantities import parse
 from edgeledger.scenario.schema.scenario import Scenario
@@ -41,7 +42,9 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
         first = islice(from_validation(error), _MISTAKES_SHOWN)
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
     scenario = with_defaults(scenario, tree)
-    if mistake := next(chain(misplaced_files(scenario), misleading_nulls(scenario, tree)), None):
+    if mistake := next(
+        chain(misplaced_files(scenario), only_for_cells(scenario), misleading_nulls(scenario, tree)), None
+    ):
         raise BadInput(located(mistake, tree, label))
     scenario = _with_data(scenario)
     # Each check may rely on those before it, so only the first mistake is sound.
@@ -70,6 +73,10 @@ def _with_data(scenario: Scenario) -> Scenario:
         from edgeledger.scenario.data.counts import with_counts
 
         scenario = with_counts(scenario, scenario.workload.counts)
+    if scenario.network and scenario.network.file:
+        from edgeledger.scenario.data.maps.resolve import with_map
+
+        scenario = with_map(scenario)
     if scenario.rate_files:
         from edgeledger.scenario.data.rates import with_rates
 

@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from edgeledger.scenario.errors import printable
-from edgeledger.scenario.loading.checks import Mistake
 from edgeledger.scenario.loading.document import Tree
 from edgeledger.scenario.loading.layers import item_names
+from edgeledger.scenario.loading.mistakes import Mistake
 from edgeledger.scenario.schema.keys import all_keys, nearest, nearest_key
 from edgeledger.scenario.schema.sources import UNION_TAGS
 

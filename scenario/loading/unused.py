@@ -5,10 +5,12 @@ from operator import attrgetter
 from typing import Any
 
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.unused_network import idle_network_keys, idle_outputs
 from edgeledger.scenario.schema.drawn import bounds_s
 from edgeledger.scenario.schema.keys import holders, is_set, nearest, replaced_keys
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.sources import Table
+from edgeledger.scenario.world.topology import access_servers
 
 ENGINES = ("paper", "twin", "local", "docker", "swarm")
 
@@ -51,7 +53,7 @@ def unused_keys(scenario: Scenario, engine: str) -> list[str]:
     if scenario._cores_ignored:
         unused.append("servers.cores (in format 1 a server has one core; state format: 2 to use them)")
     unused += (key for key in _idle_keys(scenario, engine) if _is_changed(scenario, key))
-    unused += (*_idle_items(scenario, engine), *_rows_left_out(scenario))
+    unused += (*_idle_items(scenario, engine), *idle_outputs(scenario), *_rows_left_out(scenario))
     return list(dict.fromkeys(unused))
 
 
@@ -87,6 +89,12 @@ def _beyond_paper(scenario: Scenario) -> Iterator[tuple[str, str]]:
         yield "cells.speed", "has no CPUs in cells"
     if scenario.problem == "cells" and any(server.cores > 1 for server in scenario.servers):
         yield "servers.cores", "gives each server one core"
+    if scenario.network:
+        yield "network", "has no routers or links"
+    if scenario.rate_files:
+        yield "radio.rate" if is_set(scenario, "radio.rate.file") else "links.pairs", "takes no rates from files"
+    if scenario.workload.has_graphs:
+        yield "workload.classes.graph", "has no task graphs"
     if scenario.workload.arrivals == "continuous":
         yield "workload.arrivals", "has no continuous arrivals"
     if scenario.problem == "devices" and not scenario.one_task_a_slot:
@@ -141,6 +149,7 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     if not any(file.latitude for file in scenario.place_files):
         yield "origin"
     yield from replaced_keys(scenario)
+    yield from idle_network_keys(scenario)
 
 
 def skipped_rows(scenario: Scenario) -> int:
@@ -155,6 +164,7 @@ def _tables(scenario: Scenario) -> Iterator[tuple[str, Table]]:
     for key in ("cells.sites", "devices.sites", "devices.movement"):
         if source := attrgetter(key)(scenario):
             yield key, source.table
+    yield from ((rate.short_label, rate.table) for rate in scenario.rate_files)
 
 
 def _rows_left_out(scenario: Scenario) -> Iterator[str]:
@@ -186,6 +196,8 @@ def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
         else:
             has_delay = low < servers or not to_a_cell
             has_rate = scenario.problem == "cells" and low < servers and to_a_cell
+        if scenario.network:  # Its links join all other nodes.
+            has_rate = has_delay = to_a_cell and access_servers(scenario)[high - servers] == low
         if pair.rate and not has_rate:
             yield f"links.pairs.{index}.rate"
         if pair.delay is not None and not has_delay:

@@ -6,6 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput, printable
@@ -35,12 +36,7 @@ def table_of(draft: Draft, cycles_per_work: float, data_scale: float) -> Table:
     edges = sorted((place[parent], place[child], bits) for (parent, child), bits in draft.edges.items())
     parent, child, bits = np.array(edges, np.float64).reshape(-1, 3).T
     bits, names = (bits * data_scale).round(), tuple(place)
-    if bits.max(initial=0) > limits.PAYLOAD_BITS:
-        edge = bits.argmax()
-        sent = f"{printable(names[int(parent[edge])])} sends {bits[edge] / 8e6:,.0f} MB"
-        fits = f"{data_scale * 0.95 * limits.PAYLOAD_BITS / bits[edge]:.2g}"
-        limit = f"the limit is {limits.PAYLOAD_BITS / 8e6:.0f} MB"
-        raise BadInput(f"{sent} to {printable(names[int(child[edge])])}, and {limit}; set `data_scale: {fits}` or less")
+    _check_inputs(names, child.astype(np.int64), bits, data_scale)
     columns = {"cycles": cycles, "parent": parent, "child": child, "bits": bits}
     return Table.of_arrays(columns, ids=names, means={"total_cycles": float(cycles.sum())})
 
@@ -62,6 +58,18 @@ def _check_steps(draft: Draft) -> None:
         for missing in (name for name in (parent, child) if name not in known):
             edge = f"{printable(child)} comes after {printable(parent)}"
             raise BadInput(f"{edge}, but there is no step {printable(missing)}; {nearest(missing, known)}")
+
+
+def _check_inputs(names: tuple[str, ...], child: NDArray[np.int64], bits: NDArray[np.float64], scale: float) -> None:
+    """One message names a step's parents, and one carries all its inputs when it is checked."""
+    parents, input_bits = np.bincount(child, minlength=1), np.bincount(child, bits, minlength=1)
+    if parents.max() > limits.PARENTS:
+        step = printable(names[parents.argmax()])
+        raise BadInput(f"{step} comes after {parents.max():,} steps, and the limit is {limits.PARENTS:,}")
+    if (most := input_bits.max()) > limits.PAYLOAD_BITS:
+        problem = f"{printable(names[input_bits.argmax()])} takes {most / 8e6:,.0f} MB of inputs"
+        fix = f"set `data_scale: {0.95 * scale * limits.PAYLOAD_BITS / most:.2g}` or less"
+        raise BadInput(f"{problem}, and the limit is {limits.PAYLOAD_BITS / 8e6:.0f} MB; {fix}")
 
 
 def _topological_order(draft: Draft) -> list[int]:

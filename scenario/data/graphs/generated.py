@@ -5,15 +5,13 @@ import numpy as np
 from edgeledger.scenario.data.graphs.draft import Draft
 from edgeledger.scenario.schema.graph import RandomGraph
 
-_MORE_PARENTS = 2
-"""The most that a step has beyond the one in its own lane."""
-
 
 def random_graph(settings: RandomGraph) -> Draft:
     """The steps lie in `width` lanes, and each waits for the last one in its lane, which bounds how many run at once.
 
-    A layer takes a random number of lanes, and one layer takes all. A step also waits for one or two of the layer
-    before. The edges' bits vary by half their mean either way, and add up to what `data_per_gcycle` asks for.
+    A layer takes a random number of lanes, and one layer takes all. A step also waits for one of the layer
+    before, and feeds one of the next. The edges' bits vary by half their mean either way, and add up to what
+    `data_per_gcycle` asks for.
     """
     random = np.random.default_rng(settings.seed)
     width = min(settings.width, settings.steps)
@@ -27,8 +25,8 @@ def random_graph(settings: RandomGraph) -> Draft:
                 pairs.add((last_in_lane[lane], step))
             last_in_lane[lane] = step
             if before:
-                parents = random.integers(before.start, before.stop, random.integers(1, _MORE_PARENTS + 1))
-                pairs.update((parent, step) for parent in parents.tolist())
+                pairs.add((int(random.integers(before.start, before.stop)), step))
+        pairs.update((parent, int(random.integers(layer.start, layer.stop))) for parent in before)
         before = layer
     cycles = settings.cycles.draw(random, settings.steps)
     shares = random.uniform(0.5, 1.5, len(pairs))

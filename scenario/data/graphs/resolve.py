@@ -2,6 +2,7 @@
 
 from edgeledger.scenario.data.graphs.draft import Draft, table_of
 from edgeledger.scenario.data.graphs.generated import random_graph
+from edgeledger.scenario.data.mappings import record
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.graph import Graph, Step
 from edgeledger.scenario.schema.scenario import Scenario
@@ -21,6 +22,8 @@ def _with_table(task_class: TaskClass, scenario_name: str) -> TaskClass:
     except BadInput as error:
         where = str(graph.file or f"{scenario_name}: workload.classes.{task_class.name}.graph")
         raise BadInput(str(error) if str(error).startswith(where) else f"{where}: {error}") from None
+    if graph.file:
+        record(graph.file.name, f"{len(table.ids):,} steps and {len(table['bits']):,} edges")
     return task_class.replace(graph=graph.replace(table=table))
 
 
@@ -29,9 +32,10 @@ def _draft(graph: Graph) -> Draft:
         return _written(graph.steps)
     if graph.random:
         return random_graph(graph.random)
-    from edgeledger.scenario.data.graphs.files import read_workflow  # Its libraries are slow to import.
+    from edgeledger.scenario.data.graphs.files import read_workflow  # Only scenarios with such a file pay for this.
 
-    return read_workflow(graph)
+    assert graph.file
+    return read_workflow(graph, graph.file)
 
 
 def _written(steps: tuple[Step, ...]) -> Draft:

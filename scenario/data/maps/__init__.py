@@ -1,0 +1,1 @@
+"""Maps of routers and links, in GraphML or GML."""
