@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from edgeledger.runtime.identity import Role
-from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.names import CONTROLLER, RELAY
 from edgeledger.scenario.schema.scenario import Scenario
 
 
@@ -33,7 +33,8 @@ class Topology:
         servers = [NodeSpec(server.node, server.tier, server.host) for server in scenario.servers]
         cells = [NodeSpec(name, "cell") for name in scenario.cell_nodes]
         plugins = {file.name: file.read_bytes() for file in scenario.plugin_files}
-        return cls((*servers, *cells, NodeSpec(CONTROLLER, "controller")), plugins)
+        relays = [NodeSpec(RELAY, "relay")] if scenario.network else []
+        return cls((*servers, *cells, NodeSpec(CONTROLLER, "controller"), *relays), plugins)
 
     @property
     def digests(self) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """What happened in one run, in the form that every engine gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from numpy.typing import NDArray
@@ -53,3 +53,7 @@ class Episode:
     """
     trust: TrustRecord | None = None
     """`paper` has none."""
+    links: Columns = field(default_factory=dict)
+    """With a network, a row for each of its directed links, summed over the whole run: the bulk `messages` and `bits`
+    that it was booked for, the time that they took (`busy_s`) and the time that they queued (`waited_s`).
+    """

@@ -1,4 +1,4 @@
-"""The process of an edge server, a cloud server or a cell."""
+"""The process of an edge server, a cloud server, a cell or the relay."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -13,6 +13,8 @@ from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics, work
 from edgeledger.node.cell import CellNode
 from edgeledger.node.ledger_node import ledger_file
+from edgeledger.node.relay import Relay
+from edgeledger.node.relay_metrics import RelayMetrics
 from edgeledger.node.server import ServerNode
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.identity import OPERATOR, Identity
@@ -54,5 +56,11 @@ class ServerOrCellService(NodeService):
             yield pb.Chunk(data=copy[start : start + _CHUNK_BYTES])
 
 
+def _service_for(identity: Identity, data: Path) -> NodeService:
+    if identity.members[identity.name].role == "relay":
+        return NodeService(identity, data, partial(Relay, figures=RelayMetrics(REGISTRY)))
+    return ServerOrCellService(identity, data)
+
+
 if __name__ == "__main__":
-    main(ServerOrCellService)
+    main(_service_for)

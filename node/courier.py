@@ -1,5 +1,6 @@
 """Takes a cell's parts to their servers and brings back signed results, trying elsewhere when a server is lost."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -12,6 +13,7 @@ from edgeledger.node.cpu import Cpu
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
+from edgeledger.node.radio import Radio
 from edgeledger.node.task import PARCEL_S, Duplex, Parcel, Part, Route, most_parcel_parts
 from edgeledger.node.work import digest, payload_of
 from edgeledger.proto import mesh_pb2 as wire
@@ -41,14 +43,9 @@ def _upload_j(parcel: Parcel) -> float:
     return parcel.route.power_w * (end_s - start_s)
 
 
-def _download_s(parcel: Parcel, digests: list[bytes]) -> float:
-    """Each part that was executed returns its share of its task's result, at the rate that the upload had."""
-    parts = [part for part, result in zip(parcel.parts, digests, strict=True) if result and part.task.result_bits]
-    if not parts:
-        return 0.0
-    start_s, end_s = parcel.on_air_s
-    result_bits = sum(part.task.result_bits * part.bits / part.task.bits for part in parts)
-    return (end_s - start_s) * result_bits / sum(part.bits for part in parcel.parts)
+def _result_bits(part: Part) -> float:
+    """Each part that is executed returns its share of its task's result."""
+    return part.task.result_bits * part.bits / part.task.bits if part.task.result_bits else 0.0
 
 
 class Courier:
@@ -77,6 +74,7 @@ class Courier:
         self._probing = False
         cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
         cell.links.on_change = self._link_changed
+        self._radio = Radio(cell)
         self._radio_routes = {cell.servers[route.server]: route for route in placement.radio_routes()}
         cell.links.book_out = dict.fromkeys(self._radio_routes, self._book_upload)
         cell.links.book_in = dict.fromkeys(self._radio_routes, self._book_download)
@@ -137,24 +135,18 @@ class Courier:
 
     def transmit(self, route: Route, bits: float, now_s: float) -> tuple[float, float]:
         """Send that many bits that are no task's upload, and return when they start and end."""
-        start_s, end_s = self._reserve(route, bits, now_s)
+        start_s, end_s = self._radio.upload(route, bits, now_s)
         self._metrics.radio_energy.inc(route.power_w * (end_s - start_s))
         return start_s, end_s
 
     def close(self) -> None:
         self._executor.close()
 
-    def _reserve(self, route: Route, bits: float, now_s: float, down: bool = False) -> tuple[float, float]:
-        channel = route.channels.down if down else route.channels.up
-        start_s = channel.next_start_s(now_s)
-        slowdown = self._cell.links.slowdown(self._cell.servers[route.server], start_s)
-        return channel.reserve(now_s, route.upload_s(bits / slowdown, start_s))
-
     def _book_upload(self, server: str, bits: float, now_s: float) -> tuple[float, float]:
         return self.transmit(self._radio_routes[server], bits, now_s)
 
     def _book_download(self, server: str, bits: float, now_s: float) -> tuple[float, float]:
-        return self._reserve(self._radio_routes[server], bits, now_s, down=True)
+        return self._radio.download(self._radio_routes[server], bits, now_s)
 
     def _to_send_again(self, parts: Iterable[Part]) -> list[Part]:
         """An earlier attempt may have become final meanwhile. A trial is handed back, as not every server may do it."""
@@ -191,7 +183,7 @@ class Courier:
             done = partial(self._done_here, parcel, order)
             self._executor.submit(self._own_cpus[route.channels], cell.function, order.assignments, payloads, done)
         else:
-            parcel.on_air_s = start_s, end_s = self._reserve(route, sum(part.bits for part in parcel.parts), now_s)
+            parcel.on_air_s = start_s, end_s = self._radio.upload(route, sum(part.bits for part in parcel.parts), now_s)
             parcel.arrives_s = end_s + cell.links.delays_s[cell.servers[route.server]]
             cell.clock.call_at(start_s, partial(self._launch, parcel, signed_together), cell.clock.slip_s)
 
@@ -231,7 +223,11 @@ class Courier:
         due_s, priority = task.created_s + task.deadline_s, self._priorities[task.task_class]
         work = wire.Work(order=order.data, payloads=payloads, due_s=due_s, priority=priority)
         bits = sum(part.bits for part in parcel.parts)
-        self._cell.links.send_booked(order.server, Envelope.WORK, work.SerializeToString(), bits, end_s)
+        if self._cell.links.paths and any(result_bits := [_result_bits(part) for part in parcel.parts]):
+            work.result_bits.extend(result_bits)
+        # However long it queues on a network, it is not overdue until it is known to have arrived or to be lost.
+        parcel.arrives_s, on_arrival = math.inf, partial(setattr, parcel, "arrives_s")
+        self._cell.links.send_booked(order.server, Envelope.WORK, work.SerializeToString(), bits, end_s, on_arrival)
         self._keep_probing()
         if bits:
             task_ids, joules_per_bit = [part.task.id for part in parcel.parts], _upload_j(parcel) / bits
@@ -275,12 +271,18 @@ class Courier:
             digests = check_results(self._cell.signer, parcel.order, done.results)
             self._stop_waiting(away, done.order_digest)
             parcel.done = done
-            if download_s := _download_s(parcel, digests):
-                clock = self._cell.clock
-                _, end_s = parcel.route.channels.down.reserve(clock.due_s(), download_s)
-                clock.call_at(end_s, partial(self._on_results, parcel, digests), clock.slip_s)
+            if bits := sum(_result_bits(part) for part, result in zip(parcel.parts, digests, strict=True) if result):
+                self._download(parcel, digests, bits)
             else:
                 self._on_results(parcel, digests)
+
+    def _download(self, parcel: Parcel, digests: list[bytes], bits: float) -> None:
+        clock = self._cell.clock
+        _, end_s = self._radio.download_result(parcel, bits, clock.due_s())
+        if self._cell.links.is_cut_short(end_s):
+            clock.call_at(end_s, partial(self.retry, parcel.parts), clock.slip_s)
+        else:
+            clock.call_at(end_s, partial(self._on_results, parcel, digests), clock.slip_s)
 
     # A long queue and a lost order look alike from here, so the server is asked.
 

@@ -18,6 +18,7 @@ from edgeledger.node.meter import Meter
 from edgeledger.node.work import task_function
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.runtime.paths import Paths
 from edgeledger.runtime.process import stop
 from edgeledger.runtime.run import NodeRun, Role
 from edgeledger.scenario.plugins import load_object
@@ -35,6 +36,8 @@ class LedgerNode(Role):
         self.system = System.of(scenario)
         self.name = run.identity.name
         self.clock, self.links = run.clock, run.links
+        if scenario.network:
+            self.links.join_network(Paths(scenario, self.name))
         self.servers = [server.node for server in scenario.servers]
         function = scenario.workload.function
         self.function = task_function(function)

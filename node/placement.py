@@ -94,6 +94,7 @@ class WholeTasks:
             stages=[_stage(task, now_s) for task in tasks],
             servers=[task.parts[0].route.server if task.parts else -1 for task in tasks],
             backlogs_s=[self._own_cpu.up.backlog_s(now_s), self._radio.up.backlog_s(now_s)],
+            download_backlog_s=self._radio.down.backlog_s(now_s),
         )
 
 

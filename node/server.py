@@ -57,7 +57,8 @@ class ServerNode(LedgerNode):
         self._executor = Executor(run, self.meter, server.cores, figures.work_cpu)
         self._link_bps = draw_links(scenario, run.plan.seed)[:, index].copy()
         self._wires = {peer: Channel() for peer in self.servers}
-        self.links.book_out = dict.fromkeys(self.servers, self._book_wire)
+        if not scenario.network:
+            self.links.book_out = dict.fromkeys(self.servers, self._book_wire)
         self._tasks = 0
         self._held: set[bytes] = set()
         self.links.handlers |= {Envelope.WORK: self._take, Envelope.PROBE: self._probed, Envelope.CHECK: self._check}
@@ -85,11 +86,13 @@ class ServerNode(LedgerNode):
             raise Invalid
         if len(payloads) != len(order.assignments) or not all(map(_is_payload_of, payloads, order.assignments)):
             raise Invalid
+        if not all(0 <= bits < math.inf for bits in work.result_bits):
+            raise Invalid
         arrived_s = self.clock.due_s()
         admitted = max(0, min(len(payloads), self._buffer - self._tasks))
         self._tasks += admitted
         self._held.add(order.digest)
-        answer = partial(self._answer, order, arrived_s)
+        answer = partial(self._answer, order, arrived_s, sum(work.result_bits[:admitted]))
         if admitted:
             function = self._forge if self.run.suffering("cheat") else self.function
             self._executor.submit(self._cpu, function, order.assignments[:admitted], payloads[:admitted], answer, rank)
@@ -99,10 +102,9 @@ class ServerNode(LedgerNode):
     def _forge(self, payload: bytes, rounds: int) -> bytes:
         return made_up(self.name)
 
-    def _answer(self, order: Order, arrived_s: float, execution: Execution) -> None:
+    def _answer(self, order: Order, arrived_s: float, result_bits: float, execution: Execution) -> None:
         results = execution.results or []
         self._tasks -= len(results)
-        self._held.remove(order.digest)
         digests = [result for result, _ in results] + [b""] * (len(order.assignments) - len(results))
         done = wire.Done(
             order_digest=order.digest,
@@ -112,7 +114,20 @@ class ServerNode(LedgerNode):
             finished_s=execution.finished_s,
             cpu_s=[cpu_s for _, cpu_s in results],
         )
-        self.links.send(order.cell, Envelope.DONE, done.SerializeToString())
+        self._send_results(order, done, result_bits)
+
+    def _send_results(self, order: Order, done: wire.Done, bits: float) -> None:
+        """A probe overtakes results that queue on a network, so their order counts as held until they arrive."""
+        forget = partial(self._held.remove, order.digest)
+
+        def forget_at(arrives_s: float) -> None:
+            self.clock.call_at(arrives_s, forget)
+
+        if bits:
+            self.links.send_booked(order.cell, Envelope.DONE, done.SerializeToString(), bits, None, forget_at)
+        else:
+            forget()
+            self.links.send(order.cell, Envelope.DONE, done.SerializeToString())
 
     def _probed(self, cell: str, body: bytes) -> None:
         missing = set(wire.Orders.FromString(body).digests) - self._held

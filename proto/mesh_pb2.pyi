@@ -86,6 +86,7 @@ class Envelope(_message.Message):
         FORWARD: Envelope._Kind.ValueType  # 10
         TRAILER: Envelope._Kind.ValueType  # 11
         WITHDRAW: Envelope._Kind.ValueType  # 12
+        PASSAGE: Envelope._Kind.ValueType  # 13
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     LEDGER: Envelope.Kind.ValueType  # 0
@@ -101,12 +102,14 @@ class Envelope(_message.Message):
     FORWARD: Envelope.Kind.ValueType  # 10
     TRAILER: Envelope.Kind.ValueType  # 11
     WITHDRAW: Envelope.Kind.ValueType  # 12
+    PASSAGE: Envelope.Kind.ValueType  # 13
 
     KIND_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
     DUE_S_FIELD_NUMBER: _builtins.int
     SLIP_S_FIELD_NUMBER: _builtins.int
     BITS_FIELD_NUMBER: _builtins.int
+    CROSSING_FIELD_NUMBER: _builtins.int
     kind: Global___Envelope.Kind.ValueType
     body: _builtins.bytes
     due_s: _builtins.float
@@ -114,7 +117,9 @@ class Envelope(_message.Message):
     slip_s: _builtins.float
     """How much of that time is owed to the lateness of hosts."""
     bits: _builtins.float
-    """What a bulk message is charged on the links that it has yet to cross."""
+    """What the cell that receives it must charge it on its radio."""
+    @_builtins.property
+    def crossing(self) -> Global___Crossing: ...
     def __init__(
         self,
         *,
@@ -123,21 +128,80 @@ class Envelope(_message.Message):
         due_s: _builtins.float = ...,
         slip_s: _builtins.float = ...,
         bits: _builtins.float = ...,
+        crossing: Global___Crossing | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["crossing", b"crossing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "body", b"body", "due_s", b"due_s", "kind", b"kind", "slip_s", b"slip_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "body", b"body", "crossing", b"crossing", "due_s", b"due_s", "kind", b"kind", "slip_s", b"slip_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Envelope: _TypeAlias = Envelope  # noqa: Y015
 
 @_typing.final
-class Work(_message.Message):
+class Crossing(_message.Message):
+    """What a bulk message carries through the relay. On the way there, its `due_s` is when it reaches the wired links."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEER_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    SEAL_FIELD_NUMBER: _builtins.int
+    TICKET_FIELD_NUMBER: _builtins.int
+    peer: _builtins.str
+    """Its receiver on the way to the relay, and its sender from there on."""
+    bits: _builtins.float
+    """What each link charges."""
+    seal: _builtins.bytes
+    """The sender's signature of the message."""
+    ticket: _builtins.int
+    """Asks for a `Passage`, unless it is 0."""
+    def __init__(
+        self,
+        *,
+        peer: _builtins.str = ...,
+        bits: _builtins.float = ...,
+        seal: _builtins.bytes = ...,
+        ticket: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "peer", b"peer", "seal", b"seal", "ticket", b"ticket"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Crossing: _TypeAlias = Crossing  # noqa: Y015
+
+@_typing.final
+class Passage(_message.Message):
     """---- The bodies. LEDGER's is in ledger.proto.
 
-    Cell to server.
+    Relay to a message's sender, once it knows when the message arrives or that it is lost.
     """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TICKET_FIELD_NUMBER: _builtins.int
+    ARRIVES_S_FIELD_NUMBER: _builtins.int
+    ticket: _builtins.int
+    arrives_s: _builtins.float
+    def __init__(
+        self,
+        *,
+        ticket: _builtins.int = ...,
+        arrives_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrives_s", b"arrives_s", "ticket", b"ticket"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Passage: _TypeAlias = Passage  # noqa: Y015
+
+@_typing.final
+class Work(_message.Message):
+    """Cell to server."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -147,6 +211,7 @@ class Work(_message.Message):
     PRIORITY_FIELD_NUMBER: _builtins.int
     CHILDREN_FIELD_NUMBER: _builtins.int
     INPUT_DIGESTS_FIELD_NUMBER: _builtins.int
+    RESULT_BITS_FIELD_NUMBER: _builtins.int
     order: _builtins.bytes
     due_s: _builtins.float
     """For the server's discipline. They are not signed, and so not on the chain.
@@ -165,6 +230,10 @@ class Work(_message.Message):
         waits for an `Output` from each parent.
         """
 
+    @_builtins.property
+    def result_bits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """On a network: what each assignment's result is charged, if any has a size."""
+
     def __init__(
         self,
         *,
@@ -174,10 +243,11 @@ class Work(_message.Message):
         priority: _builtins.float = ...,
         children: _abc.Iterable[Global___Target] | None = ...,
         input_digests: _abc.Iterable[_builtins.bytes] | None = ...,
+        result_bits: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "due_s", b"due_s", "input_digests", b"input_digests", "order", b"order", "payloads", b"payloads", "priority", b"priority"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "due_s", b"due_s", "input_digests", b"input_digests", "order", b"order", "payloads", b"payloads", "priority", b"priority", "result_bits", b"result_bits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -415,27 +485,53 @@ class Report(_message.Message):
     SLOT_FIELD_NUMBER: _builtins.int
     CELL_FIELD_NUMBER: _builtins.int
     SERVER_FIELD_NUMBER: _builtins.int
+    RELAY_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     @_builtins.property
     def cell(self) -> Global___CellReport: ...
     @_builtins.property
     def server(self) -> Global___ServerReport: ...
+    @_builtins.property
+    def relay(self) -> Global___RelayReport: ...
     def __init__(
         self,
         *,
         slot: _builtins.int = ...,
         cell: Global___CellReport | None = ...,
         server: Global___ServerReport | None = ...,
+        relay: Global___RelayReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "server", b"server"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "relay", b"relay", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "server", b"server", "slot", b"slot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "relay", b"relay", "server", b"server", "slot", b"slot"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["cell", "server"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["cell", "server", "relay"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class RelayReport(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BACKLOGS_S_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def backlogs_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Of every link of the network. The cells report their radios'."""
+
+    def __init__(
+        self,
+        *,
+        backlogs_s: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RelayReport: _TypeAlias = RelayReport  # noqa: Y015
 
 @_typing.final
 class CellReport(_message.Message):
@@ -475,6 +571,9 @@ class CellReport(_message.Message):
     CLASSES_FIELD_NUMBER: _builtins.int
     NEW_TASKS_FIELD_NUMBER: _builtins.int
     SENT_AT_ONCE_FIELD_NUMBER: _builtins.int
+    DOWNLOAD_BACKLOG_S_FIELD_NUMBER: _builtins.int
+    download_backlog_s: _builtins.float
+    """Of the cell's radio."""
     @_builtins.property
     def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -522,10 +621,11 @@ class CellReport(_message.Message):
         classes: _abc.Iterable[_builtins.int] | None = ...,
         new_tasks: _abc.Iterable[_builtins.int] | None = ...,
         sent_at_once: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        download_backlog_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "download_backlog_s", b"download_backlog_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

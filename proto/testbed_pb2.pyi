@@ -564,6 +564,7 @@ class Tick(_message.Message):
     CYCLES_FIELD_NUMBER: _builtins.int
     BUSY_S_FIELD_NUMBER: _builtins.int
     TRAFFIC_FIELD_NUMBER: _builtins.int
+    BOOKINGS_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     queue_tasks: _builtins.int
     unfinished: _builtins.int
@@ -588,6 +589,8 @@ class Tick(_message.Message):
 
     @_builtins.property
     def traffic(self) -> _containers.RepeatedCompositeFieldContainer[Global___Traffic]: ...
+    @_builtins.property
+    def bookings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Booking]: ...
     def __init__(
         self,
         *,
@@ -602,14 +605,45 @@ class Tick(_message.Message):
         cycles: Global___Spent | None = ...,
         busy_s: _abc.Mapping[_builtins.int, _builtins.float] | None = ...,
         traffic: _abc.Iterable[Global___Traffic] | None = ...,
+        bookings: _abc.Iterable[Global___Booking] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cycles", b"cycles", "radio_j", b"radio_j"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "busy_s", b"busy_s", "counts", b"counts", "cycles", b"cycles", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "radio_j", b"radio_j", "slot", b"slot", "tasks", b"tasks", "traffic", b"traffic", "unfinished", b"unfinished"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "bookings", b"bookings", "busy_s", b"busy_s", "counts", b"counts", "cycles", b"cycles", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "radio_j", b"radio_j", "slot", b"slot", "tasks", b"tasks", "traffic", b"traffic", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Tick: _TypeAlias = Tick  # noqa: Y015
+
+@_typing.final
+class Booking(_message.Message):
+    """A bulk message's turn on one link of a network."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINK_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    BUSY_S_FIELD_NUMBER: _builtins.int
+    WAITED_S_FIELD_NUMBER: _builtins.int
+    link: _builtins.int
+    bits: _builtins.float
+    busy_s: _builtins.float
+    waited_s: _builtins.float
+    def __init__(
+        self,
+        *,
+        link: _builtins.int = ...,
+        bits: _builtins.float = ...,
+        busy_s: _builtins.float = ...,
+        waited_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "busy_s", b"busy_s", "link", b"link", "waited_s", b"waited_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Booking: _TypeAlias = Booking  # noqa: Y015
 
 @_typing.final
 class Traffic(_message.Message):

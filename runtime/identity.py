@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-Role = Literal["edge", "cloud", "cell", "controller"]
+Role = Literal["edge", "cloud", "cell", "controller", "relay"]
 OPERATOR = "operator"
 
 

@@ -1,7 +1,8 @@
 """Emulated links, in user space: delay, rate, loss and partitions.
 
 The sender works out when a message arrives and sends it as its transmission starts; the receiver holds it until then.
-The real transport's time is thereby hidden inside the emulated one.
+The real transport's time is thereby hidden inside the emulated one. On a network, bulk messages go by way of the relay,
+which works out their times on the wired links.
 """
 
 import math
@@ -13,11 +14,14 @@ from typing import TypeAlias
 from google.protobuf.message import DecodeError
 from prometheus_client import Counter
 
-from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.mesh_pb2 import Envelope, Passage
 from edgeledger.proto.testbed_pb2 import Plan
 from edgeledger.runtime.clock import Clock
 from edgeledger.runtime.identity import Identity
 from edgeledger.runtime.mesh import Mesh
+from edgeledger.runtime.paths import Paths
+from edgeledger.runtime.relay_client import OnArrival, RelayClient
+from edgeledger.scenario.names import RELAY
 
 Kind: TypeAlias = Envelope.Kind.ValueType
 Handler = Callable[[str, bytes], None]
@@ -32,6 +36,10 @@ MAX_HELD = 100_000
 
 class Invalid(Exception):
     """Raised by a handler to have a peer's message dropped and counted."""
+
+
+def is_well_formed(envelope: Envelope) -> bool:
+    return envelope.due_s >= 0 and 0 <= envelope.slip_s < math.inf and 0 <= envelope.bits < math.inf
 
 
 class Channel:
@@ -55,7 +63,7 @@ class Channel:
 
 class EmulatedLinks:
     def __init__(self, identity: Identity, plan: Plan, clock: Clock) -> None:
-        self.mesh = Mesh(identity, plan.run, plan.delays_s, self._hold, lambda peer, up: self.on_change(peer, up))
+        self.mesh = Mesh(identity, plan.run, plan.delays_s, self._receive, self._changed)
         self.delays_s: Mapping[str, float] = dict(plan.delays_s)
         self.handlers: dict[Kind, Handler] = {}
         self.early: set[Kind] = set()
@@ -66,6 +74,9 @@ class EmulatedLinks:
         self.book_in: dict[str, Booking] = {}
         """For each peer whose link it books as it receives: a cell owns both directions of its radio."""
         self.invalid: tuple[type[Exception], ...] = (Invalid, DecodeError)
+        self.paths: Paths | None = None
+        """Set if the scenario has a network."""
+        self._relay = RelayClient(identity, plan.run)
         self._clock = clock
         self._held = dict.fromkeys(plan.delays_s, 0)
         self._chance = random.Random(f"{plan.seed} {identity.name}")
@@ -76,6 +87,12 @@ class EmulatedLinks:
             for peer in plan.delays_s
         }
 
+    def join_network(self, paths: Paths) -> None:
+        """From now on the network's routes say what is slow or lost. Only a partition is still between two nodes."""
+        self.paths = paths
+        self._faults = {peer: [f for f in faults if f.kind == "partition"] for peer, faults in self._faults.items()}
+        self.handlers[Envelope.PASSAGE] = self._passed
+
     def slowdown(self, peer: str, at_s: float) -> float:
         """What faults multiply the rate to `peer` by."""
         factor = 1.0
@@ -84,54 +101,106 @@ class EmulatedLinks:
                 factor *= fault.amount
         return factor
 
+    def delay_s(self, peer: str, at_s: float) -> float:
+        """That of the route in force then. `delays_s` has those of the routes that no fault has changed."""
+        return self.paths.delay_s(peer, at_s) if self.paths else self.delays_s[peer]
+
+    def is_cut_short(self, end_s: float) -> bool:
+        """Whether a transmission on this cell's radio ends then because the radio is cut, and so is lost."""
+        return self.paths is not None and self.paths.radio_is_cut(end_s)
+
     def departure_s(self, peer: str) -> float:
         """When a message leaves: as its cause was due, so far as the link's delay can hide the time spent since."""
         return max(self._clock.due_s(), self._clock.now() - self.delays_s[peer])
-
-    def send_bulk(self, peer: str, kind: Kind, body: bytes, bits: float) -> None:
-        """Send a message that takes its turn on every link of its way, and is charged `bits` there."""
-        if book := self.book_out.get(peer):
-            now_s = self.departure_s(peer)
-            start_s, end_s = book(peer, bits, now_s)
-            self._clock.call_at(
-                start_s, partial(self.send_booked, peer, kind, body, bits, end_s), self._clock.late_s(now_s)
-            )
-        else:
-            self._post(peer, Envelope(kind=kind, body=body, bits=bits))
-
-    def send_booked(self, peer: str, kind: Kind, body: bytes, bits: float, sent_s: float) -> None:
-        """Send a bulk message for which the caller has booked this node's own link until `sent_s`."""
-        self._post(peer, Envelope(kind=kind, body=body), sent_s)
 
     def send(self, peer: str, kind: Kind, body: bytes) -> None:
         """Send a small message, which takes one delay and no time to transmit."""
         self._post(peer, Envelope(kind=kind, body=body))
 
-    def _post(self, peer: str, envelope: Envelope, sent_s: float | None = None) -> None:
-        """Deliver one delay after `sent_s`, the end of its transmission."""
+    def send_bulk(self, peer: str, kind: Kind, body: bytes, bits: float, on_arrival: OnArrival | None = None) -> None:
+        """Send a message that takes its turn on every link of its way, and is charged `bits` there."""
+        if book := self.book_out.get(peer):
+            now_s = self.departure_s(peer)
+            start_s, end_s = book(peer, bits, now_s)
+            post = partial(self._post, peer, Envelope(kind=kind, body=body), bits, end_s, on_arrival)
+            self._clock.call_at(start_s, post, self._clock.late_s(now_s))
+        else:
+            self._post(peer, Envelope(kind=kind, body=body, bits=bits), bits, None, on_arrival)
+
+    def send_booked(
+        self, peer: str, kind: Kind, body: bytes, bits: float, sent_s: float | None, on_arrival: OnArrival | None = None
+    ) -> None:
+        """As `send_bulk`, where the cell's own code books the radio: until `sent_s`, or else once it has the message.
+
+        With no bits, it is a small message.
+        """
+        self._post(peer, Envelope(kind=kind, body=body), bits or None, sent_s, on_arrival)
+
+    def _post(
+        self,
+        peer: str,
+        envelope: Envelope,
+        bits: float | None = None,
+        sent_s: float | None = None,
+        on_arrival: OnArrival | None = None,
+    ) -> None:
+        """`bits` is None for a small message, and `sent_s` is the end of its transmission from this node."""
+        # A transmission that was booked has left on time, whenever its bytes do.
+        left_s = self._clock.due_s() if sent_s else self.departure_s(peer)
+        cut_short, sent_s = sent_s and self.is_cut_short(sent_s), sent_s or left_s
+        envelope.due_s, envelope.slip_s = sent_s + self.delay_s(peer, left_s), self._clock.late_s(left_s)
         if not self.mesh.connected(peer):
             _AWAY.inc()
-        elif self._lost(peer, self._clock.now()):
+        elif cut_short or self._lost(peer, self._clock.now()):
             _LOST.inc()
-        else:
-            # A transmission that was booked has left on time, whenever its bytes do.
-            left_s = self._clock.due_s() if sent_s else self.departure_s(peer)
-            envelope.due_s, envelope.slip_s = (sent_s or left_s) + self.delays_s[peer], self._clock.late_s(left_s)
-            if not self.mesh.send(peer, envelope):
+        elif bits is not None and self.paths and peer in self.paths.relayed:
+            envelope.due_s = sent_s + self.paths.radio_delay_s
+            self._relay.address(envelope, peer, bits, wants_news=bool(on_arrival))
+            if not self.mesh.send(RELAY, envelope):
                 _AWAY.inc()
+            elif on_arrival:
+                self._relay.await_news(envelope, on_arrival)
+                return
+        elif not self.mesh.send(peer, envelope):
+            _AWAY.inc()
+        if on_arrival:
+            on_arrival(envelope.due_s)
 
     def _lost(self, peer: str, at_s: float) -> bool:
+        if self.paths and self._chance.random() >= self.paths.chance(peer, at_s):
+            return True
         return any(
             fault.kind == "partition" or (fault.kind == "lose" and self._chance.random() < fault.amount)
             for fault in self._faults[peer]
             if fault.start_s <= at_s < fault.end_s
         )
 
+    def _changed(self, peer: str, up: bool) -> None:
+        if peer != RELAY:
+            self.on_change(peer, up)
+        elif not up:
+            self._relay.lose_all(self._clock.now())
+
+    def _receive(self, peer: str, envelope: Envelope) -> None:
+        """The relay speaks for itself only of its links. All else from it must bear another node's seal."""
+        if peer != RELAY or envelope.kind == Envelope.REPORT:
+            self._hold(peer, envelope)
+        elif envelope.kind == Envelope.PASSAGE:
+            self.deliver(peer, envelope.kind, envelope.body)
+        elif envelope.crossing.peer in self._held and self._relay.is_genuine(envelope):
+            self._hold(envelope.crossing.peer, envelope)
+        else:
+            _INVALID.inc()
+
+    def _passed(self, peer: str, body: bytes) -> None:
+        passage = Passage.FromString(body)
+        if peer != RELAY or not 0 <= passage.arrives_s < math.inf:
+            raise Invalid
+        self._relay.note(passage)
+
     def _hold(self, peer: str, envelope: Envelope) -> None:
         kind, due_s, slip_s = envelope.kind, envelope.due_s, envelope.slip_s
-        if self._held[peer] >= MAX_HELD or not (
-            due_s >= 0 and 0 <= slip_s < math.inf and 0 <= envelope.bits < math.inf
-        ):
+        if self._held[peer] >= MAX_HELD or not is_well_formed(envelope):
             _INVALID.inc()
         elif envelope.bits and peer in self.book_in:
             self._held[peer] += 1
@@ -145,7 +214,11 @@ class EmulatedLinks:
 
     def _download(self, peer: str, envelope: Envelope) -> None:
         _, end_s = self.book_in[peer](peer, envelope.bits, self._clock.due_s())
-        self._clock.call_at(end_s, partial(self._release, peer, envelope.kind, envelope.body), self._clock.slip_s)
+        if self.is_cut_short(end_s):
+            self._held[peer] -= 1
+            _LOST.inc()
+        else:
+            self._clock.call_at(end_s, partial(self._release, peer, envelope.kind, envelope.body), self._clock.slip_s)
 
     def _release(self, peer: str, kind: Kind, body: bytes) -> None:
         self._held[peer] -= 1

@@ -64,7 +64,7 @@ class Mesh:
         self.complete: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """Done once every peer has been connected."""
         self._identity = identity
-        self._receive = receive
+        self.receive = receive
         self._changed = changed
         self._outboxes: dict[str, _Outbox] = {}
         self._closed = asyncio.get_running_loop().create_future()
@@ -132,7 +132,7 @@ class Mesh:
 
     def _deliver(self, peer: str, envelope: Envelope) -> None:
         if not self._closed.done():
-            self._receive(peer, envelope)
+            self.receive(peer, envelope)
 
 
 async def _frames(call: grpc.aio.StreamStreamCall[Frame, Frame]) -> AsyncIterable[Frame]:

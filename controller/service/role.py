@@ -1,6 +1,7 @@
 """The controller in a run: it gathers each slot's reports, has a policy decide, and tells the nodes."""
 
 import asyncio
+import math
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,8 +23,10 @@ from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
+from edgeledger.runtime.paths import Paths
 from edgeledger.runtime.run import NodeRun, Role
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.names import CONTROLLER, RELAY
 from edgeledger.scenario.schema.scenario import Scenario
 
 _SLOTS_KEPT = 8
@@ -48,6 +51,8 @@ class Controller(Role):
     def __init__(self, run: NodeRun) -> None:
         self._scenario = scenario = Scenario.model_validate_json(run.plan.scenario_json)
         super().__init__(run, scenario.slot)
+        if scenario.network:
+            run.links.join_network(Paths(scenario, CONTROLLER))
         self._adapter = _ADAPTERS[scenario.problem](run, scenario)
         self._servers = [server.node for server in scenario.servers]
         self._index = {node: index for index, node in enumerate(scenario.nodes)}
@@ -96,14 +101,15 @@ class Controller(Role):
 
     def _reported(self, peer: str, body: bytes) -> None:
         report, reports = wire.Report.FromString(body), self._reports
-        cell = self._index[peer] - len(self._scenario.servers)
-        if not self._is_valid(cell, report):
+        if not self._is_valid(peer, report):
             raise Invalid
         self._heard.add(peer)
         metrics.note_assigned(report.cell.sent_at_once, self._servers, peer)
         if report.slot != reports.slot:
             return
-        if cell >= 0:
+        if peer == RELAY:
+            reports.link_backlogs_s = report.relay.backlogs_s
+        elif (cell := self._index[peer] - len(self._servers)) >= 0:
             reports.cells[cell] = report.cell
         else:
             reports.servers[self._index[peer]] = report.server
@@ -112,9 +118,11 @@ class Controller(Role):
             clock = self.run.clock
             clock.call_at(clock.due_s(), partial(self._observe, reports), clock.slip_s)
 
-    def _is_valid(self, cell: int, report: wire.Report) -> bool:
-        """`cell` is negative for a server."""
-        if cell < 0:
+    def _is_valid(self, peer: str, report: wire.Report) -> bool:
+        if (paths := self.run.links.paths) and peer == RELAY:
+            backlogs_s = report.relay.backlogs_s
+            return len(backlogs_s) == len(paths.network.links) and all(0 <= each < math.inf for each in backlogs_s)
+        if (cell := self._index[peer] - len(self._servers)) < 0:
             return report.HasField("server") and is_valid_server_report(report.server, self._scenario)
         known_servers = all(LOCAL <= server < len(self._servers) for server in report.cell.sent_at_once)
         return report.HasField("cell") and known_servers and self._adapter.is_valid(cell, report.cell)

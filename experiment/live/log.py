@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.service.accounts import accounts_of
 from edgeledger.controller.trust import NO_REPUTATION
+from edgeledger.experiment.live.link_use import LinkUse
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.model.episode import Columns, Episode, TrustRecord
 from edgeledger.model.faults import draw_faults
@@ -51,6 +52,7 @@ class Log:
         self._messages: Counter[int] = Counter()
         self._message_bytes: Counter[int] = Counter()
         """By height, what all validators sent to agree on it."""
+        self._link_use = LinkUse(scenario)
         self._first_settings = self._settings = genesis.settings
         self._height = 0
         self._overdue_reward = 0.0
@@ -89,6 +91,7 @@ class Log:
         for sent in tick.traffic:
             self._messages[sent.height] += sent.messages
             self._message_bytes[sent.height] += sent.bytes
+        self._link_use.note(tick.bookings)
         self._accounts.note_spent(self._servers.get(node, LOCAL), tick)
         self._unfinished[node] = tick.unfinished
         self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forger_of)
@@ -188,7 +191,9 @@ class Log:
         for slot, reward in enumerate(self._accounts.slot_rewards(tasks, blocks, slots)):
             decision = self.decisions.get(slot, decision)
             rows.append(self.slot_row(slot, reward, decision, history[committed[slot]]))
-        return Episode(tasks, stacked(rows), blocks, self._trust_record(tasks, committed))
+        return Episode(
+            tasks, stacked(rows), blocks, self._trust_record(tasks, committed), links=self._link_use.columns()
+        )
 
     def _trust_record(self, tasks: Columns, committed: Rows) -> TrustRecord:
         """`committed` counts the blocks by each slot's end. After an early end, later slots' tasks are left out."""

@@ -59,7 +59,7 @@ class Operator:
     ) -> None:
         self._scenario, self._testbed, self._writer = scenario, testbed, writer
         self._on_snapshot, self._on_observation = on_snapshot, on_observation
-        self.clients = {node: NodeClient(testbed, node) for node in scenario.nodes}
+        self.clients = {node: NodeClient(testbed, node) for node in scenario.live_nodes}
         self.stop = writer.stop if writer else threading.Event()
         """Set from any thread to end the run with the slots that have begun."""
         self.slots = scenario.slots
@@ -90,7 +90,7 @@ class Operator:
                 self.log = Log(self._scenario, seed, ledger_pb2.Genesis.FromString(plans[CONTROLLER].genesis))
                 holds, run = [], plans[CONTROLLER].run
                 # The controller first: it is the lock that keeps two operators from each taking half a testbed.
-                for nodes in ([CONTROLLER], self._scenario.nodes[:-1]):
+                for nodes in ([CONTROLLER], [node for node in self.clients if node != CONTROLLER]):
                     for node in nodes:
                         self.clients[node].tell(pb.Command(plan=plans[node]))
                         holds.append(group.create_task(self._hold(self.clients[node])))

@@ -15,7 +15,7 @@ from edgeledger.model.system import System
 from edgeledger.node.task import PARCEL_S, most_parcel_parts
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.identity import Identity
-from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.names import CONTROLLER, RELAY
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world.radio import delays_s, uplink_bps
 from edgeledger.scenario.world.tasks import draw_tasks
@@ -28,6 +28,8 @@ _WORK_SHARE, _SERVER_SHARE = 0.35, 0.5
 _ORDER_S, _CHECK_S, _NODE_S = 0.0012, 0.0004, 0.001
 # And for a task, whether or not it is taken, and however many share its order.
 _TASK_S = 0.00005
+# And for a message that goes through the relay.
+_RELAYED_S = 0.001
 _OVERHEAD_SHARE = 0.25
 # All nodes wake together for a slot or a block. The host should be through with them within this scenario time.
 _RUSH_S = 0.012
@@ -50,7 +52,7 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
     time_scale = scenario.time_scale
     if time_scale == "auto":
         needed = _overhead_cores(scenario, system) / (_OVERHEAD_SHARE * host.cores)
-        needed = max(needed, len(scenario.nodes) * _NODE_S / host.cores / _RUSH_S)
+        needed = max(needed, len(scenario.live_nodes) * _NODE_S / host.cores / _RUSH_S)
         if scenario.work_scale != "auto":
             needed = max(needed, scenario.work_scale / work_in_real_time)
         time_scale = max(1.0, math.ceil(2 * needed) / 2)
@@ -59,17 +61,19 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
 
 
 def _overhead_cores(scenario: Scenario, system: System) -> float:
-    ledger, nodes, orders_per_s = scenario.ledger, len(scenario.nodes), _orders_per_s(scenario, system)
+    ledger, nodes, orders_per_s = scenario.ledger, len(scenario.live_nodes), _orders_per_s(scenario, system)
+    relayed_s = _RELAYED_S if scenario.network else 0.0
     cores = (
         scenario.expected_tasks / scenario.duration * _TASK_S
-        + orders_per_s * _ORDER_S
+        + orders_per_s * (_ORDER_S + relayed_s)
         + nodes * _NODE_S / scenario.slot
     )
     if ledger.consensus == "none":
         return cores
     # Records come in bunches after a slot's start, so even with no interval a block holds two on average.
     blocks_per_s = min(orders_per_s / 2, 1 / max(min(ledger.intervals), 8 * scenario.links.delay, 0.02))
-    return cores + orders_per_s * ledger.validators * _CHECK_S + blocks_per_s * (nodes + ledger.validators**2) * _NODE_S
+    block_s = (nodes + ledger.validators**2) * _NODE_S + ledger.validators * relayed_s
+    return cores + orders_per_s * ledger.validators * _CHECK_S + blocks_per_s * block_s
 
 
 def _orders_per_s(scenario: Scenario, system: System) -> float:
@@ -108,7 +112,7 @@ def genesis_of(scenario: Scenario, identity: Identity, seed: int) -> bytes:
 
 def planned_faults(scenario: Scenario, seed: int) -> list[pb.Fault]:
     """The model's fault windows, as nodes are told them."""
-    names = scenario.nodes
+    names = [*scenario.nodes, *scenario.routers]
     return [
         pb.Fault(
             kind=kind,
@@ -143,6 +147,11 @@ def plans_for(
         peers = {peer: delay for peer, delay in zip(nodes, delays, strict=True) if not {node, peer} <= cells}
         plans[node] = pb.Plan(delays_s={peer: delay for peer, delay in peers.items() if peer != node})
         plans[node].MergeFrom(common)
+    if scenario.network:  # The streams to the relay are the emulation's own, and have no delay.
+        for plan in plans.values():
+            plan.delays_s[RELAY] = 0.0
+        plans[RELAY] = pb.Plan(delays_s=dict.fromkeys(nodes, 0.0))
+        plans[RELAY].MergeFrom(common)
     if isinstance(policy, str):
         plans[CONTROLLER].rule = policy
     elif isinstance(policy, Path):

@@ -24,7 +24,7 @@ from edgeledger.experiment.live.incidents import incidents
 from edgeledger.experiment.live.node_client import explain
 from edgeledger.experiment.live.operating import Operator
 from edgeledger.experiment.live.result import LiveResult, Snapshot
-from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion
+from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion, overflow
 from edgeledger.experiment.results.folder import naming
 from edgeledger.ledger.audit import Agreement, compare_replicas
 from edgeledger.ledger.errors import StoreError
@@ -154,7 +154,7 @@ def run_live(
 def _copy_logs(scenario: Scenario, testbed: Testbed, logs: Path) -> Exception | None:
     """Returns an error in place of raising it, where it would hide whatever ended the run."""
     try:
-        for node in scenario.nodes:
+        for node in scenario.live_nodes:
             text = testbed.logs(node)
             with naming(logs / f"{node}.log") as file:
                 logs.mkdir(parents=True, exist_ok=True)
@@ -180,7 +180,7 @@ def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None)
     added_s = log.late_s[episode.tasks["task_id"]] + backlog_added_s(scenario, episode, block_slip_s)
     host = Host.of(episode.tasks, added_s, log.counts)
     # A lost node makes the host look slow, and a slower clock would not bring it back.
-    advice = operator.losses.advice() or distortion(host, episode.tasks, scales, scenario.slot)
+    advice = operator.losses.advice() or overflow(log.counts) or distortion(host, episode.tasks, scales, scenario.slot)
     ledger: dict[str, Any] = {"blocks": len(log.blocks), "replicas": 0, "agree": None if operator.ledgers_in else True}
     if agreement:
         ledger = {name: getattr(agreement, name) for name in ledger}

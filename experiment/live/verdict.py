@@ -81,6 +81,16 @@ def backlog_added_s(scenario: Scenario, episode: Episode, block_slip_s: Floats) 
     return np.asarray(np.fmin(lost_s[own + 1] - lost_s[first], tasks["finality_s"]))
 
 
+def overflow(counts: Counter[str]) -> str:
+    """The model's links lose nothing to a long queue, so a run is not faithful if the relay had to."""
+    if not counts["relay_overflows"]:
+        return ""
+    return (
+        f"The relay had no room for {counts['relay_overflows']:,.0f} messages that were queueing for links. "
+        "Send less over the fullest links of links.csv, or lower cells.buffer."
+    )
+
+
 def distortion(host: Host, tasks: Columns, scales: Scales, slot_s: float) -> str:
     """How the host distorted the run and what to change, or nothing if it was faithful."""
     mean_s, p95_s = _mean_and_p95(tasks["latency_s"][tasks["outcome"] <= LATE], slot_s)

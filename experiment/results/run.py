@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from edgeledger.experiment.results.links import link_table
 from edgeledger.experiment.results.tables import block_table, decision_table, task_table
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
@@ -18,7 +19,7 @@ POLICY_FILE = "policy.safetensors"
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`summary` and the three tables hold what the files of the same names in `folder` do.
+    """`summary` and the tables hold what the files of the same names in `folder` do.
 
     A table is made on first use, since it can take more memory than the run did.
     """
@@ -39,6 +40,11 @@ class Run:
     @cached_property
     def blocks(self) -> pl.DataFrame:
         return block_table(self._episode, self.scenario)
+
+    @cached_property
+    def links(self) -> pl.DataFrame | None:
+        """None without a network."""
+        return link_table(self._episode, self.scenario) if self._episode.links else None
 
 
 def versions() -> dict[str, str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeledger.experiment.results.folder import FORMAT, naming, replacing, write_json
+from edgeledger.experiment.results.links import link_table
 from edgeledger.experiment.results.run import Run
 from edgeledger.experiment.results.tables import TABLES, table_parts, write_csv
 from edgeledger.ledger.run_files import SUMMARY_FILE, UNFINISHED_FILE
@@ -57,6 +58,9 @@ class RunWriter:
             with replacing(self.folder / f"{name}.csv") as partial, partial.open("wb") as stream:
                 for place, part in enumerate(table_parts(name, episode, self.scenario)):
                     write_csv(part, stream, header=not place)
+        if episode.links:
+            with replacing(self.folder / "links.csv") as partial:
+                write_csv(link_table(episode, self.scenario), partial)
 
     def write(self, episode: Episode, conditions: dict[str, Any]) -> None:
         """Write the whole tables, and then the summary. If the tables find no room, the summary says so."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, JsonValue, PrivateAttr
 
 from edgeledger.scenario import limits
-from edgeledger.scenario.names import CONTROLLER
+from edgeledger.scenario.names import CONTROLLER, RELAY
 from edgeledger.scenario.schema.code import Code
 from edgeledger.scenario.schema.devices import Devices
 from edgeledger.scenario.schema.faults import Fault
@@ -124,6 +124,11 @@ class Scenario(Section):
     def nodes(self) -> list[str]:
         """The ids of the servers, the cells and the controller, in the order that every table of nodes has."""
         return [*(server.node for server in self.servers), *self.cell_nodes, CONTROLLER]
+
+    @property
+    def live_nodes(self) -> list[str]:
+        """Every process of a live testbed: the nodes, and the relay if there is a network for it to own."""
+        return [*self.nodes, RELAY] if self.network else self.nodes
 
     @property
     def node_index(self) -> dict[str, int]:

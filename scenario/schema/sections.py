@@ -32,7 +32,7 @@ Position = tuple[Metres, Metres]
 Interval = Annotated[Seconds, Field(le=limits.INTERVAL_S)]
 Factor = Annotated[int, Field(ge=0, le=1000, strict=True)]
 _CHOICES = Field(min_length=1, max_length=limits.CHOICES)
-_TAKEN_IDS = re.compile(r"controller|operator|cell-\d+|keys|cli|prometheus|grafana|gateway|localhost")
+_TAKEN_IDS = re.compile(r"controller|net-relay|operator|cell-\d+|keys|cli|prometheus|grafana|gateway|localhost")
 
 
 class Power(Section):
