@@ -85,6 +85,8 @@ class Committed:
     convicted: Mapping[str, Offence]
     """By this block."""
     won: Sequence[tuple[Transaction, Claims]]
+    reputation: Mapping[str, float]
+    """After this block."""
 
     def records(self, cell: str | None = None) -> Iterator[Record]:
         """The task records that count, of one cell or of all."""
@@ -195,6 +197,7 @@ class State:
             facts=effect.facts,
             convicted=convicted,
             won=effect.won,
+            reputation=effect.reputation,
         )
         for transaction, claims in effect.won:
             _merge(self._recorded, claims)

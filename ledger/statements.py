@@ -194,7 +194,11 @@ def task_transaction(order: Order, results: bytes) -> bytes:
 
 def sign_mismatch(server: Signer, record: Record, recomputed_digest: bytes) -> bytes:
     """Accuse the server that executed a committed record."""
-    mismatch = pb.Mismatch(
+    return server.sign(pb.MISMATCH, mismatch_of(record, recomputed_digest)).SerializeToString()
+
+
+def mismatch_of(record: Record, recomputed_digest: bytes) -> pb.Mismatch:
+    return pb.Mismatch(
         cell=record.cell,
         task_id=record.assignment.task_id,
         part=record.assignment.part,
@@ -202,7 +206,6 @@ def sign_mismatch(server: Signer, record: Record, recomputed_digest: bytes) -> b
         claimed_digest=record.result_digest,
         recomputed_digest=recomputed_digest,
     )
-    return server.sign(pb.MISMATCH, mismatch).SerializeToString()
 
 
 def check_mismatch(verifier: Verifier, data: bytes) -> tuple[str, pb.Mismatch]:

@@ -12,10 +12,10 @@ from edgeledger.ledger.errors import RuleError, StoreError
 from edgeledger.ledger.store import SqliteStore
 from edgeledger.node import metrics, work
 from edgeledger.node.cell import CellNode
+from edgeledger.node.dishonest import server_for
 from edgeledger.node.ledger_node import ledger_file
 from edgeledger.node.relay import Relay
 from edgeledger.node.relay_metrics import RelayMetrics
-from edgeledger.node.server import ServerNode
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.identity import OPERATOR, Identity
 from edgeledger.runtime.process import Context, NodeService, admit_run, main
@@ -31,7 +31,7 @@ class ServerOrCellService(NodeService):
         if identity.members[identity.name].role == "cell":
             super().__init__(identity, data, partial(CellNode, figures=metrics.CellMetrics(REGISTRY)))
         else:
-            super().__init__(identity, data, partial(ServerNode, figures=metrics.ServerMetrics(REGISTRY)))
+            super().__init__(identity, data, partial(server_for, figures=metrics.ServerMetrics(REGISTRY)))
 
     async def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.Calibration:
         await admit(context, [OPERATOR])

@@ -13,10 +13,10 @@ from edgeledger.model import admission
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import decision_wait_s
 from edgeledger.node import metrics
-from edgeledger.node.auditor import Auditor
 from edgeledger.node.courier import Courier
-from edgeledger.node.disputes import Disputes
+from edgeledger.node.evidence import Evidence
 from edgeledger.node.ledger_node import LedgerNode
+from edgeledger.node.oversight import Oversight, TaskAccess
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
 from edgeledger.node.submitter import Submitter
 from edgeledger.node.task import REPLACEMENT, Parcel, Part, Task
@@ -45,16 +45,20 @@ class CellNode(LedgerNode):
         self._limits, self._open_limit = admission.cell_limits(scenario)[index], 0
         self._sent_at_once: Counter[int] = Counter()
         self._load, self._newly_final = np.zeros(1, admission.LOAD)[0], 0
-        self._courier = Courier(self, self._placement, figures, self._executed, self._abandon)
+        self._evidence = Evidence(self.signer, figures, self._submit)
+        self._courier = Courier(self, self._placement, figures, self._evidence, self._executed, self._abandon)
         self._metrics = figures
         self._open: dict[int, Task] = {}
+        self._reopened: dict[int, Task] = {}
+        """Tasks that were final, and have a part done again. They take no room, and are not reported."""
         self._undecided: list[Task] = []
         times_s = max(self.links.delays_s.values()), self.slot_s, min(scenario.ledger.intervals)
         self._submitter = Submitter(self.replica, self.clock, *times_s) if self.replica else None
-        self._disputes = Disputes(self, self._courier, self._placement, self._replace)
-        self._auditor = None
+        self._oversight: Oversight | None = None
         if self.replica and self.audits:
-            self._auditor = Auditor(self, self.replica, self._courier, self._placement, self._disputes, self._submit)
+            tasks = TaskAccess(self._task_of, self._under_way, self._redo, self._replace)
+            helpers = self._courier, self._placement, self._evidence, figures
+            self._oversight = Oversight(self, self.replica.state, *helpers, tasks, self._submit)
         for node, offence in self.replica.state.convicted.items() if self.replica else ():
             self._convicted(node, offence)
         self.links.handlers[Envelope.DECISION] = self._decided
@@ -77,12 +81,17 @@ class CellNode(LedgerNode):
             report = self._placement.report(self.slot, self._undecided, self._open.values(), self.clock.now())
             report.sent_at_once.update(self._sent_at_once)
             self._sent_at_once.clear()
-            self.links.send(CONTROLLER, Envelope.REPORT, wire.Report(slot=self.slot, cell=report).SerializeToString())
+            self._evidence.add_to(report)
+            message = wire.Report(slot=self.slot, cell=report, chain=self.chain_report())
+            self.links.send(CONTROLLER, Envelope.REPORT, message.SerializeToString())
+            has_checked = self._oversight and self._oversight.auditor.has_checked
+            if self.replica and (has_checked or self.scenario.ledger.rule == "reputation"):
+                self._evidence.sign_if_due(self.replica.state, self.slot * self.slot_s)
             wait_s = decision_wait_s(self.slot_s, self.links.delays_s[CONTROLLER])
             wait_s *= self.links.mesh.connected(CONTROLLER)
             self.clock.call_at(self.slot * self.slot_s + wait_s, partial(self._dispatch, self._undecided))
-        checks = self._auditor.unfinished() if self._auditor else 0
-        self.run.tick.unfinished = len(self._open) + len(self._disputes) + checks
+        checks = self._oversight.unfinished() if self._oversight else 0
+        self.run.tick.unfinished = len(self._open) + len(self._reopened) + checks
 
     def update_metrics(self) -> None:
         super().update_metrics()
@@ -104,6 +113,14 @@ class CellNode(LedgerNode):
             if task.created_s >= since_s:
                 self.clock.call_at(task.created_s, partial(self._leave_at_once, task))
 
+    def _task_of(self, task_id: int) -> Task:
+        """One of this cell's, as it arose."""
+        row = np.searchsorted(self._columns[0], task_id)
+        return Task(*(column[row].item() for column in self._columns))
+
+    def _under_way(self) -> dict[int, Task]:
+        return self._open | self._reopened
+
     def _admit(self, tasks: list[Task], now_s: float) -> list[Task]:
         """Those that the cell has room for. The rest are rejected."""
         if (room := max(self._open_limit - len(self._open), 0)) < len(tasks):
@@ -123,7 +140,11 @@ class CellNode(LedgerNode):
         if peer != CONTROLLER:
             raise Invalid
         decision = wire.Decision.FromString(body)
+        if len(decision.audit) not in (0, len(self.servers)) or not all(0 <= share <= 1 for share in decision.audit):
+            raise Invalid
         self._placement.accept(decision)
+        if self._oversight:
+            self._oversight.auditor.set_shares(decision.audit)
         if decision.slot == self.slot:
             self._dispatch(self._undecided, on_time=True)
 
@@ -149,13 +170,19 @@ class CellNode(LedgerNode):
     def _executed(self, parcel: Parcel, digests: list[bytes]) -> None:
         assert parcel.order and parcel.done
         is_trial = parcel.parts[0].on_trial  # A trial travels alone.
+        if any(digests) and parcel.route.server != LOCAL:
+            cycles = sum(part.cycles for part, digest in zip(parcel.parts, digests, strict=True) if digest)
+            left_s = self.clock.due_s() - self.links.delays_s[parcel.order.server]
+            self._evidence.note_service(parcel.route.server, cycles, left_s - parcel.arrives_s)
         for part, digest, cpu_s in zip(parcel.parts, digests, chain(parcel.done.cpu_s, repeat(0.0)), strict=False):
             if part.parcel is not parcel:  # Another attempt has taken its place.
                 continue
             part.cpu_s, part.late_s = cpu_s, self.clock.late_s(self.clock.now())
             part.result = digest
+            if not digest and self._oversight:
+                self._oversight.auditor.note_refusal(part)
             if is_trial:
-                self._disputes.tried(part, digest)
+                self._tried(part, digest)
             elif not digest and part.redone:  # Its task was taken long ago, so it cannot be called rejected.
                 self._courier.retry([part])
             elif not digest:
@@ -188,48 +215,56 @@ class CellNode(LedgerNode):
 
     def _recorded(self, record: Record, transaction: Transaction, height: int, now_s: float) -> None:
         """A server can submit results itself, so the attempt that won may not be the one that this cell waits for."""
-        task = self._open.get(record.assignment.task_id)
+        task_id, recorded = record.assignment.task_id, None
+        task = self._open.get(task_id) or self._reopened.get(task_id)
         for part in task.parts if task else ():
             if part.index == record.assignment.part:
+                recorded = part
                 if record.server != self.name and (server := self.servers.index(record.server)) != part.route.server:
                     part.route = self._placement.reroute(part, [server], now_s)
                 part.late_s += self.clock.late_s(now_s)
                 part.result = record.result_digest
                 self._finalize(part, height, now_s)
-                if self._auditor:
-                    self._auditor.consider(part, transaction)
+        if self._oversight and record.server != self.name:
+            self._oversight.consider(record, transaction, recorded)
 
     def _convicted(self, node: str, offence: str) -> None:
         """Give a cheat no more work, and redo what it did."""
-        if self._auditor:
-            self._auditor.drop_charges_by(node)
-        if offence != "cheating" or self.halted:
+        if self.halted:
             return
         server = self.servers.index(node)
-        parts = [part for task in self._open.values() for part in task.parts if not part.final]
-        parts = [part for part in parts if part.route.server == server and part.parcel and part.parcel.done]
-        parts += self._auditor.close_cases(server) if self._auditor else ()
+        if self._oversight:
+            self._oversight.note_conviction(server, offence == "cheating")
+        if offence == "cheating":
+            parts = [part for task in self._under_way().values() for part in task.parts if not part.final]
+            self._courier.exclude(server)
+            self._redo([part for part in parts if part.route.server == server and part.parcel and part.parcel.done])
+
+    def _redo(self, parts: list[Part]) -> None:
         for part in parts:
             self._discard(part)
-        self._courier.exclude(server)
         self._courier.retry(parts)
+
+    def _tried(self, trial: Part, result: bytes) -> None:
+        assert self._oversight
+        self._oversight.disputes.tried(trial, result)
 
     def _replace(self, part: Part, trial: Part) -> None:
         """The trial has overturned the part's result. It takes the part's place, and is final with its own record."""
-        assert self._auditor and trial.parcel and trial.parcel.order and trial.parcel.done
-        self._auditor.accepted[part.route.server].pop(part, None)
+        assert trial.parcel and trial.parcel.order and trial.parcel.done
         self._discard(part)
         trial.on_trial, trial.redone, trial.attempt = False, True, 0
         part.task.parts[part.task.parts.index(part)] = trial
         self._submit(task_transaction(trial.parcel.order, trial.parcel.done.results))
 
     def _discard(self, part: Part) -> None:
-        """Drop a part's result. If its task was final, it is open again."""
+        """Drop a part's result. If its task was final, it is reopened."""
         task = part.task
         if all(each.final for each in task.parts):
-            task.settled = False
-            self._open[task.id] = task
+            task.settled, task.earlier_results = False, [each.result for each in task.parts]
+            self._reopened[task.id] = task
         self.run.counts["redone"] += 1
+        self._metrics.redone.inc()
         self.run.tick.discarded.add(task_id=task.id, result=part.result)
         part.final, part.redone, part.block, part.result = False, True, -1, b""
 
@@ -244,7 +279,7 @@ class CellNode(LedgerNode):
 
     def _abandon(self, part: Part) -> None:
         if part.on_trial:
-            self._disputes.tried(part, b"")
+            self._tried(part, b"")
         else:
             self._settle(part.task, FAILED, _moments(part), part)
 
@@ -253,7 +288,13 @@ class CellNode(LedgerNode):
         if task.settled:
             return
         task.settled = True
-        del self._open[task.id]
+        if self._reopened.pop(task.id, None):
+            # Unless it now has another result, it stays what it was: a true result that was on time still is.
+            if outcome > LATE or task.earlier_results == [part.result for part in task.parts]:
+                return
+        else:
+            del self._open[task.id]
+            self._newly_final += outcome <= LATE
         stages_s = [end - start for start, end in zip([task.created_s, *moments_s], moments_s, strict=False)]
         remote = [part for part in task.parts if part.route.server != LOCAL]
         row = self.run.tick.tasks.add(
@@ -266,6 +307,7 @@ class CellNode(LedgerNode):
             cpu_s=sum(part.cpu_s for part in task.parts),
             late_s=last.late_s if last else 0.0,
             results=[part.result for part in task.parts if part.final],
+            result_servers=[part.route.server for part in task.parts if part.final],
         )
         if task.shares:
             final = {part.first_index: part for part in task.parts if part.final}
@@ -275,7 +317,6 @@ class CellNode(LedgerNode):
             row.part_blocks.extend(final[at].block if at in final else -1 for at in range(len(task.shares)))
         self._metrics.outcomes[outcome].inc()
         if outcome <= LATE:
-            self._newly_final += 1
             self._metrics.latency.observe(moments_s[-1] - task.created_s)
             for stage, seconds in zip(self._metrics.stages, stages_s, strict=True):
                 stage.observe(seconds)

@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
+from edgeledger.ledger.reputation import UNANSWERED
 from edgeledger.ledger.statements import ORDERS_A_SIGNATURE, Assignment, Order, check_results, sign_orders, sign_results
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_interval_s
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu
+from edgeledger.node.evidence import Evidence
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
@@ -54,10 +56,11 @@ class Courier:
         cell: LedgerNode,
         placement: Placement,
         figures: metrics.CellMetrics,
+        evidence: Evidence,
         on_results: Callable[[Parcel, list[bytes]], None],
         on_failure: Callable[[Part], None],
     ) -> None:
-        self._cell, self._placement, self._metrics = cell, placement, figures
+        self._cell, self._placement, self._metrics, self._evidence = cell, placement, figures, evidence
         self._on_results, self._on_failure = on_results, on_failure
         scenario, system = cell.scenario, cell.system
         local_hz = 0.0 if system.local is None else float(system.local["speed_hz"])
@@ -307,7 +310,7 @@ class Courier:
 
     def _missing(self, peer: str, body: bytes) -> None:
         digests, away = set(wire.Orders.FromString(body).digests), self._heard_from(peer)
-        self.retry([part for key in list(away) if key in digests for part in self._stop_waiting(away, key).parts])
+        self._retry_unanswered(self._cell.servers.index(peer), [key for key in away if key in digests])
 
     def _link_changed(self, peer: str, up: bool) -> None:
         if peer in self._cell.servers:
@@ -316,5 +319,11 @@ class Courier:
                 self._give_up(self._cell.servers.index(peer))
 
     def _give_up(self, server: int) -> None:
-        away = self._away[server]
-        self.retry([part for key in list(away) for part in self._stop_waiting(away, key).parts])
+        self._retry_unanswered(server, list(self._away[server]))
+
+    def _retry_unanswered(self, server: int, order_digests: list[bytes]) -> None:
+        parcels = [self._stop_waiting(self._away[server], key) for key in order_digests]
+        if server not in self._convicted:  # A convict's orders are taken back, not left unanswered.
+            for _ in parcels:
+                self._evidence.note(UNANSWERED, server)
+        self.retry([part for parcel in parcels for part in parcel.parts])

@@ -1,6 +1,6 @@
 """What servers and cells have in common: the scenario, a signing key and a replica of the ledger."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from prometheus_client import Counter
@@ -17,7 +17,7 @@ from edgeledger.node import metrics
 from edgeledger.node.meter import Meter
 from edgeledger.node.work import task_function
 from edgeledger.proto import testbed_pb2 as pb
-from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.proto.mesh_pb2 import ChainReport, Envelope
 from edgeledger.runtime.paths import Paths
 from edgeledger.runtime.process import stop
 from edgeledger.runtime.run import NodeRun, Role
@@ -42,18 +42,20 @@ class LedgerNode(Role):
         function = scenario.workload.function
         self.function = task_function(function)
         # Honest servers may differ on a function that is not exact, so a mismatch would prove nothing.
-        self.audits = scenario.ledger.audit_share > 0 and (not function or function.exact)
+        self.audits = self.system.chain.has_ledger and (not function or function.exact)
         genesis = Genesis(run.plan.genesis)
         self.signer = Signer(genesis, self.name, run.identity.signing_seed)
         self.links.invalid += (Rejected,)
         self.meter = Meter(run, scenario)
         self._figures = figures
         self._totals: dict[Counter, int] = {}
+        self._told_reputation: Mapping[str, float] = {}
         self.replica: Replica | None = None
         if self.system.chain.has_ledger:
+            self.store = SqliteStore(ledger_file(run.data, run.plan.run), genesis)
             self.replica = Replica(
                 self.signer,
-                SqliteStore(ledger_file(run.data, run.plan.run), genesis),
+                self.store,
                 self.clock,
                 send=self._count_and_send,
                 on_block=self.on_block,
@@ -96,7 +98,27 @@ class LedgerNode(Role):
             settings=block.settings.to_wire(),
             next=block.next_settings.to_wire(),
             convicted=block.convicted,
+            reputation=self._news_of_reputation(block),
             slip_s=self.clock.slip_s,
+        )
+
+    def _news_of_reputation(self, block: Committed) -> list[float]:
+        """Every server's after this block, or nothing if the operator has been told just that."""
+        if block.reputation == self._told_reputation:
+            return []
+        self._told_reputation = block.reputation
+        return [block.reputation[node] for node in self.servers]
+
+    def chain_report(self) -> ChainReport | None:
+        if not self.replica:
+            return None
+        state = self.replica.state
+        return ChainReport(
+            height=state.height,
+            settings=state.settings.to_wire(),
+            change_number=state.change_number,
+            convicted=state.convicted,
+            reputation=[state.reputation[node] for node in self.servers],
         )
 
     def update_metrics(self) -> None:

@@ -36,6 +36,8 @@ class ServerMetrics(ReplicaMetrics):
         super().__init__(registry)
         self.queue_tasks = self._gauge("queue_tasks", "Tasks at the server, running ones included")
         self.queue_cycles = self._gauge("queue_cycles", "Cycles left of the tasks at the server")
+        cycles = self._counter("executed_cycles", "Cycles of finished tasks and checks", ["purpose"])
+        self.task_cycles, self.checking_cycles = cycles.labels("task"), cycles.labels("check")
 
 
 class CellMetrics(ReplicaMetrics):
@@ -50,3 +52,7 @@ class CellMetrics(ReplicaMetrics):
         self.stages = [stages.labels(stage) for stage in STAGES]
         self.retries = self._counter("task_retries", "Assignments made again")
         self.radio_energy = self._counter("radio_energy_joules", "Transmit power times time on the air")
+        self.checks = self._counter("checks", "Checks asked for")
+        self.disputed = self._counter("disputed_results", "Results that a checker disputed, rightly or not")
+        self.redone = self._counter("redone_results", "Results dropped after a dispute or a conviction")
+        self.evidence = self._counter("evidence", "What this cell has seen of each server", ["server", "kind"])

@@ -1,7 +1,6 @@
 """An edge or cloud server: it executes orders, checks others' results, and validates when it is seated."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -20,7 +19,7 @@ from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, CpuJob
 from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.ledger_node import LedgerNode
-from edgeledger.node.work import can_run, digest, made_up, payload_bytes
+from edgeledger.node.work import can_run, digest, payload_bytes
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Channel, Invalid
@@ -30,11 +29,6 @@ from edgeledger.scenario.world import draw_links
 
 # For a server that has no buffer in the model, since whatever peers can fill needs a bound.
 _MAX_TASKS = 10_000
-
-
-def _guess(payload: bytes, rounds: int) -> bytes:
-    """What a false accuser claims to have computed."""
-    return os.urandom(32)
 
 
 def _is_payload_of(payload: bytes, assignment: Assignment) -> bool:
@@ -63,7 +57,6 @@ class ServerNode(LedgerNode):
         self._held: set[bytes] = set()
         self.links.handlers |= {Envelope.WORK: self._take, Envelope.PROBE: self._probed, Envelope.CHECK: self._check}
         run.on_fault_edges("slow", self._set_speed)
-        run.on_fault_edges("byzantine", self._set_behaviour)
         run.before_kill.append(lambda: self._report_busy(self.slot))
 
     # Tasks
@@ -94,18 +87,26 @@ class ServerNode(LedgerNode):
         self._held.add(order.digest)
         answer = partial(self._answer, order, arrived_s, sum(work.result_bits[:admitted]))
         if admitted:
-            function = self._forge if self.run.suffering("cheat") else self.function
-            self._executor.submit(self._cpu, function, order.assignments[:admitted], payloads[:admitted], answer, rank)
+            self._executor.submit(
+                self._cpu, self.function, order.assignments[:admitted], payloads[:admitted], answer, rank
+            )
         else:
             answer(Execution(answer))
 
-    def _forge(self, payload: bytes, rounds: int) -> bytes:
-        return made_up(self.name)
+    def results_to_sign(self, order: Order, arrived_s: float, computed: list[bytes]) -> list[bytes]:
+        """For the assignments that were executed, which come first in their order."""
+        return computed
+
+    def result_to_testify(self, record: Record, arrived_s: float, computed: bytes) -> bytes:
+        """What this server says that a record's result should have been."""
+        return computed
 
     def _answer(self, order: Order, arrived_s: float, result_bits: float, execution: Execution) -> None:
         results = execution.results or []
         self._tasks -= len(results)
-        digests = [result for result, _ in results] + [b""] * (len(order.assignments) - len(results))
+        self._metrics.task_cycles.inc(sum(each.cycles for each in order.assignments[: len(results)]))
+        digests = self.results_to_sign(order, arrived_s, [result for result, _ in results])
+        digests += [b""] * (len(order.assignments) - len(results))
         done = wire.Done(
             order_digest=order.digest,
             results=sign_results(self.signer, order, digests),
@@ -144,9 +145,13 @@ class ServerNode(LedgerNode):
         if not _is_payload_of(check.payload, record.assignment):
             raise Invalid
 
+        arrived_s = self.clock.due_s()
+
         def judge(execution: Execution) -> None:
             self._tasks -= 1
-            ((result, _),) = execution.results or []
+            self._metrics.checking_cycles.inc(record.assignment.cycles)
+            ((computed, _),) = execution.results or []
+            result = self.result_to_testify(record, arrived_s, computed)
             verdict = wire.Verdict(task_id=record.assignment.task_id, part=record.assignment.part)
             if result != record.result_digest:
                 verdict.mismatch = sign_mismatch(self.signer, record, result)
@@ -154,8 +159,9 @@ class ServerNode(LedgerNode):
 
         if self._tasks < self._buffer:
             self._tasks += 1
-            function = _guess if self.run.suffering("accuse") else self.function
-            self._executor.submit(self._cpu, function, [record.assignment], [check.payload], judge, rank, is_check=True)
+            self._executor.submit(
+                self._cpu, self.function, [record.assignment], [check.payload], judge, rank, is_check=True
+            )
 
     # The ledger
 
@@ -192,10 +198,6 @@ class ServerNode(LedgerNode):
     def _set_speed(self) -> None:
         self._cpu.set_speed(self._server.speed * math.prod(fault.amount for fault in self.run.suffering("slow")))
 
-    def _set_behaviour(self) -> None:
-        if self.replica:
-            self.replica.misbehave(next((fault.behaviour for fault in self.run.suffering("byzantine")), None))
-
     def _report_busy(self, slot: int) -> None:
         """After a pause, the work of several slots is counted at once. What one slot cannot hold goes to the next."""
         self._unreported_busy_s += self._cpu.take_busy_s()
@@ -205,6 +207,11 @@ class ServerNode(LedgerNode):
 
     def begin_slot(self) -> None:
         self._report_busy(self.slot - 1)
+        if self.slot < self.scenario.slots:
+            self.links.send(CONTROLLER, Envelope.REPORT, self.slot_report().SerializeToString())
+        self.run.tick.queue_tasks = self._tasks
+
+    def slot_report(self) -> wire.Report:
         now_s = self.clock.now()
         queue_cycles, head_cycles = self._cpu.cycles_left()
         report = wire.ServerReport(
@@ -219,19 +226,13 @@ class ServerNode(LedgerNode):
             state, status = self.replica.state, self.replica.status()
             report.MergeFrom(
                 wire.ServerReport(
-                    height=state.height,
-                    settings=state.settings.to_wire(),
-                    change_number=state.change_number,
                     proposer=state.proposers[status.view % len(state.proposers)],
                     last_proposal_s=max(status.last_proposal_s, 0.0),
                     in_flight_records=status.in_flight_records,
                     mempool_records=status.mempool_records,
-                    convicted=[node for node, offence in state.convicted.items() if offence == "cheating"],
                 )
             )
-        if self.slot < self.scenario.slots:
-            self.links.send(CONTROLLER, Envelope.REPORT, wire.Report(slot=self.slot, server=report).SerializeToString())
-        self.run.tick.queue_tasks = self._tasks
+        return wire.Report(slot=self.slot, server=report, chain=self.chain_report())
 
     def update_metrics(self) -> None:
         super().update_metrics()

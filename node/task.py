@@ -30,6 +30,8 @@ class Task:
     parts: list["Part"] = field(default_factory=list)
     shares: Sequence[float] = ()
     settled: bool = False
+    earlier_results: Sequence[bytes] = ()
+    """While a task that was final has a part done again: the results that it was final with."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -486,6 +486,7 @@ class Report(_message.Message):
     CELL_FIELD_NUMBER: _builtins.int
     SERVER_FIELD_NUMBER: _builtins.int
     RELAY_FIELD_NUMBER: _builtins.int
+    CHAIN_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     @_builtins.property
     def cell(self) -> Global___CellReport: ...
@@ -493,6 +494,10 @@ class Report(_message.Message):
     def server(self) -> Global___ServerReport: ...
     @_builtins.property
     def relay(self) -> Global___RelayReport: ...
+    @_builtins.property
+    def chain(self) -> Global___ChainReport:
+        """If there is a ledger."""
+
     def __init__(
         self,
         *,
@@ -500,16 +505,112 @@ class Report(_message.Message):
         cell: Global___CellReport | None = ...,
         server: Global___ServerReport | None = ...,
         relay: Global___RelayReport | None = ...,
+        chain: Global___ChainReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "relay", b"relay", "server", b"server"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "chain", b"chain", "kind", b"kind", "relay", b"relay", "server", b"server"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "kind", b"kind", "relay", b"relay", "server", b"server", "slot", b"slot"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cell", b"cell", "chain", b"chain", "kind", b"kind", "relay", b"relay", "server", b"server", "slot", b"slot"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["cell", "server", "relay"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class ChainReport(_message.Message):
+    """A replica's state after its last final block. Honest replicas of one height report the same."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ConvictedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    CHANGE_NUMBER_FIELD_NUMBER: _builtins.int
+    CONVICTED_FIELD_NUMBER: _builtins.int
+    REPUTATION_FIELD_NUMBER: _builtins.int
+    height: _builtins.int
+    change_number: _builtins.int
+    @_builtins.property
+    def settings(self) -> _ledger_pb2.Settings: ...
+    @_builtins.property
+    def convicted(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Each convict's offence."""
+
+    @_builtins.property
+    def reputation(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """By server."""
+
+    def __init__(
+        self,
+        *,
+        height: _builtins.int = ...,
+        settings: _ledger_pb2.Settings | None = ...,
+        change_number: _builtins.int = ...,
+        convicted: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        reputation: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["settings", b"settings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change_number", b"change_number", "convicted", b"convicted", "height", b"height", "reputation", b"reputation", "settings", b"settings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChainReport: _TypeAlias = ChainReport  # noqa: Y015
+
+@_typing.final
+class ServerSeen(_message.Message):
+    """What a cell has seen of one server."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASSED_FIELD_NUMBER: _builtins.int
+    MISMATCHED_FIELD_NUMBER: _builtins.int
+    UNANSWERED_FIELD_NUMBER: _builtins.int
+    SERVED_CYCLES_FIELD_NUMBER: _builtins.int
+    SERVED_S_FIELD_NUMBER: _builtins.int
+    passed: _builtins.int
+    """Since the cell started."""
+    mismatched: _builtins.int
+    unanswered: _builtins.int
+    served_cycles: _builtins.float
+    """Of the results that came back since its last report: their cycles, and how long the server had their orders."""
+    served_s: _builtins.float
+    def __init__(
+        self,
+        *,
+        passed: _builtins.int = ...,
+        mismatched: _builtins.int = ...,
+        unanswered: _builtins.int = ...,
+        served_cycles: _builtins.float = ...,
+        served_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mismatched", b"mismatched", "passed", b"passed", "served_cycles", b"served_cycles", "served_s", b"served_s", "unanswered", b"unanswered"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ServerSeen: _TypeAlias = ServerSeen  # noqa: Y015
 
 @_typing.final
 class RelayReport(_message.Message):
@@ -559,6 +660,27 @@ class CellReport(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class SeenEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        @_builtins.property
+        def value(self) -> Global___ServerSeen: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: Global___ServerSeen | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TASK_IDS_FIELD_NUMBER: _builtins.int
     BITS_FIELD_NUMBER: _builtins.int
     CYCLES_FIELD_NUMBER: _builtins.int
@@ -571,6 +693,7 @@ class CellReport(_message.Message):
     CLASSES_FIELD_NUMBER: _builtins.int
     NEW_TASKS_FIELD_NUMBER: _builtins.int
     SENT_AT_ONCE_FIELD_NUMBER: _builtins.int
+    SEEN_FIELD_NUMBER: _builtins.int
     DOWNLOAD_BACKLOG_S_FIELD_NUMBER: _builtins.int
     download_backlog_s: _builtins.float
     """Of the cell's radio."""
@@ -606,6 +729,10 @@ class CellReport(_message.Message):
     def sent_at_once(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
         """By server, the parts that left as their tasks arose since the last report. -1 is the source's own CPU."""
 
+    @_builtins.property
+    def seen(self) -> _containers.MessageMap[_builtins.int, Global___ServerSeen]:
+        """By server."""
+
     def __init__(
         self,
         *,
@@ -621,11 +748,12 @@ class CellReport(_message.Message):
         classes: _abc.Iterable[_builtins.int] | None = ...,
         new_tasks: _abc.Iterable[_builtins.int] | None = ...,
         sent_at_once: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        seen: _abc.Mapping[_builtins.int, Global___ServerSeen] | None = ...,
         download_backlog_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "download_backlog_s", b"download_backlog_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "download_backlog_s", b"download_backlog_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "seen", b"seen", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -641,21 +769,16 @@ class ServerReport(_message.Message):
     HEAD_CYCLES_FIELD_NUMBER: _builtins.int
     LINK_BPS_FIELD_NUMBER: _builtins.int
     LINK_BACKLOGS_S_FIELD_NUMBER: _builtins.int
-    HEIGHT_FIELD_NUMBER: _builtins.int
-    SETTINGS_FIELD_NUMBER: _builtins.int
-    CHANGE_NUMBER_FIELD_NUMBER: _builtins.int
     PROPOSER_FIELD_NUMBER: _builtins.int
     LAST_PROPOSAL_S_FIELD_NUMBER: _builtins.int
     IN_FLIGHT_RECORDS_FIELD_NUMBER: _builtins.int
     MEMPOOL_RECORDS_FIELD_NUMBER: _builtins.int
-    CONVICTED_FIELD_NUMBER: _builtins.int
     speed_hz: _builtins.float
     queue_tasks: _builtins.int
     queue_cycles: _builtins.float
     head_cycles: _builtins.float
-    height: _builtins.int
-    change_number: _builtins.int
     proposer: _builtins.str
+    """Of the block after its last final one."""
     last_proposal_s: _builtins.float
     in_flight_records: _builtins.int
     mempool_records: _builtins.int
@@ -663,10 +786,6 @@ class ServerReport(_message.Message):
     def link_bps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def link_backlogs_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
-    @_builtins.property
-    def settings(self) -> _ledger_pb2.Settings: ...
-    @_builtins.property
-    def convicted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -676,18 +795,14 @@ class ServerReport(_message.Message):
         head_cycles: _builtins.float = ...,
         link_bps: _abc.Iterable[_builtins.float] | None = ...,
         link_backlogs_s: _abc.Iterable[_builtins.float] | None = ...,
-        height: _builtins.int = ...,
-        settings: _ledger_pb2.Settings | None = ...,
-        change_number: _builtins.int = ...,
         proposer: _builtins.str = ...,
         last_proposal_s: _builtins.float = ...,
         in_flight_records: _builtins.int | None = ...,
         mempool_records: _builtins.int = ...,
-        convicted: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "in_flight_records", b"in_flight_records", "settings", b"settings"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "in_flight_records", b"in_flight_records"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "change_number", b"change_number", "convicted", b"convicted", "head_cycles", b"head_cycles", "height", b"height", "in_flight_records", b"in_flight_records", "last_proposal_s", b"last_proposal_s", "link_backlogs_s", b"link_backlogs_s", "link_bps", b"link_bps", "mempool_records", b"mempool_records", "proposer", b"proposer", "queue_cycles", b"queue_cycles", "queue_tasks", b"queue_tasks", "settings", b"settings", "speed_hz", b"speed_hz"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "head_cycles", b"head_cycles", "in_flight_records", b"in_flight_records", "last_proposal_s", b"last_proposal_s", "link_backlogs_s", b"link_backlogs_s", "link_bps", b"link_bps", "mempool_records", b"mempool_records", "proposer", b"proposer", "queue_cycles", b"queue_cycles", "queue_tasks", b"queue_tasks", "speed_hz", b"speed_hz"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__in_flight_records: _TypeAlias = _typing.Literal["in_flight_records"]  # noqa: Y015
     _WhichOneofArgType__in_flight_records: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records"]  # noqa: Y015
@@ -726,6 +841,7 @@ class Decision(_message.Message):
     SHARES_FIELD_NUMBER: _builtins.int
     POWERS_W_FIELD_NUMBER: _builtins.int
     TASK_SERVERS_FIELD_NUMBER: _builtins.int
+    AUDIT_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     server: _builtins.int
     """-1 is the cell's own CPU."""
@@ -737,6 +853,10 @@ class Decision(_message.Message):
     def task_servers(self) -> _containers.ScalarMap[_builtins.int, _builtins.int]:
         """By task id, for the new tasks that do not go to `server`."""
 
+    @_builtins.property
+    def audit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The share to check of each server's results. If empty, the scenario's."""
+
     def __init__(
         self,
         *,
@@ -745,10 +865,11 @@ class Decision(_message.Message):
         shares: _abc.Iterable[_builtins.float] | None = ...,
         powers_w: _abc.Iterable[_builtins.float] | None = ...,
         task_servers: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        audit: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["powers_w", b"powers_w", "server", b"server", "shares", b"shares", "slot", b"slot", "task_servers", b"task_servers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "powers_w", b"powers_w", "server", b"server", "shares", b"shares", "slot", b"slot", "task_servers", b"task_servers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

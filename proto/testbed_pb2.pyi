@@ -740,6 +740,7 @@ class TaskRow(_message.Message):
     PART_BLOCKS_FIELD_NUMBER: _builtins.int
     LATE_S_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
+    RESULT_SERVERS_FIELD_NUMBER: _builtins.int
     REPLACEMENTS_FIELD_NUMBER: _builtins.int
     task_id: _builtins.int
     outcome: _builtins.int
@@ -768,6 +769,10 @@ class TaskRow(_message.Message):
     def results(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """The digest of each final part's result."""
 
+    @_builtins.property
+    def result_servers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Who gave each of those."""
+
     def __init__(
         self,
         *,
@@ -783,11 +788,12 @@ class TaskRow(_message.Message):
         part_blocks: _abc.Iterable[_builtins.int] | None = ...,
         late_s: _builtins.float = ...,
         results: _abc.Iterable[_builtins.bytes] | None = ...,
+        result_servers: _abc.Iterable[_builtins.int] | None = ...,
         replacements: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "local", b"local", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "replacements", b"replacements", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "local", b"local", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "replacements", b"replacements", "result_servers", b"result_servers", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

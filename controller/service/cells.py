@@ -7,7 +7,9 @@ import numpy as np
 
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts
 from edgeledger.controller.service import metrics
+from edgeledger.controller.service.chain_view import ChainView
 from edgeledger.controller.service.reports import Reports
+from edgeledger.controller.service.standing import ServerStanding
 from edgeledger.ledger.genesis import ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.statements import change_message
@@ -30,7 +32,7 @@ class CellsAdapter:
         # A server's last report stands while it is silent.
         self._speed_hz = np.array([server.speed for server in scenario.servers])
         self._link_bps = np.full((len(servers), len(servers)), min(scenario.links.rates))
-        self._chain = wire.ServerReport(settings=self._genesis.settings.to_wire(), proposer=self._genesis.edges[0])
+        self._chain, self._standing = ChainView(self._genesis, servers), ServerStanding(scenario)
         self._asked: deque[tuple[float, ChainSettings]] = deque(maxlen=64)
         """When each recent change reached the servers."""
         self._number = 0
@@ -46,11 +48,10 @@ class CellsAdapter:
     def observe(self, reports: Reports) -> Observation:
         scenario, servers = self._scenario, len(self._servers)
         now_s = reports.slot * scenario.slot
-        if scenario.ledger.consensus != "none":
-            self._chain = max(reports.servers.values(), key=_freshness, default=self._chain)
-        chain, in_flight = self._chain, self._chain.HasField("in_flight_records")
-        in_force = ChainSettings.from_wire(chain.settings)
-        proposed = [settings for at_s, settings in self._asked if in_flight and at_s <= chain.last_proposal_s]
+        self._chain.update(reports, now_s)
+        block, in_force = self._chain.next_block, ChainSettings.from_wire(self._chain.final.settings)
+        in_flight = block.in_flight_records is not None
+        proposed = [settings for at_s, settings in self._asked if in_flight and at_s <= block.last_proposal_s]
         self._speed_hz = reports.of_servers("speed_hz", self._speed_hz)
         self._link_bps = reports.of_servers("link_bps", self._link_bps)
         backlog_s = np.zeros((scenario.cells.count, 2))
@@ -61,18 +62,19 @@ class CellsAdapter:
             local_backlog_s=backlog_s[:, 0],
             channel_backlog_s=backlog_s[:, 1],
             **self._fixed_facts,
-            alive=reports.alive(self._servers),
+            **self._standing.observe(reports, self._chain),
+            alive=self._chain.alive(reports),
             speed_hz=self._speed_hz,
             queue_tasks=reports.of_servers("queue_tasks", np.zeros(servers, int)),
             queue_cycles=reports.of_servers("queue_cycles", np.zeros(servers)),
             head_cycles=reports.of_servers("head_cycles", np.zeros(servers)),
             link_bps=self._link_bps,
             link_backlog_s=reports.of_servers("link_backlogs_s", np.zeros((servers, servers))),
-            height=chain.height,
-            proposer=self._servers.index(chain.proposer),
-            since_proposal_s=max(now_s - chain.last_proposal_s, 0.0),
-            in_flight=chain.in_flight_records if in_flight else -1,
-            mempool=chain.mempool_records,
+            height=self._chain.final.height,
+            proposer=self._servers.index(block.proposer),
+            since_proposal_s=max(now_s - block.last_proposal_s, 0.0),
+            in_flight=-1 if block.in_flight_records is None else block.in_flight_records,
+            mempool=block.mempool_records,
             **self._as_indices("", in_force),
             **self._as_indices("next_", proposed[-1] if proposed else in_force),
             **self._as_indices("pending_", self._asked[-1][1] if self._asked else in_force),
@@ -87,7 +89,9 @@ class CellsAdapter:
             if server != servers[cell]:
                 task_servers[cell][task_id] = server
         for cell, node in enumerate(self._scenario.cell_nodes):
-            answer = wire.Decision(slot=slot, server=servers[cell], task_servers=task_servers[cell])
+            answer = wire.Decision(
+                slot=slot, server=servers[cell], task_servers=task_servers[cell], audit=decision.audit.flat
+            )
             self._run.links.send(node, Envelope.DECISION, answer.SerializeToString())
             assigned = Counter(task_servers[cell].values())
             assigned[servers[cell]] = observation.new_tasks[0, cell] - len(task_servers[cell])
@@ -100,11 +104,11 @@ class CellsAdapter:
     def _ask(self, settings: ChainSettings) -> None:
         """Submit a change, and again each slot until the chain has it."""
         run = self._run
-        if settings != (self._asked[-1][1] if self._asked else ChainSettings.from_wire(self._chain.settings)):
+        if settings != (self._asked[-1][1] if self._asked else ChainSettings.from_wire(self._chain.final.settings)):
             # The time numbers it, so that a restarted controller's changes outrank those it has forgotten.
             self._number = max(self._number + 1, int(run.clock.now() * 1000))
             self._asked.append((run.clock.now() + self._scenario.links.delay, settings))
-        if self._number > self._chain.change_number:
+        if self._number > self._chain.final.change_number:
             message = change_message(self._signer, self._number, settings)
             for edge in self._genesis.edges:
                 run.links.send(edge, Envelope.LEDGER, message)
@@ -137,7 +141,3 @@ class CellsAdapter:
             f"{prefix}interval": self._scenario.ledger.intervals.index(settings.interval_s),
             f"{prefix}block_size": self._block_sizes.index(settings.block_bits),
         }
-
-
-def _freshness(report: wire.ServerReport) -> tuple[int, bool, float, int]:
-    return report.height, report.HasField("in_flight_records"), report.last_proposal_s, report.mempool_records

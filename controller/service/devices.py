@@ -4,7 +4,10 @@ import numpy as np
 
 from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.controller.service import metrics
+from edgeledger.controller.service.chain_view import ChainView
 from edgeledger.controller.service.reports import Reports
+from edgeledger.controller.service.standing import ServerStanding
+from edgeledger.ledger.genesis import Genesis
 from edgeledger.model.system import LOCAL, System
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -16,6 +19,8 @@ class DevicesAdapter:
     def __init__(self, run: NodeRun, scenario: Scenario) -> None:
         self._links, self._cells = run.links, scenario.cell_nodes
         self._servers = [server.node for server in scenario.servers]
+        self._slot_s = scenario.slot
+        self._chain, self._standing = ChainView(Genesis(run.plan.genesis), self._servers), ServerStanding(scenario)
         count, workload, source_cells = scenario.devices.count, scenario.workload, System.of(scenario).source_cells
         self._devices_of = [np.flatnonzero(source_cells == cell) for cell in range(len(self._cells))]
         self._means = {
@@ -41,7 +46,8 @@ class DevicesAdapter:
         demands = {name: np.full(new_tasks.shape, float(mean)) for name, mean in self._means.items()}
         for name, column in demands.items():
             column[0, heard] = np.where(new_tasks[0, heard], reports.tasks(name), column[0, heard])
-        server_hz = reports.of_servers("speed_hz", np.zeros(len(self._servers))) * reports.alive(self._servers)
+        self._chain.update(reports, reports.slot * self._slot_s)
+        server_hz = reports.of_servers("speed_hz", np.zeros(len(self._servers))) * self._chain.alive(reports)
         return Observation(
             slot=np.array([reports.slot]),
             positions_m=self._positions_m[None].copy(),
@@ -51,12 +57,13 @@ class DevicesAdapter:
             backlog_s=self._backlog_s[None].copy(),
             server_hz=server_hz[None],
             new_tasks=new_tasks,
+            **{name: column[None] for name, column in self._standing.observe(reports, self._chain).items()},
         )
 
     def act(self, slot: int, observation: Observation, decision: Decision) -> None:
         for node, devices in zip(self._cells, self._devices_of, strict=True):
             shares, powers_w = decision.shares[0, devices], decision.powers_w[0, devices]
-            answer = wire.Decision(slot=slot, shares=shares.flat, powers_w=powers_w.flat)
+            answer = wire.Decision(slot=slot, shares=shares.flat, powers_w=powers_w.flat, audit=decision.audit.flat)
             self._links.send(node, Envelope.DECISION, answer.SerializeToString())
             parts = observation.new_tasks[0, devices] @ (shares > 0)
             metrics.note_assigned(dict(enumerate(parts.tolist(), LOCAL)), self._servers, node)

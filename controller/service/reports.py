@@ -1,6 +1,6 @@
 """What the nodes told the controller about one slot."""
 
-from collections import Counter
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,24 +8,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.ledger.terms import tolerated
-from edgeledger.proto.mesh_pb2 import CellReport, ServerReport
+from edgeledger.proto.mesh_pb2 import CellReport, ChainReport, ServerReport
 from edgeledger.scenario.schema.scenario import Scenario
 
 
 def is_valid_server_report(report: ServerReport, scenario: Scenario) -> bool:
-    """Whether its columns have the lengths, and its settings the values, that an observation is built on."""
+    """Whether its columns have the lengths, and its numbers the range, that an observation is built on."""
     whole = len(report.link_bps) == len(report.link_backlogs_s) == len(scenario.servers)
-    return whole and _knows_chain(report, scenario)
+    amounts = report.speed_hz, report.queue_cycles, report.head_cycles, report.last_proposal_s, *report.link_backlogs_s
+    return whole and _are_amounts(*amounts) and all(rate_bps >= 0 for rate_bps in report.link_bps)
 
 
-def _knows_chain(report: ServerReport, scenario: Scenario) -> bool:
-    ledger = scenario.ledger
-    return ledger.consensus == "none" or (
-        any(server.node == report.proposer for server in scenario.servers)
-        and report.settings.interval_s in ledger.intervals
-        and report.settings.block_bits in map(round, ledger.block_sizes)
+def is_valid_evidence(report: CellReport, servers: int) -> bool:
+    seen = report.seen.items()
+    return all(server < servers and _are_amounts(each.served_cycles, each.served_s) for server, each in seen)
+
+
+def is_valid_chain_report(report: ChainReport, scenario: Scenario) -> bool:
+    ledger, settings = scenario.ledger, report.settings
+    return (
+        len(report.reputation) == len(scenario.servers)
+        and all(0 <= reputation <= 1 for reputation in report.reputation)
+        and set(settings.validators) <= {server.node for server in scenario.servers}
+        and (
+            scenario.problem == "devices"
+            or (settings.interval_s in ledger.intervals and settings.block_bits in map(round, ledger.block_sizes))
+        )
     )
+
+
+def _are_amounts(*numbers: float) -> bool:
+    return all(0 <= number < math.inf for number in numbers)
 
 
 @dataclass
@@ -33,6 +46,10 @@ class Reports:
     slot: int
     cells: dict[int, CellReport] = field(default_factory=dict)
     servers: dict[int, ServerReport] = field(default_factory=dict)
+    chains: dict[int, ChainReport] = field(default_factory=dict)
+    """Of servers and cells alike, by their place in `Scenario.nodes`."""
+    link_backlogs_s: Sequence[float] = ()
+    """The relay's, for each link of a network."""
 
     def tasks(self, name: str, dtype: type = float) -> NDArray[Any]:
         """One column of every cell's table, end to end."""
@@ -44,9 +61,3 @@ class Reports:
         for server, report in self.servers.items():
             values[server] = getattr(report, name)
         return values
-
-    def alive(self, servers: Sequence[str]) -> NDArray[np.bool_]:
-        """Those that reported and are not convicted of cheating, according to more servers than may be lying."""
-        witnesses = Counter(node for report in self.servers.values() for node in set(report.convicted))
-        convicted = {node for node, count in witnesses.items() if count > tolerated(len(servers))}
-        return np.array([index in self.servers and node not in convicted for index, node in enumerate(servers)])

@@ -16,7 +16,12 @@ from edgeledger.controller.problem import Policy, problem_of
 from edgeledger.controller.service import metrics, relay
 from edgeledger.controller.service.cells import CellsAdapter
 from edgeledger.controller.service.devices import DevicesAdapter
-from edgeledger.controller.service.reports import Reports, is_valid_server_report
+from edgeledger.controller.service.reports import (
+    Reports,
+    is_valid_chain_report,
+    is_valid_evidence,
+    is_valid_server_report,
+)
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import REPORT_WAIT
 from edgeledger.proto import mesh_pb2 as wire
@@ -107,6 +112,8 @@ class Controller(Role):
         metrics.note_assigned(report.cell.sent_at_once, self._servers, peer)
         if report.slot != reports.slot:
             return
+        if report.HasField("chain") and peer != RELAY:
+            reports.chains[self._index[peer]] = report.chain
         if peer == RELAY:
             reports.link_backlogs_s = report.relay.backlogs_s
         elif (cell := self._index[peer] - len(self._servers)) >= 0:
@@ -122,9 +129,12 @@ class Controller(Role):
         if (paths := self.run.links.paths) and peer == RELAY:
             backlogs_s = report.relay.backlogs_s
             return len(backlogs_s) == len(paths.network.links) and all(0 <= each < math.inf for each in backlogs_s)
+        if report.HasField("chain") and not is_valid_chain_report(report.chain, self._scenario):
+            return False
         if (cell := self._index[peer] - len(self._servers)) < 0:
             return report.HasField("server") and is_valid_server_report(report.server, self._scenario)
         known_servers = all(LOCAL <= server < len(self._servers) for server in report.cell.sent_at_once)
+        known_servers &= is_valid_evidence(report.cell, len(self._servers))
         return report.HasField("cell") and known_servers and self._adapter.is_valid(cell, report.cell)
 
     def _observe(self, reports: Reports) -> None:
@@ -162,6 +172,7 @@ class Controller(Role):
         self._adapter.act(slot, observation, decision)
         self.run.emit(pb.Event(decision=relay.pack(slot, decision)))
         metrics.DECISIONS.inc()
+        metrics.note_audit(decision.audit[0].tolist(), self._scenario.ledger.audit_share, self._servers)
 
     def obey(self, command: pb.Command) -> None:
         if command.HasField("feedback"):

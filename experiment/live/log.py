@@ -61,8 +61,8 @@ class Log:
         """What earlier snapshots paid for tasks that have settled again since the last: for each device, or in all."""
         self._unfinished: dict[str, int] = {}
         self._convictions_seen, self._just_convicted = 0, False
-        self._forger_of = {digest(made_up(node)): node for node in self._servers}
-        self.forgers: dict[int, set[str]] = {}
+        self._forgeries = {digest(made_up(node)) for node in self._servers}
+        self.forgers: dict[int, set[int]] = {}
         """For each task that is final with a forged result, who forged it."""
         self.forgery_discarded: set[int] = set()
         """The tasks that had a forged result which their cell dropped."""
@@ -94,15 +94,16 @@ class Log:
         self._link_use.note(tick.bookings)
         self._accounts.note_spent(self._servers.get(node, LOCAL), tick)
         self._unfinished[node] = tick.unfinished
-        self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forger_of)
+        self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forgeries)
         if again := {row.task_id for row in tick.tasks if self._paid[row.task_id]}:
             self._refund(np.array(sorted(again)))
         self._accounts.note_tasks(tick)
         for row in tick.tasks:
             task = row.task_id
             self.forgers.pop(task, None)
-            if row.outcome <= LATE and (forged := self._forger_of.keys() & row.results):
-                self.forgers[task] = {self._forger_of[result] for result in forged}
+            if row.outcome <= LATE and not self._forgeries.isdisjoint(row.results):
+                given = zip(row.result_servers, row.results, strict=True)
+                self.forgers[task] = {server for server, result in given if result in self._forgeries}
             if self.settled[task]:
                 self._outcomes[OUTCOMES[self._outcome[task]]] -= 1
                 self.superseded.setdefault(task, (self._outcome[task], self._stages_s[task].sum()))
@@ -206,7 +207,7 @@ class Log:
             faults=self._faults,
             reputation=np.array(history)[committed],
             convictions=[(at_s, index[node], offence) for at_s, node, offence in self.convictions],
-            forgers={task: {index[node] for node in nodes} for task, nodes in self.forgers.items() if task < counted},
+            forgers={task: servers for task, servers in self.forgers.items() if task < counted},
             superseded={task: first for task, first in self.superseded.items() if task < counted},
             forged_redone=int(redone.sum()),
             checks=int(self.counts["checks"]),

@@ -34,7 +34,7 @@ def play(scenario, folder, policy=None):
     latest = {(each.assignment.task_id, each.assignment.part % REPLACEMENT): each for each in records_of(result.folder)}
     wrong = {
         task_id
-        for (task_id, part), (_, _, work, result_digest) in latest.items()
+        for (task_id, part), (_, _, work, result_digest, _) in latest.items()
         if result_digest != digest(hash_chain(payload_of(SEED, task_id, part, work.bits), work.rounds))
     }
     assert set(result.tasks.filter("forged")["task_id"]) == wrong
@@ -46,6 +46,7 @@ def test_cells_see_a_forged_task_as_on_time_and_the_episode_has_it_as_failed():
 
     def settle(slot, result):
         row = pb.TaskRow(task_id=0, outcome=ON_TIME, server=1, block=-1, stages_s=[0.01] * 5, results=[result])
+        row.result_servers.append(1)
         log.note("cell-1", pb.Tick(slot=slot, tasks=[row]))
         return log.snapshot(slot, [True, True])[0], log.episode(4)
 

@@ -6,6 +6,7 @@ from unittest import mock
 
 import pytest
 
+from edgeledger.ledger.state import State
 from edgeledger.ledger.statements import Assignment, sign_order, sign_results, task_transaction
 from edgeledger.ledger.transactions import read_transaction
 from edgeledger.node.auditor import Auditor
@@ -27,13 +28,14 @@ def checked(bench, identity):
     signer = bench.signers["cell-1"]
     run = SimpleNamespace(identity=identity, plan=bench.run.plan)
     cell = mock.MagicMock(run=run, signer=signer, scenario=SCENARIO, servers=bench.genesis.servers, halted=False)
-    auditor = Auditor(cell, None, mock.Mock(usable=lambda part: []), None, None, None)
+    auditor = Auditor(cell, State(signer), mock.Mock(usable=lambda part: []), None, None, None, None, None)
     picked = set()
     for task_id in range(TASKS):
         order = sign_order(signer, "edge-1", [Assignment(task_id, 0, 0, 8, 1, 1, b"payload")])
         data = task_transaction(order, sign_results(bench.signers["edge-1"], order, [b"result"]))
         part = Part(Task(task_id, 8, 1, 0, 1, 0, 0, 0), 0, 8, 1, Route(0, Duplex(), 1, 1))
-        auditor.consider(part, read_transaction(signer, data, trusted=True))
+        transaction = read_transaction(signer, data, trusted=True)
+        auditor.consider(part, *transaction.work.records(transaction.claims), transaction)
         if auditor.unfinished() > len(picked):
             picked.add(task_id)
     return picked

@@ -1,5 +1,7 @@
 """A cell goes by what the chain holds, even when a server put it there behind the cell's back."""
 
+import math
+
 import pytest
 from prometheus_client import CollectorRegistry
 
@@ -13,11 +15,13 @@ from edgeledger.ledger.statements import (
     task_transaction,
 )
 from edgeledger.ledger.terms import quorum
-from edgeledger.node import auditor, metrics
+from edgeledger.node import metrics
 from edgeledger.node.cell import CellNode
 from edgeledger.proto import ledger_pb2 as pb
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
+from edgeledger.runtime.links import Invalid
+from edgeledger.scenario.world import REJECTED
 from tests.ledger.forgery import certified, next_block, vote
 from tests.live.runs import light
 from tests.node.bench import Bench
@@ -28,8 +32,8 @@ SCENARIO = light("cells.count=1", "ledger.audit_share=1")
 class CellBench(Bench):
     """A real cell that has sent its first two orders."""
 
-    def __init__(self, keys):
-        super().__init__(SCENARIO, "cell-1", keys)
+    def __init__(self, keys, scenario=SCENARIO):
+        super().__init__(scenario, "cell-1", keys)
         self.cell = CellNode(self.run, metrics.CellMetrics(CollectorRegistry()))
         while len(self.orders()) < 2:
             self.cell.slot += 1
@@ -56,9 +60,16 @@ class CellBench(Bench):
     def record(self, order, digest):
         self.commit(task_transaction(order, self.results(order, digest)))
 
-    def commit(self, transaction):
+    def restart(self):
+        """The cell loses all but its ledger file."""
+        self.cell.halt()
+        self.cell.close()
+        self.cell = CellNode(self.run, metrics.CellMetrics(CollectorRegistry()))
+        self.run.tick.Clear()
+
+    def commit(self, *transactions):
         state = self.cell.replica.state
-        block, seated = next_block(state, [transaction]), state.settings.validators
+        block, seated = next_block(state, list(transactions)), state.settings.validators
         votes = [vote(self, node, pb.COMMIT, block) for node in seated[: quorum(len(seated))]]
         self.run.links.deliver(seated[0], Envelope.LEDGER, certified(block, votes).SerializeToString())
         self.run.clock.run(0)
@@ -125,16 +136,39 @@ def test_a_redone_task_that_meets_a_full_buffer_goes_elsewhere(bench):
     assert [row.block for row in bench.run.tick.tasks if row.task_id == task_id] == [1]
 
 
-@pytest.mark.parametrize("remembered", [1, 2])
-def test_a_conviction_redoes_as_many_of_the_latest_records_as_the_cell_remembers(bench, monkeypatch, remembered):
-    monkeypatch.setattr(auditor, "MAX_REMEMBERED", remembered)
-    orders = bench.orders()[:2]
-    for order in orders:
-        bench.record(order, b"forged")
-    cheat = order.server
-    bench.convict(order)
-    bench.run.clock.run(10)
+def test_a_record_from_a_server_that_said_rejected_is_checked_even_where_nothing_else_is(tmp_path):
+    bench = CellBench(tmp_path, light("cells.count=1"))
+    refused, taken = bench.orders()[:2]
+    bench.answer(refused, b"")
+    assert [row.outcome for row in bench.run.tick.tasks] == [REJECTED]
+    bench.record(refused, b"on chain")
+    bench.record(taken, b"another")
+    bench.run.clock.run(4)
+    bench.cell.close()
+    assert bench.audited(refused) == [b"on chain"]
 
-    forged = [order.assignments[0].task_id for order in orders]
-    elsewhere = {order.assignments[0].task_id for order in bench.orders() if order.server != cheat}
-    assert elsewhere.intersection(forged) == set(forged[-remembered:])
+
+def test_a_record_that_comes_after_a_restart_is_checked_like_any_other(bench):
+    order = bench.orders()[0]
+    bench.restart()
+    bench.record(order, b"on chain")
+    bench.run.clock.run(4)
+    assert bench.audited(order) == [b"on chain"]
+
+
+@pytest.mark.parametrize(("share", "checks"), [(0.0, 0), (1.0, 1)])
+def test_a_decision_sets_the_share_that_is_checked_for_each_server(tmp_path, share, checks):
+    bench = CellBench(tmp_path, light("cells.count=1", f"ledger.audit_share={1 - share}"))
+    order = bench.orders()[0]
+    audit = [share if server == order.server else 1 - share for server in bench.genesis.servers]
+    bench.run.links.deliver("controller", Envelope.DECISION, wire.Decision(audit=audit).SerializeToString())
+    bench.record(order, b"on chain")
+    bench.run.clock.run(4)
+    bench.cell.close()
+    assert len(bench.audited(order)) == checks
+
+
+@pytest.mark.parametrize("audit", [[0.5], [2.0] * 6, [math.nan] * 6], ids=str)
+def test_a_decision_with_impossible_shares_is_dropped(bench, audit):
+    with pytest.raises(Invalid):
+        bench.run.links.handlers[Envelope.DECISION]("controller", wire.Decision(audit=audit).SerializeToString())

@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 from prometheus_client import CollectorRegistry
 
-from edgeledger.controller.service.cells import CellsAdapter
-from edgeledger.controller.service.reports import Reports, is_valid_server_report
 from edgeledger.ledger.statements import Assignment, sign_order, sign_results
 from edgeledger.node import metrics
 from edgeledger.node.server import ServerNode
@@ -64,35 +62,3 @@ def test_a_server_accuses_no_one_over_a_function_that_is_not_exact(tmp_path):
     with pytest.raises(links.Invalid):
         bench.run.links.handlers[Envelope.CHECK]("cell-1", check.SerializeToString())
     server.close()
-
-
-@pytest.mark.parametrize(
-    "lie",
-    [
-        {"convicted": ["edge-2"]},
-        {"height": 99, "proposer": "nobody"},
-        {"height": 99, "settings": {"interval_s": 123, "block_bits": 10**6}},
-        {"height": 99, "settings": {"interval_s": 0.2, "block_bits": 123}},
-    ],
-    ids=str,
-)
-def test_one_servers_report_neither_stops_the_controller_nor_bars_another_server(tmp_path, lie):
-    bench = Bench(SCENARIO, "controller", tmp_path)
-    ones = [1.0] * len(SCENARIO.servers)
-    truth = {
-        "link_bps": ones,
-        "link_backlogs_s": ones,
-        "settings": bench.genesis.settings.to_wire(),
-        "proposer": "edge-1",
-    }
-    reports = Reports(0, servers={index: wire.ServerReport(**truth) for index in range(1, len(ones))})
-    if is_valid_server_report(report := wire.ServerReport(**truth | lie), SCENARIO):
-        reports.servers[0] = report
-    observation = CellsAdapter(bench.run, SCENARIO).observe(reports)
-    assert observation.alive[0, 1:].all()
-
-
-def test_a_conviction_counts_once_an_honest_server_must_have_reported_it():
-    servers = [server.node for server in SCENARIO.servers]
-    told = {index: wire.ServerReport(convicted=["edge-1"] * (index in (1, 2))) for index in range(len(servers))}
-    assert Reports(0, servers=told).alive(servers).tolist() == [node != "edge-1" for node in servers]
