@@ -1,7 +1,7 @@
-"""The one generator of Compose and stack files. It only describes: nothing here talks to Docker."""
+"""The one description of a testbed's containers, as Compose and stack files. Nothing here talks to Docker."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from edgeledger.runtime.identity import OPERATOR
 
 Document = dict[str, Any]
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 GRPC_PORT, METRICS_PORT = 7000, 9100
 MONITOR_PORTS = {"prometheus": 9090, "grafana": 3000}
 USER = "10001"
@@ -131,9 +131,9 @@ def container(plan: ContainerPlan, name: str, image: str) -> Document:
     return service | plan.labelled({SERVICE_LABEL: name})
 
 
-def scrape_config(topology: Topology) -> Document:
+def scrape_config(topology: Topology, host_of: Callable[[str], str] = str) -> Document:
     targets = [
-        {"targets": [f"{node.name}:{METRICS_PORT}"], "labels": {"node": node.name, "role": node.role}}
+        {"targets": [f"{host_of(node.name)}:{METRICS_PORT}"], "labels": {"node": node.name, "role": node.role}}
         for node in topology.nodes
     ]
     return {
@@ -143,13 +143,20 @@ def scrape_config(topology: Topology) -> Document:
     }
 
 
-def write_project(folder: Path, topology: Topology, documents: Mapping[str, Document]) -> None:
-    """Write the documents, and beside them every file that they mount."""
-    shipped = [HERE / "healthy.sh", HERE / "prometheus/alerts.yaml", *HERE.glob("grafana/**/*.*")]
+def mounted_files(topology: Topology, host_of: Callable[[str], str] = str) -> dict[str, bytes]:
+    """Every file that the services mount, by its path. `host_of` gives the name by which a service is reached."""
+    shipped = [HERE / "healthy.sh", HERE / "prometheus/alerts.yaml", *sorted(HERE.glob("grafana/**/*.*"))]
     contents = {str(file.relative_to(HERE)): file.read_bytes() for file in shipped}
     contents |= {f"plugins/{name}": text for name, text in topology.plugins.items()}
-    for name, document in {**documents, "prometheus/prometheus.yaml": scrape_config(topology)}.items():
-        contents[name] = as_yaml(document).encode()
+    contents["prometheus/prometheus.yaml"] = as_yaml(scrape_config(topology, host_of)).encode()
+    sources = yaml.safe_load(contents["grafana/datasource.yaml"])
+    sources["datasources"][0]["url"] = f"http://{host_of('prometheus')}:{MONITOR_PORTS['prometheus']}"
+    return contents | {"grafana/datasource.yaml": as_yaml(sources).encode()}
+
+
+def write_project(folder: Path, topology: Topology, documents: Mapping[str, Document]) -> None:
+    """Write the documents, and beside them every file that they mount."""
+    contents = mounted_files(topology) | {name: as_yaml(document).encode() for name, document in documents.items()}
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name, content in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -163,18 +170,24 @@ def as_yaml(document: Document) -> str:
     return yaml.safe_dump(plain, sort_keys=False, default_flow_style=None, width=120)
 
 
+def services(plan: ContainerPlan) -> dict[str, Document]:
+    """Each node's and monitor's container in Compose's words, with what every engine shares."""
+    nodes = {node.name: _node(plan, node) for node in plan.topology.nodes}
+    return nodes | {name: {"prometheus": _prometheus, "grafana": _grafana}[name](plan) for name in plan.monitors}
+
+
 def _common(plan: ContainerPlan) -> Document:
-    services = {node.name: _node(plan, node) for node in plan.topology.nodes}
-    services |= {name: {"prometheus": _prometheus, "grafana": _grafana}[name](plan) for name in plan.monitors}
+    containers = services(plan)
     configs: Document = {}
-    for service in services.values():
+    for service in containers.values():
         service["restart"] = RESTART
         for mount in service["configs"]:
             source = f"./{_literal(mount['source'])}"
             mount["source"] = configs.setdefault(source, f"file-{len(configs) + 1}")
+            mount["target"] = _literal(mount["target"])
     volumes = {f"ledger-{node.name}": plan.labelled({LEDGER_LABEL: node.name}) for node in plan.topology.nodes}
     return {
-        "services": services,
+        "services": containers,
         "configs": {name: {"file": source, **plan.labelled()} for source, name in configs.items()},
         "volumes": volumes | {"prometheus": plan.labelled(), "compiled": {"external": True, "name": COMPILED_VOLUME}},
         "networks": {"default": plan.labelled()},
@@ -239,8 +252,7 @@ def _checked(port: int, path: str, mounts: Iterable[tuple[str, str]]) -> Documen
         # key that replaces it.
         "healthcheck": {"test": test, "interval": "1s", "timeout": "45s", "retries": round(PATIENCE_S)},
         "configs": [
-            {"source": source, "target": _literal(target)}
-            for source, target in [("healthy.sh", "/healthy.sh"), *mounts]
+            {"source": source, "target": target} for source, target in [("healthy.sh", "/healthy.sh"), *mounts]
         ],
     }
 

@@ -2,10 +2,13 @@
 
 import asyncio
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from functools import partial
 
 import uvloop
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
@@ -15,17 +18,19 @@ async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> Non
             await sink.drain()
 
 
-async def _forward(host: str, port: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+async def forward(
+    connect: Callable[[], Awaitable[Streams]], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
     # A node that is down shows as a closed connection, just as it would without us.
     with closing(writer), suppress(OSError):
-        far_reader, far_writer = await asyncio.open_connection(host, port)
+        far_reader, far_writer = await connect()
         await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer))
 
 
 async def _main(routes: list[str]) -> None:
     for route in routes:
         ours, host, port = route.split(":")
-        await asyncio.start_server(partial(_forward, host, port), "0.0.0.0", int(ours))
+        await asyncio.start_server(partial(forward, partial(asyncio.open_connection, host, port)), "0.0.0.0", int(ours))
     await asyncio.Event().wait()
 
 

@@ -5,9 +5,10 @@ The authority's own key is never written down, so nobody can add a member afterw
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -43,6 +44,14 @@ def write_keys(root: Path, seats: Sequence[Seat]) -> Identity:
         for file, content in zip(FILES, contents, strict=True):
             _write_private(folder / file, content)
     return Identity.load(root / OPERATOR)
+
+
+def identity_from(contents: Mapping[str, bytes]) -> Identity:
+    """The identity whose keys folder holds these files."""
+    with TemporaryDirectory() as folder:
+        for file in FILES:
+            Path(folder, file).write_bytes(contents[file])
+        return Identity.load(Path(folder))
 
 
 def export_certificate(identity: Identity, folder: Path) -> None:

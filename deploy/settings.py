@@ -23,6 +23,8 @@ _SETTINGS = {
     "PIP_INDEX": ("", _ANY),
     "TORCH_INDEX": ("https://download.pytorch.org/whl/cpu", _ANY),
     "REGISTRY": ("", _ANY),
+    "NAMESPACE": ("", (r"[a-z0-9-]{0,63}", "a Kubernetes namespace: up to 63 of a-z, 0-9 and -")),
+    "VOLUME_SIZE": ("1Gi", (r"[1-9]\d*[MGT]i?", "a size such as 500Mi or 10Gi")),
     "GRAFANA": ("on", _SWITCH),
     "GPU": ("off", _SWITCH),
     "PROMETHEUS_PORT": ("9090", _PORT),
@@ -51,6 +53,11 @@ def folder_of(testbed: str) -> Path:
 def ledgers_of(testbed: str) -> Path:
     """Where the nodes of a standing `local` testbed store their ledgers."""
     return _home() / "ledgers" / testbed
+
+
+def cluster_notes() -> Path:
+    """Where the notes are that say which Kubernetes clusters hold this user's testbeds."""
+    return _home() / "clusters"
 
 
 def _home() -> Path:

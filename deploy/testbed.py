@@ -16,7 +16,7 @@ from edgeledger.deploy.engines import leftovers
 from edgeledger.deploy.engines.docker import DockerEngine
 from edgeledger.deploy.engines.file_limit import ensure_file_handles
 from edgeledger.deploy.engines.handle import Testbed
-from edgeledger.deploy.engines.table import ENGINES, engine_called
+from edgeledger.deploy.engines.table import engine_called, engines_to_search
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.settings import folder_of, setting
 from edgeledger.deploy.topology import Topology
@@ -42,10 +42,10 @@ def start(scenario: Scenario, engine: str = "local") -> AbstractContextManager[T
 
 
 @contextmanager
-def attach(scenario: Scenario) -> Iterator[Testbed]:
+def attach(scenario: Scenario, engine: str | None = None) -> Iterator[Testbed]:
     """The standing testbed, if it is healthy and fits the scenario. It stays up afterwards."""
     ensure_file_handles(len(scenario.nodes))
-    testbed = standing()
+    testbed = standing(engine)
     if misfit := testbed.misfit(Topology.of(scenario)):
         raise BadInput(f"{scenario.name}: {misfit}; run `edgeledger down`, then `edgeledger up` with this scenario")
     if silent := testbed.silent(testbed.endpoints, _ANSWER_S):
@@ -57,38 +57,47 @@ def up(scenario: Scenario, engine: str) -> Testbed:
     """Start the standing testbed, unless the very same is up already."""
     chosen, topology = engine_called(engine), Topology.of(scenario)
     with _standing_name() as name:
-        if found := _find():
+        if found := _find(engine):
             if found.engine != engine or found.misfit(topology) or found.ended():
                 raise DeployError(f"Another testbed, or part of one, is up on {found.engine}. Run `edgeledger down`.")
             return found
         check(scenario, engine)
-        _clear(name)
+        _clear(name, engine)
         try:
             return chosen.launch(name, topology)
         except BaseException:
             with suppress(DeployError):
-                _clear(name)
+                _clear(name, engine)
             raise
 
 
-def standing() -> Testbed:
-    """The testbed that is up, healthy or not."""
-    if found := _find():
+def standing(engine: str | None = None) -> Testbed:
+    """The testbed that is up, healthy or not. If an engine is given, it must be that one's."""
+    if found := _find(engine):
+        _check_engine(found, engine)
         return found
     raise DeployError("No testbed is up. Start one with `edgeledger up` or with Compose.")
 
 
-def down(keep_ledgers: bool = True) -> bool:
+def down(keep_ledgers: bool = True, engine: str | None = None) -> bool:
     """Remove the standing testbed, and what crashed runs left. Returns whether there was anything."""
     with _standing_name() as name:
-        return _clear(name, keep_ledgers)
+        with suppress(DeployError):  # A broken testbed is what `down` is for.
+            if engine and (found := _find(None)):
+                _check_engine(found, engine)
+        return _clear(name, engine, keep_ledgers)
 
 
-def _find() -> Testbed | None:
+def _check_engine(found: Testbed, engine: str | None) -> None:
+    if engine not in (None, found.engine):
+        raise BadInput(f"--on {engine}: the testbed that is up runs on {found.engine}; leave out --on")
+
+
+def _find(engine: str | None) -> Testbed | None:
     if keys := os.environ.get("EDGELEDGER_KEYS"):
         return _from_inside(Path(keys))
     name = setting("TESTBED")
-    return next(filter(None, (engine.find(name) for engine in ENGINES.values())), None)
+    return next(filter(None, (each.find(name) for each in engines_to_search(engine))), None)
 
 
 @contextmanager
@@ -101,8 +110,8 @@ def _standing_name() -> Iterator[str]:
         yield name
 
 
-def _clear(name: str, keep_ledgers: bool = True) -> bool:
-    removed = [engine.remove(name, keep_ledgers) for engine in ENGINES.values()]
+def _clear(name: str, engine: str | None, keep_ledgers: bool = True) -> bool:
+    removed = [each.remove(name, keep_ledgers) for each in engines_to_search(engine)]
     folders = [
         folder for folder in [folder_of(name), *([] if keep_ledgers else leftovers.abandoned())] if folder.exists()
     ]

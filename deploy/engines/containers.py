@@ -1,4 +1,4 @@
-"""What the `docker` and `swarm` engines share: images, ports, Compose, and removal by label."""
+"""What the container engines share: names, monitors and ports, and on Docker also Compose and removal by label."""
 
 import secrets
 from abc import ABC, abstractmethod
@@ -27,14 +27,13 @@ class ContainerEngine(ABC):
         with session() as client:
             advice = "The Compose plugin, `docker compose`, is missing or older than 2.19. Install it."
             command([*_COMPOSE, "version"], advice)
-            for monitor in _monitors():
+            for monitor in monitor_images():
                 images.fetch(client, f"{monitor.upper()}_IMAGE")
 
     @contextmanager
     def transient(self, topology: Topology) -> Iterator[Testbed]:
-        name = f"{setting('TESTBED')}-{secrets.token_hex(3)}"
+        name = new_transient()
         folder = folder_of(name)
-        folder.mkdir(mode=0o700, parents=True)
         with leftovers.owned(folder, labelled.__name__, name), session() as client:
             try:
                 yield replace(self._launch(name, topology, transient=True), own_folder=folder)
@@ -74,6 +73,13 @@ class ContainerEngine(ABC):
     def _find(self, client: docker.DockerClient, name: str) -> Testbed | None: ...
 
 
+def new_transient() -> str:
+    """The name of a new testbed for one command. Its folder is made."""
+    name = f"{setting('TESTBED')}-{secrets.token_hex(3)}"
+    folder_of(name).mkdir(mode=0o700, parents=True)
+    return name
+
+
 def compose_up(name: str, file: str) -> None:
     project = [*_COMPOSE, f"--project-name={name}", f"--file={folder_of(name) / file}"]
     command([*project, "up", "--wait", f"--wait-timeout={PATIENCE_S:.0f}"], "The containers did not start.")
@@ -89,20 +95,21 @@ def endpoints_and_urls(ports: Mapping[tuple[str, int], int | str]) -> tuple[Endp
 def _plan(client: docker.DockerClient, name: str, topology: Topology, ports: Ports, transient: bool) -> ContainerPlan:
     """Choose the ports, then build the images. Only the standing testbed's monitors take their usual ports."""
     published = {(node.name, port): ports.take() for node in topology.nodes for port in (GRPC_PORT, METRICS_PORT)}
-    for monitor in _monitors():
-        published[monitor, MONITOR_PORTS[monitor]] = ports.take() if transient else _usual_port(monitor)
-    chosen = {monitor: setting(f"{monitor.upper()}_IMAGE") for monitor in _monitors()}
-    chosen |= {"node": images.built(client, "node"), "controller": images.built(client, "controller")}
+    for monitor in monitor_images():
+        published[monitor, MONITOR_PORTS[monitor]] = ports.take() if transient else usual_port(monitor)
+    chosen = monitor_images() | {kind: images.built(client, kind) for kind in images.KINDS}
     return ContainerPlan(
         name, topology, chosen, published, labelled.owned_by_us() if transient else {}, setting("GPU") == "on"
     )
 
 
-def _monitors() -> list[str]:
-    return [monitor for monitor in MONITOR_PORTS if monitor != "grafana" or setting("GRAFANA") == "on"]
+def monitor_images() -> dict[str, str]:
+    """Of the monitors that are wanted."""
+    wanted = [monitor for monitor in MONITOR_PORTS if monitor != "grafana" or setting("GRAFANA") == "on"]
+    return {monitor: setting(f"{monitor.upper()}_IMAGE") for monitor in wanted}
 
 
-def _usual_port(monitor: str) -> int:
+def usual_port(monitor: str) -> int:
     variable = f"{monitor.upper()}_PORT"
     port = int(setting(variable))
     if not is_free(port):

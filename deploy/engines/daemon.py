@@ -1,8 +1,13 @@
 """Reaching Docker: its SDK for inspection, logs and clean-up, and its command line for what only that can do."""
 
+import re
 import subprocess
+import sys
+import textwrap
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from tempfile import TemporaryFile
 
 import docker
 import requests
@@ -44,11 +49,27 @@ def is_snap(client: docker.DockerClient) -> bool:
     return str(client.info().get("DockerRootDir")).startswith("/var/snap/")
 
 
-def command(arguments: Sequence[str], failure: str, stdin: bytes = b"") -> None:
-    """Run `docker ...`, and raise `failure` with the end of its output if it does not succeed."""
-    try:
-        done = subprocess.run(["docker", *arguments], input=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    except FileNotFoundError as error:
-        raise NoDocker("There is no `docker` command on the PATH. Install Docker, or use `--on local`.") from error
-    if done.returncode:
-        raise with_last_lines(f"{failure} Docker said:", done.stdout.decode(errors="replace"))
+def command(arguments: Sequence[str], failure: str, stdin: bytes = b"", shown: re.Pattern[str] | None = None) -> None:
+    """Run `docker ...`, and raise `failure` with the end of its output if it does not succeed.
+
+    Lines that match `shown` are passed on as they come, with the time so far.
+    """
+    began, lines = time.monotonic(), []
+    with TemporaryFile() as given:
+        given.write(stdin)
+        given.seek(0)
+        try:
+            process = subprocess.Popen(
+                ["docker", *arguments], stdin=given, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace"
+            )
+        except FileNotFoundError as error:
+            raise NoDocker("There is no `docker` command on the PATH. Install Docker, or use `--on local`.") from error
+    with process, ExitStack() as if_interrupted:
+        if_interrupted.callback(process.kill)
+        for line in process.stdout or ():
+            lines.append(line)
+            if shown and shown.search(line):
+                print(f"{time.monotonic() - began:5.0f} s  {textwrap.shorten(line, 100)}", file=sys.stderr)
+        if_interrupted.pop_all()
+    if process.returncode:
+        raise with_last_lines(f"{failure} Docker said:", "".join(lines))

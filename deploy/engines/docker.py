@@ -9,7 +9,6 @@ from contextlib import suppress
 from functools import partial
 from math import comb
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import docker
 
@@ -20,7 +19,7 @@ from edgeledger.deploy.engines.containers import ContainerEngine, compose_up, en
 from edgeledger.deploy.engines.daemon import session
 from edgeledger.deploy.engines.handle import Ending, Testbed, is_own_fault
 from edgeledger.deploy.errors import DeployError, failed_to_start
-from edgeledger.deploy.keys import FILES
+from edgeledger.deploy.keys import FILES, identity_from
 from edgeledger.deploy.settings import folder_of
 from edgeledger.deploy.topology import Topology
 from edgeledger.runtime.identity import OPERATOR, Identity
@@ -95,12 +94,9 @@ def _testbed(client: docker.DockerClient, name: str) -> Testbed:
 
 def _operator(client: docker.DockerClient, keys_container: str) -> Identity:
     chunks, _ = client.api.get_archive(keys_container, f"/testbed/{OPERATOR}")
-    with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive, TemporaryDirectory() as folder:
-        # `extractall` is safe only with a filter, which Debian 12's Python 3.11.2 lacks.
-        for file in FILES:
-            if content := archive.extractfile(f"{OPERATOR}/{file}"):
-                Path(folder, file).write_bytes(content.read())
-        return Identity.load(Path(folder))
+    with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+        streams = {file: archive.extractfile(f"{OPERATOR}/{file}") for file in FILES}
+        return identity_from({file: stream.read() for file, stream in streams.items() if stream})
 
 
 def _logs(name: str, service: str) -> str:

@@ -27,6 +27,8 @@ class Ending(NamedTuple):
     """False if it was stopped from outside, which a run survives like any other fault."""
     restart: Callable[[], None] | None = None
     """Starts it again, if it was killed and its engine will not."""
+    returns: bool = False
+    """Whether its engine replaces it by itself."""
 
 
 def is_own_fault(exit_status: int) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import sys
 import tarfile
 from collections.abc import Callable
@@ -17,9 +18,13 @@ from edgeledger.deploy.engines.daemon import command, is_snap
 from edgeledger.deploy.settings import setting
 
 Kind = Literal["node", "controller"]
+KINDS: tuple[Kind, ...] = ("node", "controller")
 
 FOLDERS = ("proto", "scenario", "ledger", "model", "runtime", "twin", "node", "controller", "deploy", "experiment")
 GPU_EXTRA = "numba-cuda[cu13]>=0.30; sys_platform == 'linux'"
+_ALL = re.compile(r"\S")
+_STEPS = re.compile(r"^(Step \d+/\d+ : (RUN|COPY)|#\d+ \[ ?\d+/\d+\])|Downloading \S+ \([\d.]+ [MG]B\)")
+"""The classic builder's and BuildKit's lines for a step that does work, and pip's for a large download."""
 _BASES = {"node": "PYTHON_IMAGE", "controller": "TORCH_IMAGE"}
 
 
@@ -37,21 +42,39 @@ def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[s
     return arguments
 
 
-def built(client: docker.DockerClient, kind: Kind) -> str:
-    """The image's name. Its tag is a digest of what goes into it, so it is built once and is never stale."""
+def name_of(kind: Kind) -> str:
+    """Its tag is a digest of what goes into the image, so that it is built once and is never stale."""
+    arguments = build_arguments(kind, setting("GPU") == "on", setting)
+    return f"edgeledger-{kind}:{hashlib.sha256(_context() + repr(arguments).encode()).hexdigest()[:12]}"
+
+
+def built(client: docker.DockerClient, kind: Kind, show_all: bool = False) -> str:
+    """The image's name. A build shows each of its steps, or all that Docker says."""
     if kind == "node" and is_snap(client):
         _try_confinement(client)
-    arguments = build_arguments(kind, setting("GPU") == "on", setting)
-    context = _context()
-    name = f"edgeledger-{kind}:{hashlib.sha256(context + repr(arguments).encode()).hexdigest()[:12]}"
+    name = name_of(kind)
     if not client.images.list(name):
         fetch(client, _BASES[kind])
         print(f"Building {name}. The first build takes minutes.", file=sys.stderr)
+        arguments = build_arguments(kind, setting("GPU") == "on", setting)
         options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
         options += [f"--network={setting('BUILD_NETWORK')}", "--force-rm", "--file=deploy/Dockerfile", f"--tag={name}"]
         advice = "If it cannot reach a package index, see EDGELEDGER_BUILD_NETWORK and EDGELEDGER_PIP_INDEX."
-        command(["build", *options, "-"], f"Building {name} failed. {advice}", stdin=context)
+        command(["build", *options, "-"], f"Building {name} failed. {advice}", _context(), _ALL if show_all else _STEPS)
     return name
+
+
+def in_registry(name: str) -> str:
+    """The name by which other hosts pull one of our images, if there is a registry."""
+    return f"{setting('REGISTRY')}/{name}" if setting("REGISTRY") else name
+
+
+def push(name: str) -> str:
+    """Returns its name in the registry."""
+    print(f"Pushing {in_registry(name)}.", file=sys.stderr)
+    command(["tag", name, in_registry(name)], "EDGELEDGER_REGISTRY is not a registry's name.")
+    command(["push", in_registry(name)], f"{name} could not be pushed to {setting('REGISTRY')}.")
+    return in_registry(name)
 
 
 def fetch(client: docker.DockerClient, variable: str) -> None:

@@ -9,7 +9,7 @@ import docker
 
 from edgeledger.deploy import compose
 from edgeledger.deploy.compose import GRPC_PORT, SERVICE_LABEL, ContainerPlan
-from edgeledger.deploy.engines import containers, labelled
+from edgeledger.deploy.engines import containers, images, labelled
 from edgeledger.deploy.engines.daemon import command, session
 from edgeledger.deploy.engines.handle import Ending, Testbed, is_own_fault
 from edgeledger.deploy.errors import DeployError, failed_to_start
@@ -69,10 +69,8 @@ def _check_swarm(client: docker.DockerClient, topology: Topology) -> None:
 def _references(client: docker.DockerClient, plan: ContainerPlan) -> dict[str, str]:
     """Images by id, which a host never looks for in a registry. Only the node image is needed on other hosts."""
     references = {kind: str(client.images.get(image).id) for kind, image in plan.images.items()}
-    if registry := setting("REGISTRY"):
-        references["node"] = f"{registry}/{plan.images['node']}"
-        command(["tag", plan.images["node"], references["node"]], "EDGELEDGER_REGISTRY is not a registry's name.")
-        command(["push", references["node"]], f"The node image could not be pushed to {registry}.")
+    if setting("REGISTRY"):
+        references["node"] = images.push(plan.images["node"])
     return references
 
 
@@ -100,7 +98,7 @@ def _ending(task: dict[str, Any]) -> Ending:
     cause = f"its task is {task['State']}" + (f" ({task['Err']})" if "Err" in task else "")
     if "No such image" in cause:
         cause += ". Set EDGELEDGER_REGISTRY, or load the edgeledger-node image on every host"
-    return Ending(cause, is_own_fault(task.get("ContainerStatus", {}).get("ExitCode", 0)))
+    return Ending(cause, is_own_fault(task.get("ContainerStatus", {}).get("ExitCode", 0)), returns=True)
 
 
 def _testbed(name: str) -> Testbed:

@@ -49,7 +49,9 @@ def compare(
         list[str] | None,
         typer.Option("--sweep", metavar="KEY=V1,V2,...", help="Vary a scenario key. Several make a grid."),
     ] = None,
-    on: Annotated[str, typer.Option(metavar="ENGINE", help="paper, twin, local, docker or swarm.")] = "twin",
+    on: Annotated[
+        str, typer.Option(metavar="ENGINE", help="paper, twin, local, docker, swarm or kubernetes.")
+    ] = "twin",
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder; by default one in runs/.")] = None,
     as_json: AsJson = False,

@@ -1,4 +1,4 @@
-"""`edgeledger up`, `status` and `down`: a testbed that stands between runs."""
+"""`edgeledger up`, `status` and `down`, for a testbed that stands between runs, and `build` and `manifests`."""
 
 import json
 from pathlib import Path
@@ -12,12 +12,16 @@ if TYPE_CHECKING:
     from edgeledger.deploy.testbed import Testbed
 
 app = typer.Typer()
+StandsOn = Annotated[
+    str | None,
+    typer.Option(metavar="ENGINE", help="Needed only for a testbed on kubernetes that was started from elsewhere."),
+]
 
 
 @app.command()
 def up(
     scenario: Source = "factory",
-    on: Annotated[str, typer.Option(metavar="ENGINE", help="local, docker or swarm.")] = "local",
+    on: Annotated[str, typer.Option(metavar="ENGINE", help="local, docker, swarm or kubernetes.")] = "local",
     overrides: Overrides = None,
     as_json: AsJson = False,
 ) -> None:
@@ -34,6 +38,7 @@ def status(
     keys: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Copy the operator's certificate there, for other gRPC clients.")
     ] = None,
+    on: StandsOn = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the testbed that is up. Fails if there is none, or if a node does not answer."""
@@ -41,24 +46,55 @@ def status(
     from edgeledger.deploy.keys import export_certificate
 
     show_leftovers()
-    standing = testbed.standing()
+    standing = testbed.standing(on)
     if keys:
         export_certificate(standing.identity, keys)
     _report(standing, as_json)
 
 
 @app.command()
-def down(purge: Annotated[bool, typer.Option("--purge", help="Delete the nodes' ledgers too.")] = False) -> None:
+def down(
+    purge: Annotated[bool, typer.Option("--purge", help="Delete the nodes' ledgers too.")] = False, on: StandsOn = None
+) -> None:
     """Remove the testbed that is up, and what crashed runs left. Ledgers are kept."""
     from edgeledger.deploy import testbed
 
-    if not testbed.down(keep_ledgers=not purge):
+    if not testbed.down(keep_ledgers=not purge, engine=on):
         print("There was nothing to remove.")
     elif purge:
         print("Removed, with the ledgers.")
     else:
         print("Removed. The nodes' ledgers are kept until `edgeledger down --purge`.")
     show_leftovers()
+
+
+@app.command()
+def build(
+    verbose: Annotated[bool, typer.Option("--verbose", help="Show all that Docker says, not only the steps.")] = False,
+) -> None:
+    """Build the node and controller images, and print their names. With EDGELEDGER_REGISTRY, push them too."""
+    from edgeledger.deploy.engines import images
+    from edgeledger.deploy.engines.daemon import session
+    from edgeledger.deploy.settings import setting
+
+    with session() as client:
+        for kind in images.KINDS:
+            name = images.built(client, kind, verbose)
+            print(images.push(name) if setting("REGISTRY") else name)
+
+
+@app.command()
+def manifests(scenario: Source = "factory", overrides: Overrides = None) -> None:
+    """Print a testbed's Kubernetes objects, with new keys in their Secrets, for `kubectl apply -f -`."""
+    from edgeledger.deploy.compose import as_yaml
+    from edgeledger.deploy.engines.kubernetes.engine import plan_of
+    from edgeledger.deploy.engines.kubernetes.objects import objects
+    from edgeledger.deploy.settings import setting
+    from edgeledger.deploy.topology import Topology
+    from edgeledger.scenario.loading.load import load_scenario
+
+    plan = plan_of(setting("TESTBED"), Topology.of(load_scenario(scenario, overrides or ())))
+    print("---\n".join(map(as_yaml, objects(plan))), end="")
 
 
 def _report(testbed: "Testbed", as_json: bool) -> None:

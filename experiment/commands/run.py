@@ -26,7 +26,8 @@ app = typer.Typer()
 def run(
     scenario: Source = "factory",
     on: Annotated[
-        str | None, typer.Option(metavar="ENGINE", help="paper, twin, local (the default), docker or swarm.")
+        str | None,
+        typer.Option(metavar="ENGINE", help="paper, twin, local (the default), docker, swarm or kubernetes."),
     ] = None,
     policy: Annotated[
         str | None,

@@ -54,17 +54,18 @@ class NodeClient:
         status: pb.NodeStatus = await self.stub.Status(pb.StatusRequest(), timeout=timeout_s, wait_for_ready=True)
         return status
 
-    async def synchronize(self) -> None:
+    async def synchronize(self, timeout_s: float = CALL_S) -> None:
         """Bound the node's clock against ours. If the bounds allow that they are the same clock, they are."""
         low, high = -math.inf, math.inf
         for _ in range(_PINGS):
             before = time.monotonic()
-            theirs = (await self.status()).monotonic_s
+            theirs = (await self.status(timeout_s)).monotonic_s
             low, high = max(low, theirs - time.monotonic()), min(high, theirs - before)
-        self._offset_s = 0.0 if low <= 0 <= high else (low + high) / 2
+        if not low <= self._offset_s <= high:
+            self._offset_s = 0.0 if low <= 0 <= high else (low + high) / 2
 
     def start(self, origin: float) -> None:
-        self.tell(pb.Command(start=origin + self._offset_s))
+        self.tell(pb.Command(start=origin))
 
     def tell(self, command: pb.Command) -> None:
         """Send a command that a restarted node must hear again."""
@@ -103,7 +104,7 @@ class NodeClient:
             raise with_last_lines(f"{self.node} stopped: {ending.how}. Its last log lines:", log)
         if ending and ending.restart:
             await asyncio.to_thread(ending.restart)
-        elif ending and self._testbed.engine != "swarm":  # A swarm replaces its tasks by itself.
+        elif ending and not ending.returns:
             self.ended = ending.how
 
     async def answers(self, timeout_s: float) -> bool:
@@ -115,7 +116,11 @@ class NodeClient:
 
     async def _is_back(self) -> bool:
         await asyncio.sleep(_RETRY_S)
-        return await self.answers(timeout_s=2.0)
+        try:
+            await self.synchronize(timeout_s=2.0)  # It may be back on another host.
+        except grpc.aio.AioRpcError:
+            return False
+        return True
 
     async def _converse(self, on_event: Callable[[str, pb.Event], None]) -> None:
         call = self.stub.Run()
@@ -127,7 +132,10 @@ class NodeClient:
 
         async def write() -> None:
             while True:
-                await call.write(await outbox.get())
+                command = await outbox.get()
+                await call.write(
+                    pb.Command(start=command.start + self._offset_s) if command.HasField("start") else command
+                )
 
         writer = asyncio.create_task(write())
         try:

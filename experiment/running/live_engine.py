@@ -31,11 +31,11 @@ class LiveEngine:
 
     @classmethod
     @contextmanager
-    def attached(cls, scenario: Scenario) -> Iterator[Self]:
-        """The engine of the standing testbed."""
+    def attached(cls, scenario: Scenario, name: str | None) -> Iterator[Self]:
+        """The engine of the standing testbed. A name, if given, must be that engine's."""
         from edgeledger.deploy.testbed import attach
 
-        with attach(scenario) as testbed:
+        with attach(scenario, name) as testbed:
             yield cls(testbed.engine, testbed)
 
     @contextmanager

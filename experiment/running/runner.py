@@ -49,9 +49,7 @@ def run(
     check_seed(seed)
     check_device(device)
     chosen = choose_policy(default_learner(scenario, on) if policy is None else policy, scenario)
-    with LiveEngine.attached(scenario) if attach else nullcontext(choose_engine(on or "local")) as engine:
-        if attach and on not in (None, engine.name):
-            raise BadInput(f"--on {on}: the testbed that is up runs on {engine.name}; leave out --on or --attach")
+    with LiveEngine.attached(scenario, on) if attach else nullcontext(choose_engine(on or "local")) as engine:
         if attach and device != "auto":
             raise BadInput("--device: with --attach, the testbed's controller trains where it can; leave out --device")
         playing = _learning(engine, scenario, chosen, export) if learn else engine

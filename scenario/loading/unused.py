@@ -12,7 +12,7 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.sources import Table
 from edgeledger.scenario.world.topology import access_servers
 
-ENGINES = ("paper", "twin", "local", "docker", "swarm")
+ENGINES = ("paper", "twin", "local", "docker", "swarm", "kubernetes")
 
 _ONLY_FOR_PROBLEM = {
     "cells": (
@@ -117,7 +117,7 @@ def _switched_off(scenario: Scenario) -> Iterator[tuple[str, str]]:
 def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     """Keys that are unused when they differ from their defaults. A resolved scenario gives them all."""
     ledger = scenario.ledger
-    if engine != "swarm":
+    if engine not in ("swarm", "kubernetes"):
         yield "servers.host"
     if engine in ("paper", "twin"):
         yield from _ONLY_LIVE

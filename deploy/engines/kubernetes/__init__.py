@@ -1,0 +1,1 @@
+"""A testbed on Kubernetes: its objects, the calls to the cluster, and the operator's way in."""
