@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edgeledger.model.own_adversary import ask_adversary
 from edgeledger.scenario.schema.distribution import Distribution
-from edgeledger.scenario.schema.drawn import RandomServer
+from edgeledger.scenario.schema.drawn import RandomServer, candidates
 from edgeledger.scenario.schema.faults import Fault
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World, draw_world
@@ -40,11 +40,12 @@ def draw_faults(scenario: Scenario, seed: int, world: World | None = None) -> li
         return []
     windows: list[FaultWindow] = []
     random, picked = Stream.FAULTS.of(seed), dict[object, str]()
+    index = scenario.target_index
     for number, fault in enumerate(scenario.faults):
-        names = tuple(_pick(target, (number, at), picked, random) for at, target in enumerate(fault.given_targets))
+        nodes = tuple(index[_pick(scenario, target, picked, random)] for target in fault.given_targets)
         start_s = _draw_s(fault.at, random)
         length_s = None if fault.for_ is None else _draw_s(fault.for_, random)
-        drawn = _windows(scenario, fault, names, start_s, length_s)
+        drawn = _windows(scenario, fault, nodes, start_s, length_s)
         if fault.code:
             world = world or draw_world(scenario, seed)
             answers = ask_adversary(fault.code, scenario, world, Stream.ADVERSARIES.of(seed, number))
@@ -53,12 +54,15 @@ def draw_faults(scenario: Scenario, seed: int, world: World | None = None) -> li
     return windows
 
 
-def _pick(target: str | RandomServer, place: object, picked: dict[object, str], random: np.random.Generator) -> str:
+def _pick(
+    scenario: Scenario, target: str | RandomServer, picked: dict[object, str], random: np.random.Generator
+) -> str:
     if isinstance(target, str):
         return target
-    key = target.label or place
+    key = target.label or len(picked)
     if key not in picked:
-        left = [name for name in target.choice if name not in picked.values()] or target.choice
+        choice = candidates(target, scenario.servers)
+        left = [name for name in choice if name not in picked.values()] or choice
         picked[key] = left[random.integers(len(left))]
     return picked[key]
 
@@ -68,18 +72,18 @@ def _draw_s(time: float | Distribution[float], random: np.random.Generator) -> f
 
 
 def _windows(
-    scenario: Scenario, fault: Fault, names: tuple[str, ...], first_s: float, length_s: float | None
+    scenario: Scenario, fault: Fault, nodes: tuple[int, ...], first_s: float, length_s: float | None
 ) -> list[FaultWindow]:
     """Every fault ends with the last slot at the latest, so that open tasks drain on a whole testbed."""
-    index = scenario.target_index
+    kind, amount = fault.kind, fault.amount
     times = max(math.ceil(round((scenario.duration - first_s) / fault.every, 9)), 1) if fault.every else 1
     return [
         FaultWindow(
-            kind=fault.kind,
-            nodes=tuple(index[name] for name in names),
+            kind=kind,
+            nodes=nodes,
             start_s=start_s,
             end_s=min(start_s + (length_s or math.inf), scenario.duration),
-            amount=fault.amount,
+            amount=amount,
             behaviour=fault.behaviour or "",
         )
         for start_s in (first_s + turn * (fault.every or 0.0) for turn in range(times))

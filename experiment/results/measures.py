@@ -33,6 +33,8 @@ class ResultMeasure:
     """Whether a comparison's files have it."""
     shown: bool = False
     """Whether a comparison's tables and charts have it too."""
+    often_zero: bool = False
+    """Whether they leave it out where it is always zero."""
     heading: str = ""
     """A short label, for the measures in a run's table of results."""
 
@@ -80,11 +82,20 @@ def _stage(stage: str) -> ResultMeasure:
 
 
 def _cost(column: str, label: str) -> ResultMeasure:
-    return ResultMeasure(column, label, methodcaller("task_mean", column), needs=(column,), shown=True)
+    return ResultMeasure(column, label, methodcaller("task_mean", column), needs=(column,), shown=True, often_zero=True)
+
+
+def _trust(name: str, label: str, **options: Any) -> ResultMeasure:
+    def of(sample: Sample) -> Any:
+        return trust_figures(sample.episode)[name]
+
+    return ResultMeasure(name, label, of, ("trust", name), by_class=False, often_zero=True, **options)
 
 
 def _per_block(name: str, label: str, column: str) -> ResultMeasure:
-    return ResultMeasure(name, label, methodcaller("block_mean", column), needs=(column,), by_class=False, shown=True)
+    return ResultMeasure(
+        name, label, methodcaller("block_mean", column), needs=(column,), by_class=False, shown=True, often_zero=True
+    )
 
 
 _IN_ORDER = (
@@ -101,6 +112,7 @@ _IN_ORDER = (
     *map(_count, range(len(OUTCOMES))),
     *map(_share, (LATE, REJECTED, FAILED)),
     ResultMeasure("lost_share", "Rejected or failed", methodcaller("share", REJECTED, FAILED), shown=True),
+    ResultMeasure("bad_share", "Bad outcomes", methodcaller("share", LATE, REJECTED, FAILED)),
     ResultMeasure("throughput_per_s", "Tasks/s", Sample.throughput_per_s, shown=True, heading="Tasks/s"),
     ResultMeasure(
         "latency_mean_s",
@@ -125,6 +137,11 @@ _IN_ORDER = (
     ),
     ResultMeasure("utilisation", "Utilisation", Sample.utilisation, needs=("busy_s",), by_class=False),
     ResultMeasure("fairness", "Fairness over cells", Sample.fairness, needs=("cell",), by_class=False),
+    _trust("forged_accepted", "Forged results", shown=True),
+    _trust("forged_redone", "Forged and redone"),
+    _trust("checks", "Checks"),
+    _trust("disputed", "Disputed results"),
+    _trust("checking_share", "Checking work", shown=True),
 )
 MEASURES = {each.name: each for each in _IN_ORDER}
 
@@ -141,7 +158,7 @@ def measure(episode: Episode, scenario: Scenario) -> Figures:
     if whole.has("class"):
         classes = enumerate(scenario.workload.classes)
         figures["classes"] = {each.name: _figures(Sample(episode, scenario, index)) for index, each in classes}
-    return figures | {"trust": trust_figures(episode)}
+    return figures
 
 
 def as_row(figures: Figures) -> Row:

@@ -70,7 +70,8 @@ class Statistics(NamedTuple):
         return [
             name
             for name, each in MEASURES.items()
-            if each.shown and (not each.needs or any(row.get(name) for entry in self.entries for row in entry.rows))
+            if each.shown
+            and (not each.often_zero or any(row.get(name) for entry in self.entries for row in entry.rows))
         ]
 
     def pairs(self) -> Iterator[tuple[PolicyEpisodes, PolicyEpisodes, str]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, Progress, problem_of
+from edgeledger.experiment.results.incidents import fault_entries
 from edgeledger.experiment.results.writer import RunWriter
 from edgeledger.experiment.running.policies import Player, Ready
 from edgeledger.experiment.running.simulate import Replayable, simulate
@@ -55,6 +56,7 @@ class ModelEngine:
                 "error": error,
                 "ledger": ledger | {"missing": {}, "left_in": None},
                 "decision_wall_s": player.decision_wall_s,
+                **fault_entries(scenario, episode),
             }
             writer.write(episode, conditions)
 

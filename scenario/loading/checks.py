@@ -215,10 +215,11 @@ def _faults(scenario: Scenario) -> Iterator[Mistake]:
         path = ("faults", index, fault.kind)
         yield from named_nodes(fault.targets, targets if fault.kind in LINK_KINDS else nodes, path)
         for draw in (target for target in fault.given_targets if isinstance(target, RandomServer)):
-            yield from named_nodes(draw.choice, nodes, path)
-            if draw.label and set(labelled.setdefault(draw.label, draw.choice)) != set(draw.choice):
+            choice = candidates(draw, scenario.servers)
+            yield from named_nodes(choice, nodes, path)
+            if draw.label and set(labelled.setdefault(draw.label, choice)) != set(choice):
                 yield path, f"the draws with the label {draw.label} are one draw; give them the same choice"
-        names = [name for target in fault.given_targets for name in candidates(target)]
+        names = [name for target in fault.given_targets for name in candidates(target, scenario.servers)]
         if fault.kind in _SERVER_FAULTS and any(nodes.get(name, 0) >= len(scenario.servers) for name in names):
             yield path, f"only a server can have this fault, like {scenario.servers[0].name}"
         if len(fault.targets) == len(nodes):

@@ -1,17 +1,23 @@
 """The values of a fault that may be drawn from the seed: which server, when, and for how long."""
 
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
 
 from edgeledger.scenario.schema.distribution import Distribution, RandomDuration
+from edgeledger.scenario.schema.sections import Server
 from edgeledger.scenario.schema.units import Duration, Name, Seconds, Section
 
 
 class RandomServer(Section):
     """A server that is drawn from the seed. Draws give different servers for as long as any is left."""
 
-    choice: Annotated[tuple[Name, ...], Field(min_length=1)]
+    choice: Annotated[
+        Annotated[Literal["any"], Tag("constant")] | Annotated[tuple[Name, ...], Field(min_length=1), Tag("each")],
+        Discriminator(lambda given: "each" if isinstance(given, list | tuple) else "constant"),
+    ]
+    """A list of names, or `any` for all the servers."""
     label: Name | None = None
     """Draws with the same label are one draw, so that one server has several faults."""
 
@@ -35,6 +41,8 @@ def bounds_s(time: float | Distribution[float]) -> tuple[float, float]:
     return time.bounds if isinstance(time, Distribution) else (time, time)
 
 
-def candidates(target: str | RandomServer) -> tuple[str, ...]:
+def candidates(target: str | RandomServer, servers: Sequence[Server]) -> tuple[str, ...]:
     """The names that it may stand for."""
-    return target.choice if isinstance(target, RandomServer) else (target,)
+    if isinstance(target, str):
+        return (target,)
+    return tuple(server.name for server in servers) if target.choice == "any" else target.choice

@@ -90,7 +90,7 @@ def test_what_late_blocks_cost_the_records_behind_them(gap_s, records, rejected,
     assert backlog_added_s(factory(), Episode(tasks, {}, blocks), 0.1 * each) == pytest.approx(expected_s)
 
 
-@pytest.mark.parametrize("name", ["factory", "iiot", "mobile", "faults"])
+@pytest.mark.parametrize("name", ["factory", "iiot", "mobile", "faults", "trust"])
 def test_the_small_scenarios_run_in_real_time_on_two_cores_within_the_work_budget(name):
     scenario = load_scenario(name)
     scales = choose_scales(scenario, TWO_CORES)
