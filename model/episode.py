@@ -57,3 +57,8 @@ class Episode:
     """With a network, a row for each of its directed links, summed over the whole run: the bulk `messages` and `bits`
     that it was booked for, the time that they took (`busy_s`) and the time that they queued (`waited_s`).
     """
+    steps: Columns = field(default_factory=dict)
+    """A row for each step of each task that has a graph, and no columns if no class has one. Beside `task_id`, `class`,
+    `cell`, `server`, `local` and `block` it has `step`, an index into the graph, and `attempts`, how often it was sent.
+    `ready_s`, when it joined its CPU's queue, `started_s`, `finished_s` and `final_s` count from the run's start.
+    """

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from edgeledger.experiment.results.links import link_table
-from edgeledger.experiment.results.tables import block_table, decision_table, task_table
+from edgeledger.experiment.results.tables import block_table, decision_table, step_table, task_table
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -32,6 +32,11 @@ class Run:
     @cached_property
     def tasks(self) -> pl.DataFrame:
         return task_table(self._episode, self.scenario)
+
+    @cached_property
+    def steps(self) -> pl.DataFrame:
+        """Empty, and without a file, where no class has a graph."""
+        return step_table(self._episode, self.scenario)
 
     @cached_property
     def decisions(self) -> pl.DataFrame:

@@ -12,6 +12,7 @@ import polars.selectors as cs
 from numpy.typing import NDArray
 
 from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.graphs import graph_tables
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import OUTCOMES
@@ -20,6 +21,10 @@ _TASK_COLUMNS = (
     *("task_id", "cell", "server", "bits", "cycles", "created_s", "deadline_s"),
     *("dispatch_s", "upload_s", "queue_s", "execute_s", "finality_s", "latency_s", "cpu_s", "outcome", "block"),
     "forged",
+)
+_STEP_COLUMNS = (
+    *("task_id", "class", "step", "cell", "server", "cycles"),
+    *("ready_s", "started_s", "finished_s", "final_s", "block", "attempts"),
 )
 _BLOCK_COLUMNS = (
     "height",
@@ -45,6 +50,21 @@ def task_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     return _ordered(tasks, _TASK_COLUMNS).with_columns(
         pl.col("bits", "cycles").round().cast(pl.Int64), pl.col("block").replace(-1, None)
     )
+
+
+def step_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
+    """Empty where no class has a graph."""
+    if not episode.steps:
+        return pl.DataFrame(schema=_STEP_COLUMNS)
+    steps: dict[str, Any] = dict(episode.steps)
+    graphs, workload = graph_tables(scenario), scenario.workload
+    row = graphs.classes["first"][steps["class"]] + steps["step"]
+    steps["step"] = _named(row, [name for graph in workload.graphs if graph for name in graph.names])
+    steps["cycles"] = graphs.steps["cycles"][row].astype(np.int64)
+    steps["server"] = _executors(steps["server"], steps.pop("local"), steps["cell"], scenario)
+    steps["cell"] = _named(steps["cell"], scenario.cell_nodes)
+    steps["class"] = _named(steps["class"], [each.name for each in workload.classes])
+    return _ordered(steps, _STEP_COLUMNS).with_columns(pl.col("block").replace(-1, None))
 
 
 def block_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
@@ -78,12 +98,17 @@ def decision_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     return table.hstack(_frame(columns | _spread("queue", servers, slots["queue_tasks"])))
 
 
-TABLES = {"tasks": task_table, "decisions": decision_table, "blocks": block_table}
+TABLES = {"tasks": task_table, "decisions": decision_table, "blocks": block_table, "steps": step_table}
+
+
+def table_names(episode: Episode) -> list[str]:
+    """Those of `TABLES` that a run's folder has."""
+    return [name for name in TABLES if name != "steps" or episode.steps]
 
 
 def table_parts(name: str, episode: Episode, scenario: Scenario) -> Iterator[pl.DataFrame]:
     """One of `TABLES` in parts of bounded size, so that writing it takes little memory. There is at least one."""
-    source = {"tasks": "tasks", "decisions": "slots", "blocks": "blocks"}[name]
+    source = "slots" if name == "decisions" else name
     columns: Columns = getattr(episode, source)
     values_a_row = sum(math.prod(column.shape[1:]) for column in columns.values())
     step, rows = max(_PART_VALUES // values_a_row, 1), len(next(iter(columns.values())))

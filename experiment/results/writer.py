@@ -11,7 +11,7 @@ from typing import Any
 from edgeledger.experiment.results.folder import FORMAT, naming, replacing, write_json
 from edgeledger.experiment.results.links import link_table
 from edgeledger.experiment.results.run import Run
-from edgeledger.experiment.results.tables import TABLES, table_parts, write_csv
+from edgeledger.experiment.results.tables import TABLES, table_names, table_parts, write_csv
 from edgeledger.ledger.run_files import SUMMARY_FILE, UNFINISHED_FILE
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
@@ -42,10 +42,10 @@ class RunWriter:
 
     def append(self, rows: Episode) -> None:
         """Add rows to the tables. A write that fails leaves no half row."""
-        for name, table in TABLES.items():
+        for name in table_names(rows):
             with naming(self.folder / f"{name}.csv") as file:
                 size, content = file.stat().st_size if file.exists() else 0, io.BytesIO()
-                write_csv(table(rows, self.scenario), content, header=not size)
+                write_csv(TABLES[name](rows, self.scenario), content, header=not size)
                 try:
                     with file.open("ab") as stream:
                         stream.write(content.getvalue())
@@ -54,7 +54,7 @@ class RunWriter:
                     raise
 
     def replace_tables(self, episode: Episode) -> None:
-        for name in TABLES:
+        for name in table_names(episode):
             with replacing(self.folder / f"{name}.csv") as partial, partial.open("wb") as stream:
                 for place, part in enumerate(table_parts(name, episode, self.scenario)):
                     write_csv(part, stream, header=not place)
