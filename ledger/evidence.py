@@ -13,7 +13,9 @@ from edgeledger.ledger.reputation import (
     NO_CHECKER,
     PASSED,
     UNANSWERED,
+    UNIT,
     add_evidence,
+    counted,
     forget,
     reputation_of,
 )
@@ -87,3 +89,10 @@ def reputations(genesis: Genesis, table: list[int], convicted: Collection[str]) 
         node: 0.0 if node in convicted else reputation_of(genesis.reputation, table, cells, servers, number) / MILLION
         for number, node in enumerate(genesis.servers)
     }
+
+
+def counted_evidence(genesis: Genesis, table: list[int], server: str) -> dict[str, float]:
+    """What a server's reputation rests on: each kind's checks or orders that count, less what is forgotten."""
+    place = len(genesis.cells), len(genesis.servers), genesis.servers.index(server)
+    kinds = {"passed": PASSED, "mismatched": MISMATCHED, "unanswered": UNANSWERED}
+    return {name: counted(table, *place, kind) / UNIT for name, kind in kinds.items()}

@@ -14,6 +14,7 @@ from edgeledger.scenario.errors import BadInput
 if TYPE_CHECKING:
     from edgeledger.ledger.genesis import Genesis
     from edgeledger.ledger.rules import Rule
+    from edgeledger.ledger.state import State
     from edgeledger.ledger.statements import Record
 
 app = typer.Typer(help="Verify, show and prove what a live run's ledger holds.", no_args_is_help=True)
@@ -67,11 +68,12 @@ def verify(
 def show(
     place: Place,
     records: Annotated[bool, typer.Option("--records", help="List the records in place of the blocks.")] = False,
+    history: Annotated[bool, typer.Option("--history", help="List each change of a reputation instead.")] = False,
     height: Annotated[int | None, typer.Option(min=1, help="Only this block, with its records.")] = None,
     rule: OwnRule = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the blocks or records of the longest replica, and the balances after them."""
+    """List the blocks or records of the longest replica, and the balances and reputations after them."""
     from edgeledger.ledger.audit import check_chain, longest_replica
     from edgeledger.ledger.errors import Rejected
     from edgeledger.ledger.genesis import MICROTOKENS
@@ -79,11 +81,12 @@ def show(
     from edgeledger.ledger.state import State
     from edgeledger.ledger.store import SqliteStore
 
-    tables: dict[str, list[dict[str, Any]]] = {"blocks": [], "records": []}
+    tables: dict[str, list[dict[str, Any]]] = {"blocks": [], "records": [], "history": []}
     with _explaining(), closing(SqliteStore(longest_replica(place))) as store:
         if height and height > store.height():
             raise BadInput(f"--height {height}: the chain ends at height {store.height()}")
         state = State(Verifier(store.genesis), _load_rule(rule))
+        before = state.reputation
         try:
             for block in check_chain(store, state):
                 if height in (None, block.height):
@@ -100,16 +103,23 @@ def show(
                     )
                     if records or height:
                         tables["records"] += [_record_row(block.height, record) for record in block.records()]
+                    if history:
+                        changed = [node for node in before if state.reputation[node] != before[node]]
+                        tables["history"] += [
+                            {"height": block.height, **_reputation_row(state, each)} for each in changed
+                        ]
+                before = state.reputation
                 if block.height == height:
                     break
         except Rejected as rejection:
             raise Rejected(f"{store.path}, height {state.height + 1}: {rejection}") from None
-    if not height:
-        del tables["blocks" if records else "records"]
+    wanted = {"blocks": height or not (records or history), "records": height or records, "history": history}
+    tables = {title: rows for title, rows in tables.items() if wanted[title]}
     tables["balances"] = [
         {"server": node, "tokens": balance / MICROTOKENS, "convicted": state.convicted.get(node, "")}
         for node, balance in state.balances.items()
     ]
+    tables["reputations"] = [_reputation_row(state, node) for node in state.reputation]
     _print_tables(tables, as_json)
 
 
@@ -249,6 +259,13 @@ def _record_row(height: int, record: "Record") -> dict[str, Any]:
     cell, server, assignment, result_digest, input_digests = record
     row = {"height": height, "cell": cell, "server": server, **assignment._asdict(), "result_digest": result_digest}
     return row | {"parents": tuple(parent.step for parent in assignment.parents), "input_digests": tuple(input_digests)}
+
+
+def _reputation_row(state: "State", server: str) -> dict[str, Any]:
+    from edgeledger.ledger.evidence import counted_evidence
+
+    evidence = counted_evidence(state.genesis, state.evidence, server)
+    return {"server": server, "reputation": state.reputation[server], **evidence}
 
 
 def _print_tables(tables: dict[str, list[dict[str, Any]]], as_json: bool) -> None:

@@ -9,6 +9,7 @@ from hashlib import sha256
 from nacl.signing import SigningKey
 
 from edgeledger.ledger.errors import StoreError
+from edgeledger.ledger.evidence import evidence_transaction
 from edgeledger.ledger.genesis import ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.replica import Replica
@@ -225,6 +226,8 @@ class Cluster:
         self.chain = []
         self.recorded = {}
         self.votes = defaultdict(dict)
+        self.report_numbers = Counter()
+        self._reported = set()
         self._left_for = Counter()
         self._task_ids = itertools.count()
         self._change_numbers = itertools.count(1)
@@ -275,6 +278,10 @@ class Cluster:
         assignments = [Assignment(task_id, part, attempt, bits, cycles, 5, b"payload") for task_id in task_ids]
         order = sign_order(self.signers[cell], server, assignments)
         return task_transaction(order, sign_results(self.signers[server], order, [result] * len(assignments)))
+
+    def evidence(self, cell, tallies):
+        self.report_numbers[cell] += 1
+        return evidence_transaction(self.signers[cell], self.report_numbers[cell], tallies)
 
     def submit(self, count=1, cell="cell-0", **details):
         for _ in range(count):
@@ -362,6 +369,10 @@ class Cluster:
             if key in self.recorded:
                 raise Violation(f"{key} recorded again at height {committed.height}")
             self.recorded[key] = record
+        for report in (transaction.report[:2] for transaction, _ in committed.won if transaction.report):
+            if report in self._reported:
+                raise Violation(f"the report {report} counted again at height {committed.height}")
+            self._reported.add(report)
         cheats = {node for node, offence in committed.convicted.items() if offence == "cheating"}
         if cheats:
             self.recorded = {key: record for key, record in self.recorded.items() if record.server not in cheats}

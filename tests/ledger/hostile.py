@@ -2,10 +2,21 @@
 
 import itertools
 
+from edgeledger.ledger.reputation import MAX_COUNT, MISMATCHED, NO_CHECKER, PASSED, UNANSWERED
 from edgeledger.ledger.transactions import equivocation_transaction
 from edgeledger.proto import ledger_pb2 as pb
 
 FEED_S = 0.04
+
+
+def random_tallies(rng, servers, most):
+    """Well formed, about up to two servers."""
+    tallies = []
+    for server in rng.sample(range(servers), min(2, servers)):
+        kind = rng.choice([PASSED, MISMATCHED, UNANSWERED]) if servers > 1 else UNANSWERED
+        checkers = [NO_CHECKER] if kind == UNANSWERED else [each for each in range(servers) if each != server][:3]
+        tallies += [(server, checker, kind, rng.randint(1, most)) for checker in checkers]
+    return tallies
 
 
 class HostileCell:
@@ -29,6 +40,8 @@ class HostileCell:
             "too many records": lambda: self._task(1200),
             "too many cycles": lambda: self._task(cycles=2**63),
             "the largest allowed": lambda: self._task(self._cluster.genesis.caps.records),
+            "too much evidence": lambda: self._cluster.evidence(self._node, [(0, NO_CHECKER, UNANSWERED, 2**32 - 1)]),
+            "evidence against no server": lambda: self._cluster.evidence(self._node, [(99, 0, PASSED, 1)]),
             "damaged": lambda: self._task()[:-1] + b"?",
             "no evidence": lambda: equivocation_transaction(pb.Signed(signer=edges[0]), pb.Signed(signer=edges[0])),
         }
@@ -36,6 +49,15 @@ class HostileCell:
         self._counts[f"hostile transactions: {name}"] += 1
         to = rng.choice([edges, rng.sample(edges, rng.randint(1, len(edges)))])
         self._cluster.push(self._node, [makers[name]()], to)
+
+    def give_false_evidence(self):
+        """Several reports at once, in any order, and again those that it or anyone else has had committed."""
+        cluster, rng = self._cluster, self._rng
+        self._counts["rounds of false evidence"] += 1
+        servers = len(cluster.genesis.servers)
+        reports = [cluster.evidence(self._node, random_tallies(rng, servers, MAX_COUNT)) for _ in range(3)]
+        reports += [each.data for block in cluster.chain for each, _ in block.won if each.report]
+        cluster.push(self._node, rng.sample(reports, len(reports)))
 
     def flood(self, blocks):
         """With transactions that each fill a block."""

@@ -4,12 +4,14 @@
 
 `Cluster` checks agreement, exactly-once, single votes and fair convictions at every step. In the calm, every task and
 the last change must become final on every honest replica, while the Byzantine validators carry on. Then a hostile cell
-does its worst, and an honest task must be final within the stated bound. Last, a dead server is asked to take a seat.
+does its worst, and an honest task must be final within the stated bound. No evidence that it invented may count.
+Last, a dead server is asked to take a seat.
 
 Every total is a plain count, so those of several runs can be added up.
 """
 
 import argparse
+import itertools
 import json
 import random
 import time
@@ -19,11 +21,13 @@ from functools import partial
 
 from edgeledger.ledger.errors import Rejected
 from edgeledger.ledger.protocols import PROTOCOLS
+from edgeledger.ledger.reputation import KINDS as KINDS_OF_EVIDENCE
+from edgeledger.ledger.reputation import UNIT, counted
 from edgeledger.ledger.statements import conviction_transaction, sign_mismatch
 from edgeledger.ledger.terms import tolerated
 from tests.ledger.bound import FinalityWatch
 from tests.ledger.cluster import DELAY_S, Cluster, FakeDisk, Host, Violation, bits_for, kind_of, make_genesis
-from tests.ledger.hostile import HostileCell
+from tests.ledger.hostile import HostileCell, random_tallies
 
 SLACK_S = 0.15
 # The genesis states more than the calm network takes, since with less the storm's jitter causes many more resends.
@@ -44,13 +48,13 @@ class Simulation:
         protocol = protocol or list(PROTOCOLS)[seed % len(PROTOCOLS)]
         self.seats = rng.choice([1, 2, 3, 4, 4, 4, 4, 5, 6, 7, 7, 8, 9, 10])
         servers = min(10, self.seats + rng.choice([0, 0, 1, 2]))
-        rule = rng.choice(["pbft", "pos"])
+        rule = rng.choice(["pbft", "pos", "reputation"])
         faulty = rng.sample(range(servers), rng.choice([0, *[tolerated(self.seats)] * 2]))
         richest = faulty[:1] if rng.random() < 0.3 else []
         self.genesis = make_genesis(
             servers,
             self.seats,
-            cells=rng.randint(2, 3),
+            cells=rng.randint(2, 4),
             cloud=rng.random() < 0.3,
             interval_s=rng.choice([0, 0.1, 0.4]),
             capacity=rng.randint(1, MOST_RECORDS),
@@ -70,6 +74,8 @@ class Simulation:
         self.cells = sorted(self.genesis.cells - {HOSTILE})
         self.stormy, self.storm_s = True, rng.choice(STORMS_S)
         self.tasks = {}
+        self.honest_evidence = Counter()
+        """By server and kind."""
         self.forgetful = set()
         self.last_change = None
         self.counts = Counter(["seeds", f"seeds with {self.seats:2} validators"])
@@ -100,7 +106,8 @@ class Simulation:
         self._storm()
         self._calm()
         self._probe()
-        if self.random.random() < 0.2:
+        self._check_evidence()
+        if self.random.random() < 0.3 and self.genesis.terms.rule != "reputation":
             self._ask_for_a_dead_server()
         return self._tally()
 
@@ -111,6 +118,7 @@ class Simulation:
         events = [self._submit] * rng.randint(3, 7) + [self._change_weather] * rng.randint(1, 6)
         events += [self._reconfigure] * rng.choice([0, 1, 3]) + [self._kill] * rng.choice([0, 1, 4]) + [self._convict]
         events += [self.hostile.send_something_bad] * rng.choice([0, 0, 1, 2])
+        events += [self._report] * rng.choice([0, 1, 3]) + [self.hostile.give_false_evidence] * rng.choice([0, 1, 3])
         for event in events:
             cluster.clock.call_at(rng.uniform(0, self.storm_s), event)
         self._submit()
@@ -134,6 +142,8 @@ class Simulation:
         rng, cluster, cell = self.random, self.cluster, self.cells[0]
         if rng.random() < 0.3:
             self.hostile.send_something_bad()
+        if rng.random() < 0.2:
+            self.hostile.give_false_evidence()
         if rng.random() < 0.1:
             self.hostile.flood(self.seats * len(self.genesis.replicas) + 5)
         self.hostile.keep_censors_busy()
@@ -231,6 +241,14 @@ class Simulation:
                 self.tasks[cell, task_id] = server
         self._offer(cell, self.cluster.task(task_ids, cell, server, attempt=rng.randrange(5)))
 
+    def _report(self):
+        """The honest cells have all seen the same."""
+        tallies = random_tallies(self.random, len(self.genesis.servers), 5)
+        for cell in self.cells:
+            for server, _, kind, times in tallies:
+                self.honest_evidence[server, kind] += times
+            self._offer(cell, self.cluster.evidence(cell, tallies))
+
     def _reconfigure(self):
         rng = self.random
         chosen = rng.sample(self.genesis.edges, rng.randint(1, len(self.genesis.edges)))
@@ -265,11 +283,20 @@ class Simulation:
                 return
         raise Violation(f"no progress after healing: heights {cluster.heights()}")
 
+    def _check_evidence(self):
+        table, cells, servers = self.cluster[self.cells[0]].state.evidence, self.genesis.cells, self.genesis.servers
+        for server, kind in itertools.product(range(len(servers)), range(KINDS_OF_EVIDENCE)):
+            if counted(table, len(cells), len(servers), server, kind) > self.honest_evidence[server, kind] * UNIT:
+                raise Violation(f"invented evidence counts for {servers[server]}")
+
     def _tally(self):
         for block in self.cluster.chain:
             self.counts["blocks"] += 1
+            self.counts["reports of evidence"] += sum(bool(transaction.report) for transaction, _ in block.won)
             self.counts["blocks after a view change"] += block.view > 0
-            self.counts["changes of validators"] += block.settings.validators != block.next_settings.validators
+            has_moved = block.settings.validators != block.next_settings.validators
+            self.counts["changes of validators"] += has_moved
+            self.counts["changes of validators by reputation"] += has_moved and self.genesis.terms.rule == "reputation"
             self.counts.update(f"convictions for {offence}" for offence in block.convicted.values())
         return self.counts
 

@@ -1,6 +1,6 @@
 """A second verifier, which follows docs/ledger-format.md, must accept what the ledger stores.
 
-It covers the `pbft` rule with no convictions, and task transactions.
+It covers the `pbft` rule with no convictions, task transactions and evidence.
 It shares only the protobuf classes with the ledger.
 """
 
@@ -50,6 +50,31 @@ class Turns:
         self.proposers.append(header.proposer)
 
 
+class Evidence:
+    def __init__(self, genesis):
+        self.terms, self.weights, self.numbers = genesis.reputation, Counter(), Counter()
+
+    def add(self, reports):
+        self.weights = Counter({key: weight * self.terms.keep_ppm // 10**6 for key, weight in self.weights.items()})
+        for cell, report in reports:
+            assert report.number > self.numbers[cell]
+            self.numbers[cell] = report.number
+            for tally in report.tallies:
+                self.weights[tally.server, tally.kind, "cell", cell] += 1000 * tally.count
+                if tally.HasField("checker"):
+                    self.weights[tally.server, tally.kind, "checker", tally.checker] += 1000 * tally.count
+
+    def trimmed(self, *row):
+        return sum(sorted(weight for key, weight in self.weights.items() if key[:3] == row)[:-1])
+
+    def reputation(self, server):
+        passed, mismatched = (min(self.trimmed(server, kind, by) for by in ("cell", "checker")) for kind in (0, 1))
+        terms, unanswered = self.terms, self.trimmed(server, 2, "cell")
+        good = 1000 * terms.prior_good + passed
+        bad = 1000 * terms.prior_bad + terms.mismatch_weight * mismatched + terms.unanswered_weight * unanswered
+        return good * 10**6 // (good + bad)
+
+
 def verify(file):
     """The recorded keys, and the number of changes of validators."""
     with closing(sqlite3.connect(file)) as db:
@@ -73,7 +98,7 @@ def verify(file):
 
     head, epoch, settings, asked, recorded = chain_id, 0, genesis.settings, genesis.settings.validators, set()
     balances = {node: each.stake_microtokens for node, each in members.items() if each.role in (pb.EDGE, pb.CLOUD)}
-    turns, number = Turns(), 0
+    turns, evidence, number = Turns(), Evidence(genesis), 0
     for height, (block, certificate) in enumerate(chain, 1):
         header, validators = pb.Header.FromString(block.header), set(settings.validators)
         assert (header.height, header.epoch, header.parent_hash) == (height, epoch, head)
@@ -85,7 +110,10 @@ def verify(file):
         assert {(v.phase, v.height, v.view, v.block_hash) for v in votes} == {(pb.COMMIT, height, votes[0].view, head)}
 
         cycles, records = dict.fromkeys(balances, 0), 0
-        for task in (pb.Transaction.FromString(data).task for data in block.transactions):
+        transactions = list(map(pb.Transaction.FromString, block.transactions))
+        reports = [each.evidence for each in transactions if each.HasField("evidence")]
+        evidence.add((signed.signer, opened(pb.EVIDENCE, pb.Evidence, signed)[0]) for signed in reports)
+        for task in (each.task for each in transactions if each.HasField("task")):
             order, order_digest = opened(pb.ORDER, pb.Order, task.order)
             results, _ = opened(pb.RESULTS, pb.Results, task.results)
             assert (task.results.signer, results.order_digest) == (order.server, order_digest)
@@ -100,7 +128,9 @@ def verify(file):
         for node in balances:
             balances[node] += cycles[node] * members[node].microtokens_per_gcycle // 10**9
         accounts = [b"%d honest\n" % balance for balance in balances.values()]
-        assert header.accounts_digest == digest(*accounts, *(b"500000\n" for _ in balances))
+        assert header.accounts_digest == digest(
+            *accounts, *(b"%d\n" % evidence.reputation(n) for n in range(len(balances)))
+        )
 
         wish = settings
         if header.HasField("change"):
@@ -118,7 +148,11 @@ def verify(file):
 
 
 def test_a_verifier_that_follows_the_manual_accepts_a_stored_chain(tmp_path, protocol):
-    cluster = on_disk(tmp_path, make_genesis(6, 4, cloud=True, verify_cycles_per_bit=7777, protocol=protocol))
+    terms = {"keep_ppm": 900_001, "prior_good": 3, "prior_bad": 2, "mismatch_weight": 7, "unanswered_weight": 5}
+    terms = {"verify_cycles_per_bit": 7777, "protocol": protocol, "reputation": terms | {"margin_ppm": 1}}
+    cluster = on_disk(tmp_path, make_genesis(6, 4, cells=3, cloud=True, **terms))
+    for n, cell in enumerate(["cell-0", "cell-1", "cell-2"]):
+        cluster[cell].submit(cluster.evidence(cell, [(6, n, 0, 9 + n), (6, n % 2, 1, 1 + n), (2, -1, 2, 4 - n)]))
     cluster.commit()
     cluster.change(edges(5, 1, 2), capacity=5)
     cluster.submit(12, server="cloud")

@@ -4,6 +4,7 @@ import pytest
 
 from edgeledger.ledger.pool import Pool
 from edgeledger.ledger.seats import ready_servers
+from edgeledger.ledger.state import State
 from edgeledger.ledger.terms import quorum
 from tests.ledger.cluster import FakeDisk, Violation
 from tests.ledger.simulator import Simulation, simulate
@@ -63,6 +64,15 @@ def trust_ready_statements_for_other_changes(monkeypatch):
         )
 
 
+def believe_every_cell(monkeypatch):
+    monkeypatch.setattr("edgeledger.ledger.reputation.all_but_largest", lambda table, at, n: sum(table[at : at + n]))
+
+
+def forget_report_numbers(monkeypatch):
+    admit = State.admit
+    monkeypatch.setattr(State, "admit", lambda state, each: {} if each.report else admit(state, each))
+
+
 @pytest.mark.parametrize(
     ("sabotage", "violation"),
     [
@@ -73,6 +83,8 @@ def trust_ready_statements_for_other_changes(monkeypatch):
         (fill_oldest_first, "left the task out"),
         (let_streaks_run, "blocks in a row"),
         (trust_ready_statements_for_other_changes, "seated after it had died"),
+        (believe_every_cell, "invented evidence"),
+        (forget_report_numbers, "counted again"),
     ],
 )
 def test_it_catches_a_broken_core_and_names_the_seed(monkeypatch, protocol, sabotage, violation):
