@@ -28,6 +28,13 @@ def proposal_bit_s(scenario: Scenario, routing: Routing) -> NDArray[np.float64]:
     return bit_s
 
 
+def proposal_sharing(scenario: Scenario) -> NDArray[np.float64]:
+    """[servers, servers]: how many times longer that is than for a lone message, with every link up."""
+    routing = Routing.of(scenario)
+    lone_s = routing.bit_s[:-1, :-1]
+    return np.asarray(np.divide(proposal_bit_s(scenario, routing), lone_s, np.ones_like(lone_s), where=lone_s > 0))
+
+
 def worst_proposal_bit_s(scenario: Scenario) -> NDArray[np.float64]:
     """The same on the worst routes that `cut` faults bring about."""
     return np.asarray(np.max([proposal_bit_s(scenario, routing) for routing, _ in routings(scenario)[0]], axis=0))

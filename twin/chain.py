@@ -236,7 +236,7 @@ def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
         if state.progress.faults_in_force:
             if not links.gets_through(state, setup, chain.proposer, cell, now_s):
                 # The next block that gets through shows the cell that it is behind, and it fetches this one.
-                healed_s = links.link_state(setup.link_faults, setup.link_fault_nodes, chain.proposer, cell, now_s)[2]
+                healed_s = links.healed_s(setup, chain.proposer, cell, now_s)
                 final_s = healed_s + interval_s + setup.chain.slack_s / 8 + 3 * setup.chain.longest_delay_s
             final_s = max(final_s, state.nodes[cell].paused_until_s)
         finalize(state, setup, index, final_s, setup.reward.omega * interval_s)

@@ -13,6 +13,7 @@ from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.episode import Columns
 from edgeledger.model.genesis import reputation_terms
 from edgeledger.model.reward import horizon_s
+from edgeledger.model.routes import ROUTE
 from edgeledger.model.traffic import agreement_traffic
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import STAGES, World, draw_world
@@ -72,6 +73,9 @@ class Episodes:
         views = slots.Views(
             table=np.zeros((rows, 1 if setup.splits else _most_listed(scenario, worlds)), records.LISTED_RECORD),
             backlog_s=np.zeros((rows, split_sources, setup.servers + 1)),
+            routes=np.zeros(
+                (rows, *((setup.servers + scenario.sources, setup.servers) if setup.routed else (1, 1))), ROUTE
+            ),
             ready_s=np.zeros(rows),
             server_log=np.zeros((rows, log_slots, setup.servers), slots.SERVER_LOG),
             chain_log=np.zeros((rows, log_slots), slots.CHAIN_LOG),
@@ -161,6 +165,10 @@ class Episodes:
             "block_bits": np.take(ledger.block_sizes, blocks["block_size"]),
             **agreement_traffic(self.setup.chain, seats, blocks["bits"], blocks["voters"], blocks["view_number"]),
         }
+
+    def link_columns(self, state: TwinState, row: int) -> Columns:
+        names = ("messages", "bits", "busy_s", "waited_s") if self.setup.routed else ()
+        return {name: state.hops[row][name].copy() for name in names}
 
     def _step(self, decisions: slots.Decisions, mode: int) -> None:
         if self._own_rule:

@@ -6,7 +6,7 @@ from typing import Any
 from edgeledger.model import timeouts
 from edgeledger.model.timeouts import REPORT_WAIT
 from edgeledger.twin import chain as ledger
-from edgeledger.twin import cpus, faults, links, parts
+from edgeledger.twin import cpus, faults, links, network, parts, votes
 from edgeledger.twin.arrivals import offer
 from edgeledger.twin.committee import review_seats
 from edgeledger.twin.compiling import compiled
@@ -101,6 +101,9 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
         if event < setup.channels:
             index, stage = pop(state, event), UPLOADING
             set_timer(state.timers, event, head_due_s(state, event))
+            if setup.routed:
+                chain_touched = state.parts[index].task == NOBODY
+                stage = _pass_on(state, setup, index, now_s)
         elif event < chain_event:
             cpu = event - setup.channels
             index = cpus.end_job(state, setup, cpu, now_s)
@@ -162,6 +165,19 @@ def _send_new(state: TwinState, setup: Setup, now_s: float) -> None:
         if not task.parts_left:
             parts.fail(state, setup, task, now_s)
             close_task(state, place)
+
+
+@compiled
+def _pass_on(state: TwinState, setup: Setup, index: int, now_s: float) -> int:
+    """A part has crossed a link. Returns the stage from which it goes on, or `UNUSED` if nothing more is to be done."""
+    part = state.parts[index]
+    if network.is_under_way(part):
+        network.forward(state, setup, index, now_s)
+    elif part.task == NOBODY:
+        votes.deliver(state, setup, index, now_s)
+    else:
+        return int(part.stage)
+    return UNUSED
 
 
 @compiled

@@ -1,12 +1,13 @@
 """What a fault does as it starts or ends, and how cells find out that a server is silent."""
 
+from edgeledger.model.routes import table_at
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import PROBES_UNANSWERED
 from edgeledger.twin import cpus, links, parts
 from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.queues import free_part, head_due_s, remove, set_timer, timer_s
 from edgeledger.twin.records import AT_SERVER, LOST, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING, Record
-from edgeledger.twin.setup import Setup
+from edgeledger.twin.setup import HEAD_START_S, Setup
 from edgeledger.twin.state import (
     DELAYED,
     DELAYED_TIMER,
@@ -66,6 +67,7 @@ def strike(state: TwinState, setup: Setup, now_s: float) -> None:
         probe_s = (now_s // setup.probe_s + 1) * setup.probe_s + 2 * setup.reports_s
         set_timer(state.timers, own_timer(setup, PROBE_TIMER), probe_s)
     if change.node == NOBODY:
+        progress.routes = table_at(setup.network, now_s + 2 * HEAD_START_S)
         return
     node = state.nodes[change.node]
     dies, returns = change.dead and not node.dead, node.dead and not change.dead

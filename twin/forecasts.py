@@ -6,8 +6,9 @@ Their clock starts at 0 with the observed slot. A thread plays its share of the 
 from typing import Any, NamedTuple
 
 from edgeledger.model.records import record
+from edgeledger.model.routes import table_at
 from edgeledger.model.system import LOCAL, SHARED
-from edgeledger.twin import cpus, events, links, records, votes
+from edgeledger.twin import cpus, events, links, network, records, votes
 from edgeledger.twin.arrivals import add_new, next_arising_s, offer
 from edgeledger.twin.chain import fetching_s, verification_cycles
 from edgeledger.twin.committee import seated
@@ -33,6 +34,8 @@ class Seen(NamedTuple):
     chain: Any
     link_bps: Any
     link_backlog_s: Any
+    hops: Any
+    slot: Any
 
 
 class Futures(NamedTuple):
@@ -131,7 +134,7 @@ def _note_loads(state: TwinState, setup: Setup, upload_s: Any, new_cycles: Any) 
         task = state.tasks[place]
         server = state.sources[task.source].choice if task.server == AS_SOURCE else task.server
         if server != LOCAL:
-            upload_s[task.cell] += task.bits / setup.uplink_bps[task.cell, server]
+            upload_s[task.cell] += task.bits / network.radio_bps(state, setup, task.cell, server)
             new_cycles[server] += task.cycles
         place = task.next
 
@@ -155,6 +158,8 @@ def _restore(state: TwinState, setup: Setup, seen: Seen, one: int, futures: Futu
         )
 
     _restore_links(state, setup, seen, one, futures.link_bps[future])
+    if setup.has_links:
+        _restore_network(state, setup, seen, one)
     end_s = max(_restore_tasks(state, setup, seen.table[one]), setup.slot_s * (futures.arrival_slots + 1))
     _restore_chain(state, setup, seen, one)
     for column in range(futures.indices.shape[2]):
@@ -183,6 +188,25 @@ def _restore_links(state: TwinState, setup: Setup, seen: Seen, one: int, sampled
                 state.link_bps[slot, other, server] = (
                     now_bps if bps == first_bps else first_bps if bps == now_bps else bps
                 )
+
+
+@compiled
+def _restore_network(state: TwinState, setup: Setup, seen: Seen, one: int) -> None:
+    """Links keep the rates, and messages the routes, of the observed slot's start."""
+    for link in range(len(state.hops)):
+        state.hops[link] = seen.hops[one, link]
+    if not setup.routed:
+        return
+    state.progress.routes = table_at(setup.network, seen.slot[one] * setup.slot_s)
+    for link in range(setup.network.cells, len(state.hops)):
+        state.channels[network.channel_of_link(setup, link)].free_s = state.hops[link].hop_backlog_s
+    # A route's backlog may be payloads alone, so it stands for a proposal only while a block is in flight.
+    chain = seen.chain[one]
+    for sender in range(setup.servers):
+        for server in range(setup.servers):
+            coming = chain.in_flight >= 0 and sender == chain.proposer and seen.servers[one, server].validators
+            if not coming:
+                state.link_free_s[sender, server] = 0.0
 
 
 @compiled
@@ -234,7 +258,7 @@ def _restore_tasks(state: TwinState, setup: Setup, table: Any) -> float:
         row = table[number]
         if row.task_stage == UPLOADING and row.task_server != LOCAL:
             channel = state.channels[channel_of(setup, row.task_cell, row.task_server)]
-            channel.free_s -= row.task_bits / setup.uplink_bps[row.task_cell, row.task_server]
+            channel.free_s -= row.task_bits / network.radio_bps(state, setup, row.task_cell, row.task_server)
     for number in range(len(table)):
         row = table[number]
         if row.task_stage == UNUSED:
@@ -267,7 +291,8 @@ def _restore_part(state: TwinState, setup: Setup, place: int, server: int, stage
     task = state.tasks[place]
     index = new_part(state, place, server, task.bits, task.cycles)
     part, task.server, task.main_part, task.parts, task.parts_left = state.parts[index], server, index, 1, 1
-    part.stage, part.on_air_s = stage, 0.0 if server == LOCAL else task.bits / setup.uplink_bps[task.cell, server]
+    part.stage = stage
+    part.on_air_s = 0.0 if server == LOCAL else task.bits / network.radio_bps(state, setup, task.cell, server)
     if stage == EXECUTED:
         if setup.chain.has_ledger:
             push(state, own_queue(setup, MEMPOOL), index, 0.0)
@@ -280,6 +305,10 @@ def _restore_part(state: TwinState, setup: Setup, place: int, server: int, stage
         number = channel_of(setup, task.source, server)
         state.channels[number].free_s += part.on_air_s
         due_s = state.channels[number].free_s + links.delay_s(state, setup, setup.servers + task.cell, server)
+        if setup.routed and state.channels[number].free_s > 0:
+            due_s = network.leave_radio(setup, part, task.cell, state.channels[number].free_s)
+        elif setup.routed:  # It is somewhere on its route, and the links' backlogs hold it already.
+            due_s += network.plan(state, setup, network.access_of(setup, task.cell), server, task.bits, 0.0, 0)[0]
         push(state, number, index, max(due_s, 0.0))
 
 

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from edgeledger.ledger import terms
+from edgeledger.model import routes
 from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.records import NEVER
 from edgeledger.twin.setup import LOSE, PARTITION, SLOW_LINK, Setup
@@ -29,25 +30,38 @@ def uniform(number: int) -> float:
 @compiled_apart
 def link_state(faults: Any, named: Any, one: int, other: int, at_s: float) -> tuple[float, float, float]:
     """The chance that a message gets through, the factor on the link's rate, and when its partitions end."""
-    chance, factor, healed_s = 1.0, 1.0, at_s
+    chance, factor, ends_s = 1.0, 1.0, at_s
     for index in range(len(faults)):
         fault = faults[index]
         if fault.start_s <= at_s < fault.end_s and one != other:
             both = named[index, one] and named[index, other]
             if fault.kind == PARTITION and named[index, one] != named[index, other]:
-                chance, healed_s = 0.0, max(healed_s, fault.end_s)
+                chance, ends_s = 0.0, max(ends_s, fault.end_s)
             elif fault.kind == LOSE and both:
                 chance *= 1 - fault.amount
             elif fault.kind == SLOW_LINK and both:
                 factor *= fault.amount
-    return chance, factor, healed_s
+    return chance, factor, ends_s
 
 
 @compiled
 def chance(setup: Setup, one: int, other: int, at_s: float) -> float:
     if len(setup.link_faults) == 1:
         return 1.0
-    return link_state(setup.link_faults, setup.link_fault_nodes, one, other, at_s)[0]
+    return _chance(setup.link_faults, setup.link_fault_nodes, setup.network, one, other, at_s)
+
+
+@compiled_apart
+def _chance(faults: Any, named: Any, net: routes.Network, one: int, other: int, at_s: float) -> float:
+    odds = link_state(faults, named, one, other, at_s)[0]
+    return odds * routes.chance(net, one, other, at_s) if net.routed else odds
+
+
+@compiled
+def healed_s(setup: Setup, one: int, other: int, at_s: float) -> float:
+    """When no partition parts two nodes any longer, and there is a route between them."""
+    at_s = link_state(setup.link_faults, setup.link_fault_nodes, one, other, at_s)[2]
+    return routes.reconnected_s(setup.network, one, other, at_s) if setup.routed else at_s
 
 
 @compiled

@@ -7,7 +7,7 @@ from edgeledger.model import device_radio
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED
-from edgeledger.twin import cpus, links
+from edgeledger.twin import cpus, links, network
 from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.outcomes import close_task, settle
 from edgeledger.twin.queues import free_part, head_due_s, new_part, push, set_timer
@@ -107,7 +107,7 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
             task.server = server
 
     number = channel_of(setup, task.source, part.server)
-    part.stage, part.arrived_s = UPLOADING, now_s
+    part.stage, part.arrived_s, due_s = UPLOADING, now_s, now_s
     if part.server != LOCAL:
         channel, node = state.channels[number], setup.servers + task.cell
         part.launched_s = max(channel.free_s, now_s)
@@ -120,14 +120,18 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
             )
             part.power_w = setup.radio.full_power_w if again else powers_w[part.server]
             part.on_air_s = upload_s(setup.radio, track_m, powers_w, part.server, again, bits, part.launched_s)
+        elif setup.has_links:
+            part.power_w = setup.cell_power_w
+            part.on_air_s = network.on_air_s(state, setup, task.cell, part.server, bits, now_s, part.launched_s)
         else:
             part.power_w, part.on_air_s = setup.cell_power_w, bits / setup.uplink_bps[task.cell, part.server]
         task.energy_j += part.power_w * part.on_air_s
         channel.free_s = part.launched_s + part.on_air_s
         part.arrived_s = channel.free_s + links.delay_s(state, setup, node, part.server)
-    push(state, number, index, part.arrived_s)
+        due_s = network.leave_radio(setup, part, task.cell, channel.free_s) if setup.routed else part.arrived_s
+    push(state, number, index, due_s)
     if state.queues[number].head == index:
-        set_timer(state.timers, number, part.arrived_s)
+        set_timer(state.timers, number, due_s)
 
 
 @compiled
@@ -221,6 +225,9 @@ def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> f
     if part.server == LOCAL:
         return now_s
     back_s = now_s + links.delay_s(state, setup, setup.servers + task.cell, part.server)
+    if task.result_bits and setup.routed:
+        network.launch(state, setup, index, part.server, setup.servers + task.cell, task.result_bits, now_s)
+        return math.nan
     if task.result_bits:
         part.download_s = part.on_air_s * task.result_bits / task.bits
         delay(state, setup, index, EXECUTED, back_s)
@@ -234,8 +241,13 @@ def download(state: TwinState, setup: Setup, index: int, now_s: float) -> float:
     part = state.parts[index]
     if not part.download_s:
         return now_s
-    channel = state.channels[channel_of(setup, state.tasks[part.task].source, part.server)]
-    channel.return_free_s, part.download_s = max(channel.return_free_s, now_s) + part.download_s, 0.0
+    task = state.tasks[part.task]
+    channel = state.channels[channel_of(setup, task.source, part.server)]
+    start_s = max(channel.return_free_s, now_s)
+    if setup.has_links:
+        bits = task.result_bits / links.slowdown(setup, setup.servers + task.cell, part.server, start_s)
+        part.download_s = network.on_air_s(state, setup, task.cell, part.server, bits, now_s, start_s)
+    channel.return_free_s, part.download_s = start_s + part.download_s, 0.0
     return float(channel.return_free_s)
 
 

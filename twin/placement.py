@@ -6,10 +6,10 @@ While it works, a server's `scratch` holds the cycles that are bound for it, and
 from typing import Any, NamedTuple
 
 from edgeledger.model.system import LOCAL
-from edgeledger.twin import links
+from edgeledger.twin import links, network
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.parts import channel_of
-from edgeledger.twin.records import NEVER, NOBODY, Record
+from edgeledger.twin.records import NEVER, NOBODY, UPLOADING, Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
 
@@ -44,11 +44,9 @@ def choose_earliest_finish(state: TwinState, setup: Setup, placing: Placing) -> 
             source.new_bits = source.new_tasks * placing.mean_bits
             source.new_cycles = source.new_tasks * placing.mean_cycles
         mean_cycles += source.new_cycles / len(sources)
-        index = state.queues[channel_of(setup, cell, 0)].head
-        while index != NOBODY:
-            servers[state.parts[index].server].scratch += state.parts[index].cycles
-            servers[state.parts[index].server].queue_tasks += 1
-            index = state.parts[index].after
+        _count_uploads(state, channel_of(setup, cell, 0))
+    for channel in range(setup.first_link_channel, setup.channels):
+        _count_uploads(state, channel)
     if placing.server_choice == PER_TASK:
         _place_each_task(state, setup, placing)
     group = len(sources) if placing.server_choice == BATCH else 1
@@ -57,6 +55,37 @@ def choose_earliest_finish(state: TwinState, setup: Setup, placing: Placing) -> 
             placed = placing.server_choice == PER_TASK and sources[first].first_new == _PLACED
             if (sources[first].new_cycles > mean_cycles) == heavy and not placed:
                 _place_cells(state, setup, placing, first, first + group)
+
+
+@compiled
+def _count_uploads(state: TwinState, channel: int) -> None:
+    """Add those on a channel to the servers that they are bound for."""
+    index = state.queues[channel].head
+    while index != NOBODY:
+        part = state.parts[index]
+        if part.stage == UPLOADING and part.task != NOBODY:
+            state.servers[part.server].scratch += part.cycles
+            state.servers[part.server].queue_tasks += 1
+        index = part.after
+
+
+@compiled
+def _onward_s(
+    state: TwinState, setup: Setup, cell: int, server: int, bits: float, sent_s: float, booked: int
+) -> tuple[float, float]:
+    """`network.plan` for a payload that is off the cell's radio then. On the mesh it has no further to go."""
+    if not setup.routed:
+        return 0.0, 0.0
+    at_s = sent_s + setup.network.links[cell].delay_s
+    return network.plan(state, setup, network.access_of(setup, cell), server, bits, at_s, booked)
+
+
+@compiled
+def _homeward_s(state: TwinState, setup: Setup, cell: int, server: int, bits: float, done_s: float) -> float:
+    """What a result takes to reach the cell's radio, beyond the route's delay."""
+    if not (setup.routed and bits):
+        return 0.0
+    return network.plan(state, setup, server, network.access_of(setup, cell), bits, done_s, 0)[0]
 
 
 @compiled
@@ -76,9 +105,16 @@ def _place_cells(state: TwinState, setup: Setup, placing: Placing, first: int, s
         server, terms, begins_s, uploaded_s = state.servers[number], setup.cpus[number], NEVER, 0.0
         for cell in range(first, stop):
             source = state.sources[cell]
-            upload_s = source.new_bits / setup.uplink_bps[cell, number]
+            upload_s = source.new_bits / network.radio_bps(state, setup, cell, number)
             ready_s = source.channel_backlog_s + 2 * links.delay_s(state, setup, setup.servers + cell, number)
-            begins_s = min(begins_s, ready_s + upload_s / max(source.new_tasks, 1))
+            count = max(source.new_tasks, 1)
+            each_s = upload_s / count
+            if setup.routed:  # The first task crosses every link, and the rest follow at the pace of the slowest.
+                bits, sent_s = source.new_bits / count, source.channel_backlog_s + each_s
+                onward_s, slowest_s = _onward_s(state, setup, cell, number, bits, sent_s, 0)
+                ready_s += onward_s + _homeward_s(state, setup, cell, number, bits * placing.result_ratio, sent_s)
+                upload_s = each_s + (count - 1) * max(each_s, slowest_s)
+            begins_s = min(begins_s, ready_s + each_s)
             uploaded_s = max(uploaded_s, ready_s + upload_s * max(1.0, placing.result_ratio))
         task_s = cycles / server.speed_hz / max(tasks, 1)
         work_s = cycles / (server.speed_hz * max(min(terms.cores, tasks), 1))
@@ -98,7 +134,12 @@ def _place_cells(state: TwinState, setup: Setup, placing: Placing, first: int, s
         state.servers[best].scratch += cycles
         state.servers[best].queue_tasks += tasks
     for cell in range(first, stop):
-        state.sources[cell].choice = best
+        source = state.sources[cell]
+        source.choice = best
+        if setup.routed and best != LOCAL and source.new_tasks:
+            bits = source.new_bits / source.new_tasks
+            sent_s = source.channel_backlog_s + bits / network.radio_bps(state, setup, cell, best)
+            _onward_s(state, setup, cell, best, bits, sent_s, source.new_tasks)
 
 
 @compiled
@@ -129,13 +170,15 @@ def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record) 
     for number in range(len(state.servers)):
         server, terms = state.servers[number], setup.cpus[number]
         upload_s, delay_s = (
-            task.bits / setup.uplink_bps[task.cell, number],
+            task.bits / network.radio_bps(state, setup, task.cell, number),
             links.delay_s(state, setup, setup.servers + task.cell, number),
         )
         arrives_s, work_s = source.channel_backlog_s + upload_s + delay_s, task.cycles / server.speed_hz
+        arrives_s += _onward_s(state, setup, task.cell, number, task.bits, source.channel_backlog_s + upload_s, 0)[0]
         wait_s = _wait_s(server, terms.cores)
         start_s = max(arrives_s, wait_s)
         cost_s = start_s + work_s + delay_s + upload_s * placing.result_ratio
+        cost_s += _homeward_s(state, setup, task.cell, number, task.bits * placing.result_ratio, start_s + work_s)
         cost_s += placing.radio_weight * upload_s * source.new_tasks
         if (
             server.queue_tasks * (1 - min(arrives_s / max(wait_s, 1e-12), 1.0)) >= terms.buffer - 1
@@ -150,7 +193,8 @@ def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record) 
             source.local_backlog_s = done_s
             return LOCAL
     server = state.servers[best]
-    source.channel_backlog_s += task.bits / setup.uplink_bps[task.cell, best]
+    source.channel_backlog_s += task.bits / network.radio_bps(state, setup, task.cell, best)
+    _onward_s(state, setup, task.cell, best, task.bits, source.channel_backlog_s, 1)
     if setup.cpus[best].cores == 1:  # The time that it stands idle until the task comes is lost too.
         server.scratch = best_start_s * server.speed_hz
     server.scratch += task.cycles

@@ -66,7 +66,10 @@ PART_RECORD = record(
     ("power_w", "f8"),
     ("arrived_s", "f8"),
     ("started_s", "f8"),
-    ("task", "i4"),  # Its task's place, or NOBODY for the job of verifying a block.
+    ("carried_bits", "f8"),  # What it takes over a network's links: its payload, its result or a block.
+    ("vertex", "i4"),  # Where the channel that it is on ends.
+    ("bound_for", "i4"),  # The node at the end of its route, or NOBODY if it has none.
+    ("task", "i4"),  # Its task's place, or NOBODY for a block that is under way or is being verified.
     ("stage", "i4"),
     ("server", "i4"),  # Or LOCAL.
     ("queue", "i4"),  # The one that it is in, or NOBODY.
@@ -82,6 +85,14 @@ TIMER_RECORD = record(("due_s", "f8"), ("event", "i8"))
 CHANNEL_RECORD = record(
     ("free_s", "f8"),  # When the uploads that are booked end.
     ("return_free_s", "f8"),  # The same for results.
+)
+HOP_RECORD = record(  # One link. The last four are its load so far.
+    ("hop_bps", "f8"),
+    ("hop_backlog_s", "f8"),
+    ("bits", "f8"),
+    ("busy_s", "f8"),
+    ("waited_s", "f8"),
+    ("messages", "i8"),
 )
 SOURCE_RECORD = record(
     ("new_bits", "f8"),
@@ -134,6 +145,7 @@ SERVER_RECORD = record(
     ("scratch", "f8"),  # Working memory for one function at a time.
     ("queue_tasks", "i8"),
     ("next_proposal", "i8"),  # The oldest one that it may have yet to receive.
+    ("proposals_coming", "i8"),  # Those that a network is bringing to it.
     ("last_led", "i8"),  # The height of its latest block.
     ("misses", "i8"),  # The turns to lead that it has missed since.
     ("absent_until", "i8"),  # Up to this height it leads last.

@@ -10,21 +10,23 @@ from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_radio import DeviceRadio, device_radio
 from edgeledger.model.faults import fault_windows
 from edgeledger.model.genesis import reputation_terms
+from edgeledger.model.network import has_links, network_of, route_delays_s
 from edgeledger.model.records import record
 from edgeledger.model.reward import horizon_s
+from edgeledger.model.routes import Network
 from edgeledger.model.system import ChainTerms, System
 from edgeledger.model.timeouts import probe_interval_s
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import delays_s, score_unit, uplink_bps
+from edgeledger.scenario.world import score_unit, uplink_bps
 from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.records import NEVER, NOBODY
 
 DEADLINE, PAPER_B, PAPER_A = range(3)
 AS_ASKED, BY_STAKE, BY_REPUTATION, BY_OWN_RULE = range(4)
-PARTITION, LOSE, SLOW_LINK = range(3)
-_LINK_FAULTS = {"partition": PARTITION, "lose": LOSE, "slow_link": SLOW_LINK}
+PARTITION, LOSE, SLOW_LINK, CUT = range(4)
+_LINK_FAULTS = {"partition": PARTITION, "lose": LOSE, "slow_link": SLOW_LINK, "cut": CUT}
 # A fault starts this much early, so that one at a slot's start comes before the nodes report, as it does live.
-_HEAD_START_S = 1e-9
+HEAD_START_S = 1e-9
 
 CHANGE = record(  # A fault starts or ends. This is the state of the node that it strikes from then on.
     ("at_s", "f8"),
@@ -77,7 +79,8 @@ class Setup(NamedTuple):
     """Of `CHANGE`, in order, with an end marker."""
     link_faults: Any
     link_fault_nodes: Any
-    """[link faults, nodes]: whether each names each."""
+    """[link faults, nodes]: whether each names each. Those of a network's links name none, and are in `network`."""
+    network: Network
     radio: DeviceRadio
     chain: ChainTerms
     reward: RewardTerms
@@ -89,6 +92,14 @@ class Setup(NamedTuple):
     channels: int
     channels_each: int
     """For each source. The last stands for the way to its own CPU, if it has one."""
+    first_link_channel: int
+    """A network's links follow the sources' channels."""
+    routed: bool
+    """Whether there is a network."""
+    has_links: bool
+    """Whether there is that, or a radio whose rate varies."""
+    holds_rates: bool
+    """Whether such links keep their observed rates, as in a rollout, which must not know what is to come."""
     splits: bool
     has_local: bool
     has_faults: bool
@@ -106,7 +117,8 @@ class Setup(NamedTuple):
 
 
 def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
-    system, ledger, delays = System.of(scenario), scenario.ledger, delays_s(scenario)
+    system, ledger, delays = System.of(scenario), scenario.ledger, route_delays_s(scenario)
+    network = network_of(scenario)
     servers, has_local = len(scenario.servers), system.local is not None
     channels_each = (servers if system.splits else 1) + has_local
     faulty = scenario if faults else scenario.replace(faults=())
@@ -117,7 +129,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         "source_cells": system.source_cells,
         "uplink_bps": np.ones((1, 1)) if system.splits else uplink_bps(scenario),
         "first_choices": np.zeros(1, int) if system.splits else uplink_bps(scenario).argmax(axis=1),
-        "delay_s": delays[None],
+        "delay_s": delays,
         "cell_limits": cell_limits(scenario),
         "weights": np.array(scenario.workload.weights),
         "priorities": np.array(scenario.workload.priorities),
@@ -133,6 +145,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
     }
     return Setup(
         **{name: backend.place(array) for name, array in arrays.items()},
+        network=Network._make(backend.place(each) if isinstance(each, np.ndarray) else each for each in network),
         radio=radio._replace(sites_m=backend.place(radio.sites_m)),
         chain=system.chain,
         reward=_reward_terms(scenario, system),
@@ -140,17 +153,21 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         margin_ppm=reputation_terms(scenario).margin_ppm,
         servers=servers,
         cpu_count=servers + scenario.sources * has_local,
-        channels=scenario.sources * channels_each,
+        channels=scenario.sources * channels_each + len(network.links) * network.routed,
         channels_each=channels_each,
+        first_link_channel=scenario.sources * channels_each,
+        routed=network.routed,
+        has_links=has_links(scenario),
+        holds_rates=not faults,
         splits=system.splits,
         has_local=has_local,
         has_faults=len(changes) > 1,
         leaves_at_once=scenario.leaves_at_once,
         slot_s=float(scenario.slot),
-        reports_s=float(delays[-1].max()),
+        reports_s=float(delays[0, -1].max()),
         decision_s=float(scenario.decision_time),
-        probe_s=probe_interval_s(float(delays.max())),
-        joining_s=2 * float(delays.max()) * (len(scenario.edges) > 2 * ledger.validators),
+        probe_s=probe_interval_s(float(delays[0].max())),
+        joining_s=2 * float(delays[0].max()) * (len(scenario.edges) > 2 * ledger.validators),
         cell_power_w=float(scenario.radio.power),
         block_power_w=float(scenario.devices.server_power * system.splits),
     )
@@ -191,15 +208,16 @@ def _changes(scenario: Scenario) -> NDArray[Any]:
             speed_hz = usual_hz * math.prod(each.amount for each in active if each.kind == "slow")
             paused_until_s = max((each.end_s for each in active if each.kind == "pause"), default=0.0)
             dead = any(each.kind == "kill" for each in active)
-            changes.append((at_s - _HEAD_START_S * (step > 0), speed_hz, paused_until_s, node, step, dead))
+            changes.append((at_s - HEAD_START_S * (step > 0), speed_hz, paused_until_s, node, step, dead))
     return np.array(sorted(changes), CHANGE)
 
 
 def _link_faults(scenario: Scenario) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """With one more that is never in force, since a card takes no empty array."""
     windows = [window for window in fault_windows(scenario) if window.kind in _LINK_FAULTS]
-    rows = [(each.start_s - _HEAD_START_S, each.end_s, each.amount, _LINK_FAULTS[each.kind]) for each in windows]
+    rows = [(each.start_s - HEAD_START_S, each.end_s, each.amount, _LINK_FAULTS[each.kind]) for each in windows]
     named = np.zeros((len(windows) + 1, len(scenario.servers) + scenario.cells.count + 1), bool)
     for row, window in zip(named, windows, strict=False):
-        row[list(window.nodes)] = True
+        if window.kind == "partition" or not scenario.network:
+            row[list(window.nodes)] = True
     return np.array([*rows, (NEVER, NEVER, 0.0, PARTITION)], LINK_FAULT), named

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL
-from edgeledger.twin import cpus, events, links, records
+from edgeledger.twin import cpus, events, links, network, records
 from edgeledger.twin.arrivals import next_arising_s, offer, set_limits
 from edgeledger.twin.committee import proposer_at, review_seats
 from edgeledger.twin.compiling import compiled
@@ -28,6 +28,8 @@ class Views(NamedTuple):
     """The task table."""
     backlog_s: Any
     """[sources, 1 + servers] where tasks are split: each source's own CPU, and then its links."""
+    routes: Any
+    """[servers + cells, servers] of `model.routes.ROUTE`, in a network."""
     ready_s: Any
     """When the controller has the coming slot's reports."""
     server_log: Any
@@ -75,6 +77,8 @@ def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Dec
     if not setup.leaves_at_once:
         offer(state, setup, until_s)
     measure(state, setup, until_s)
+    if setup.has_links:
+        network.observe(state, setup, views.routes[row], until_s)
     if setup.splits:
         _report_backlogs(state, setup, views.backlog_s[row], until_s)
     else:
@@ -142,6 +146,8 @@ def measure(state: TwinState, setup: Setup, now_s: float) -> None:
         if setup.has_local:
             own = cpus.cpu_of(setup, LOCAL, number)
             source.local_backlog_s = cpus.backlog(state, setup, own, now_s)[0] / state.cpus[own].speed_hz
+    if setup.routed:
+        network.note_backlogs(state, setup, now_s)
     summarize_new(state)
 
 

@@ -33,6 +33,8 @@ class TwinState(NamedTuple):
     queues: Any
     timers: Any
     channels: Any
+    hops: Any
+    """For each link of `Setup.network`."""
     sources: Any
     cells: Any
     nodes: Any
@@ -71,6 +73,7 @@ def episode(state: TwinState, row: int) -> TwinState:
         state.queues[row],
         state.timers[row],
         state.channels[row],
+        state.hops[row],
         state.sources[row],
         state.cells[row],
         state.nodes[row],
@@ -141,6 +144,7 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
     servers, sources, cells = setup.servers, len(setup.source_cells), len(setup.cell_limits)
     split_sources = sources * setup.splits
     parts = sizes.open_tasks * (servers + 1 if setup.splits else 1) + (MOST_VERIFICATIONS + 1) * setup.cpu_count
+    parts += MOST_VERIFICATIONS * servers * setup.routed
     leaves = 1 << own_timer(setup, ARISING_TIMER).bit_length()
     last_number = (records.REWARD if setup.splits else records.PRICE) if sizes.results else records.RESULT_BITS
 
@@ -155,6 +159,7 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
         queues=zeros(records.QUEUE_RECORD, own_queue(setup, OUTBOX) + 1),
         timers=zeros(records.TIMER_RECORD, 2 * leaves),
         channels=zeros(records.CHANNEL_RECORD, setup.channels),
+        hops=zeros(records.HOP_RECORD, len(setup.network.links)),
         sources=zeros(records.SOURCE_RECORD, sources),
         cells=zeros(records.CELL_RECORD, cells),
         nodes=zeros(records.NODE_RECORD, servers + cells + 1),

@@ -8,15 +8,17 @@ from typing import Any
 
 from edgeledger.ledger import terms
 from edgeledger.ledger.terms import HEIGHTS_KEPT
-from edgeledger.twin import links
-from edgeledger.twin.compiling import compiled
-from edgeledger.twin.queues import set_timer
-from edgeledger.twin.records import NEVER
+from edgeledger.twin import links, network
+from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.queues import free_part, new_part, set_timer
+from edgeledger.twin.records import NEVER, NOBODY, UPLOADING
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import TwinState, chain_timer
+from edgeledger.twin.state import MOST_VERIFICATIONS, TwinState, chain_timer
 
 PROPOSAL, PREPARE, COMMIT, PREPARED, DECIDED = range(5)
 """The kinds of message. The last two are the certificates that a proposer sends where it gathers the votes."""
+_UNDER_WAY_S = 1e300
+"""In place of a proposal's arrival while it crosses a network, since that is known only at the last hop."""
 
 quorum = compiled(terms.quorum)
 
@@ -46,6 +48,9 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
     votes[proposer].received_s = now_s
     for server in range(setup.servers):
         if state.servers[server].validators and not state.nodes[server].dead and server != proposer:
+            if setup.routed:
+                _launch(state, setup, server, now_s)
+                continue
             start_s = max(now_s, state.link_free_s[proposer, server])
             slot = int(min(start_s / setup.slot_s, len(state.link_bps) - 1))
             bps = state.link_bps[slot, proposer, server] * links.slowdown(setup, proposer, server, start_s)
@@ -56,6 +61,40 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
                 if late_s:  # It is missed only once it is overdue on the slowest link, and then crosses again.
                     votes[server].due_s += late_s + setup.block_bits[chain.block_size] / setup.chain.slowest_link_bps
             await_proposal(state, setup, server, now_s)
+
+
+@compiled_apart
+def _launch(state: TwinState, setup: Setup, server: int, now_s: float) -> None:
+    """Send a validator its copy over the network. One that has too many coming already will fetch the block instead."""
+    chain, late_s = state.chain, 0.0
+    vote, validator = state.votes[ring_row(chain.proposal), server], state.servers[server]
+    if state.progress.faults_in_force:
+        late_s = _resending_s(state, setup, chain.proposer, server, PROPOSAL, now_s)
+        if late_s:
+            late_s += setup.block_bits[chain.block_size] / setup.chain.slowest_link_bps
+    if late_s < NEVER:
+        vote.due_s = _UNDER_WAY_S
+        if validator.proposals_coming < MOST_VERIFICATIONS:
+            validator.proposals_coming += 1
+            index = new_part(state, NOBODY, NOBODY, chain.proposed_bits, vote.cycles)
+            copy = state.parts[index]
+            copy.stage, copy.proposal, copy.download_s = UPLOADING, chain.proposal, late_s
+            network.launch(state, setup, index, chain.proposer, server, chain.proposed_bits, now_s)
+    await_proposal(state, setup, server, now_s)
+
+
+@compiled_apart
+def deliver(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
+    """A copy of a proposal is at the end of its route. Its `download_s` is what being lost and sent again adds."""
+    copy = state.parts[index]
+    server, due_s = copy.bound_for, now_s + copy.download_s
+    vote = state.votes[ring_row(copy.proposal), server]
+    state.servers[server].proposals_coming -= 1
+    in_ring = state.chain.proposal - copy.proposal < HEIGHTS_KEPT
+    if in_ring and (vote.due_s == _UNDER_WAY_S or due_s < vote.due_s < NEVER):
+        vote.due_s, vote.cycles = due_s, copy.cycles
+        await_proposal(state, setup, server, now_s)
+    free_part(state, index)
 
 
 @compiled

@@ -58,8 +58,11 @@ class Greedy:
         cost, latency_s = tuning.wait_weight * forecast.wait_s, 0 * forecast.wait_s
         cost += tuning.radio_weight * (held_s * seen.new_tasks[:, None]).sum(axis=2) / scenario.slot
         if scenario.ledger.consensus != "none":
-            bit_s = self._ledger.bit_s(seen, candidates.validators)
-            latency_s = self._ledger.cost_s(seen, bit_s, candidates.interval, candidates.block_size)
+            bit_s, lag_s = (
+                self._ledger.bit_s(seen, candidates.validators),
+                self._ledger.lag_s(seen, candidates.validators),
+            )
+            latency_s = self._ledger.cost_s(seen, bit_s, lag_s, candidates.interval, candidates.block_size)
             cost += tuning.ledger_weight * latency_s * scenario.workload.mean_rate * scenario.cells.count
         return Appraisal(forecast.reward - cost / scenario.slot, forecast, latency_s)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
 from edgeledger.ledger.terms import quorum
 from edgeledger.model.capacity import agreement_hops
+from edgeledger.model.network_limits import proposal_sharing
 from edgeledger.scenario.schema.scenario import Scenario
 
 
@@ -53,39 +55,66 @@ class LedgerRule:
             if "validators" in settled
             else validator_moves(self.scenario, seen)["validators"]
         )
-        bit_s = self.bit_s(seen, sets)
-        chosen, options = bit_s.argmin(axis=1), _holding(block_moves(self.scenario, seen), settled)
-        best = self.cost_s(seen, bit_s[rows, chosen, None], **options).argmin(axis=1)
+        bit_s, lag_s = self.bit_s(seen, sets), self.lag_s(seen, sets)
+        if self.scenario.network:
+            bits = self._filled_bits(seen, seen.block_size[:, None])[0]
+            chosen = (bits * bit_s + lag_s).argmin(axis=1)
+            lag_s = lag_s[rows, chosen, None]
+        else:
+            chosen = bit_s.argmin(axis=1)
+        options = _holding(block_moves(self.scenario, seen), settled)
+        best = self.cost_s(seen, bit_s[rows, chosen, None], lag_s, **options).argmin(axis=1)
         picked = {name: settled[name] if name in settled else values[0, best] for name, values in options.items()}
         return Decision(server, sets[rows, chosen], **picked)
 
     def bit_s(self, seen: Observation, sets: Array) -> Array:
         """[B,sets]: the seconds that a bit of a proposal takes to reach both a quorum and the next proposer."""
+        sharing = like(self._sharing, sets) if self.scenario.network else 1
+        return self._over_turns(seen, sets, sharing / seen.link_bps)
+
+    def lag_s(self, seen: Observation, sets: Array) -> Array:
+        """[B,sets], or one number on the mesh: what delays and busy links add to a block, whatever its size."""
+        hops = agreement_hops(self.scenario)
+        if not self.scenario.network:
+            return hops * self.scenario.links.delay
+        return self._over_turns(seen, sets, hops * seen.link_delay_s + seen.link_backlog_s)
+
+    @cached_property
+    def _sharing(self) -> Array:
+        return proposal_sharing(self.scenario)
+
+    def _over_turns(self, seen: Observation, sets: Array, costs: Array) -> Array:
+        """From [B,S,S] costs: that of reaching a quorum and the next proposer, as a mean over the coming turns."""
         ledger, xp = self.scenario.ledger, array_namespace(sets)
         seats = self.scenario.seats
         turn, rows = like(range(seats), sets), like(range(len(sets)), sets)
         members = xp.argsort(1 - 1 * sets, axis=2, stable=True)[..., :seats]
-        bit_s = 1 / seen.link_bps[rows[:, None, None, None], members[..., None], members[..., None, :]]
-        bit_s[..., turn, turn] = 0.0
-        by_proposer = xp.maximum(xp.sort(bit_s)[..., quorum(seats) - 1], bit_s[..., turn, (turn + 1) % seats])
+        costs = costs[rows[:, None, None, None], members[..., None], members[..., None, :]]
+        costs[..., turn, turn] = 0.0
+        by_proposer = xp.maximum(xp.sort(costs)[..., quorum(seats) - 1], costs[..., turn, (turn + 1) % seats])
         # The next proposal carries the change, so the new set first proposes the block after that.
         first = seen.height + 2 + (seen.in_flight >= 0)
         weights = (self.turn_decay if ledger.consensus != "pos" else 1.0) ** ((turn - first[:, None]) % seats)
         return (by_proposer * weights[:, None]).sum(axis=2) / weights.sum(axis=1)[:, None]
 
-    def cost_s(self, seen: Observation, bit_s: Array, interval: Array, block_size: Array) -> Array:
-        """[B,K]: the latency that coming tasks would have, and under `paper-b` more if ω intervals fall short."""
-        scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(bit_s)
-        interval_s, bits = like(ledger.intervals, bit_s)[interval], like(ledger.block_sizes, bit_s)[block_size]
-        capacity = like([ledger.capacity(size) for size in ledger.block_sizes], bit_s)[block_size]
-        ahead_s = self.ahead_slots * scenario.slot
+    def _filled_bits(self, seen: Observation, block_size: Array) -> tuple[Array, Array]:
+        """[B,K]: the bits that a block of each size would have. [B,1]: the records that blocks must soon take."""
+        scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(seen.mempool)
+        bits = like(ledger.block_sizes, seen.mempool)[block_size]
         unexecuted = ((seen.task_stage != Stage.NONE) & (seen.task_stage != Stage.EXECUTED)).sum(axis=1)
+        ahead_s = self.ahead_slots * scenario.slot
         arrivals = self.arrival_weight * scenario.workload.mean_rate * scenario.cells.count * ahead_s
         records = (seen.mempool + unexecuted + arrivals)[:, None]
-        if not ledger.padding:
-            bits = xp.minimum(bits, ledger.header_size + records * ledger.record_size)
+        return bits if ledger.padding else xp.minimum(bits, ledger.header_size + records * ledger.record_size), records
 
-        crossing_s = bits * bit_s + agreement_hops(scenario) * scenario.links.delay
+    def cost_s(self, seen: Observation, bit_s: Array, lag_s: Array, interval: Array, block_size: Array) -> Array:
+        """[B,K]: the latency that coming tasks would have, and under `paper-b` more if ω intervals fall short."""
+        scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(bit_s)
+        interval_s, (bits, records) = like(ledger.intervals, bit_s)[interval], self._filled_bits(seen, block_size)
+        capacity = like([ledger.capacity(size) for size in ledger.block_sizes], bit_s)[block_size]
+        ahead_s = self.ahead_slots * scenario.slot
+
+        crossing_s = bits * bit_s + lag_s
         pace_s = xp.maximum(interval_s, crossing_s)
         backlog_s = (records / capacity * pace_s - ahead_s).clip(min=0.0)
         latency_s = self.base_slots * scenario.slot + crossing_s + self.pace_weight * pace_s + backlog_s

@@ -124,10 +124,14 @@ class Rollouts:
             np.zeros((batch, servers), records.SERVER_RECORD),
             np.zeros(batch, records.CHAIN_RECORD),
             *(np.zeros((batch, servers, servers)) for _ in range(2)),
+            np.zeros((batch, len(self._setup.network.links)), records.HOP_RECORD),
+            np.zeros(batch, np.int64),
         ]
         self._seen = seen = forecasts.Seen._make(map(backend.place, arrays))
         self._fields = observed_fields(backend, seen.table, seen.sources, seen.servers, seen.chain)
         self._fields |= {"link_bps": backend.view(seen.link_bps), "link_backlog_s": backend.view(seen.link_backlog_s)}
+        if self._setup.has_links:
+            self._fields |= observed_fields(backend, seen.hops) | {"slot": backend.view(seen.slot)}
         later, link_slots = self._futures.indices.shape[2], self._futures.link_bps.shape[1]
         state = empty_state(self._setup, 1, Sizes(tasks=later, open_tasks=width + later, link_slots=link_slots))
         self._state, self._shape = TwinState._make(backend.workspaces(state)), (batch, width)

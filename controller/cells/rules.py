@@ -31,8 +31,12 @@ def _per_cell(scenario: Scenario, server: NDArray[np.int64]) -> NDArray[np.int64
 
 def nearest_alive(scenario: Scenario, seen: Observation) -> NDArray[np.int64]:
     """[B,C]"""
-    uplink_bps = seen.uplink_bps if choosers(scenario) > 1 else seen.uplink_bps.mean(axis=1, keepdims=True)
-    return _per_cell(scenario, (uplink_bps * seen.alive[:, None]).argmax(axis=2))
+    nearness = seen.route_bps
+    if scenario.network:
+        nearness = 1 / (seen.route_backlog_s + scenario.workload.mean_bits / seen.route_bps + seen.route_delay_s)
+    if choosers(scenario) == 1:
+        nearness = nearness.mean(axis=1, keepdims=True)
+    return _per_cell(scenario, (nearness * seen.alive[:, None]).argmax(axis=2))
 
 
 class Random:
@@ -72,7 +76,7 @@ class Local(_ServerRule):
 
 
 class Nearest(_ServerRule):
-    """Each cell takes the live server that its radio reaches fastest. A batch takes the best on average."""
+    """Each cell takes the live server that a task reaches soonest. A batch takes the best on average."""
 
     def decide(self, observation: Observation) -> Decision:
         return self.ledger.complete(observation, nearest_alive(self._scenario, observation))

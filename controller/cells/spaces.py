@@ -16,11 +16,12 @@ from array_api_compat import array_namespace, device
 from numpy.typing import ArrayLike, NDArray
 
 from edgeledger.controller.trust import checked_audit, fill_in_evidence
+from edgeledger.model.network import has_links
 from edgeledger.model.reward import task_life_intervals
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world import uplink_bps
+from edgeledger.scenario.world import delays_s, uplink_bps
 
 Array = Any
 """A NumPy array, or a torch tensor when the twin runs on a GPU."""
@@ -125,7 +126,15 @@ class Observation(_Batch):
     local_backlog_s: Array
     """[B,C]: the same for its own CPU."""
     uplink_bps: Array
-    """[B,C,S]: from each cell to each server, when no fault slows the link."""
+    """[B,C,S]: from each cell to each server, at mean rates and when no fault slows the way."""
+    route_bps: Array
+    """[B,C,S]: the same as it is now, in a network or for a radio whose rate varies. It is never below 1.
+
+    A task sent now is there within `channel_backlog_s + route_backlog_s + bits / route_bps + route_delay_s`.
+    """
+    route_delay_s: Array
+    route_backlog_s: Array
+    """[B,C,S]: how long the route's links beyond the radio would keep a task waiting. It is 0 without a network."""
 
     alive: Array
     """[B,S] bool."""
@@ -139,9 +148,13 @@ class Observation(_Batch):
     head_cycles: Array
     """[B,S]: what is left of the task that has run longest."""
     link_bps: Array
-    """[B,S,S]: from, to. The diagonal is unused."""
+    """[B,S,S]: from, to. The diagonal is unused. In a network these three are of the whole route."""
+    link_delay_s: Array
     link_backlog_s: Array
-    """[B,S,S]: how long the link is still busy with proposals."""
+    """[B,S,S]: how long the link is still busy with proposals, or in a network with anything."""
+    hop_bps: Array
+    """[B,L]: of each link of `model.network.network_of`. With no network and no rate from a file, L is 0."""
+    hop_backlog_s: Array
 
     height: Array
     """[B] int: blocks committed."""
@@ -195,6 +208,15 @@ class Observation(_Batch):
 def fixed_facts(scenario: Scenario, slot: Array) -> dict[str, Array]:
     """The fields of an observation that never change, as read-only views for the batch that `slot` belongs to."""
     facts = {"uplink_bps": uplink_bps(scenario), "cores": np.array([server.cores for server in scenario.servers])}
+    servers, delays = len(scenario.servers), delays_s(scenario)
+    facts |= {  # Where the scenario `has_links`, an engine replaces those of these that change.
+        "route_bps": facts["uplink_bps"],
+        "route_delay_s": delays[servers:-1, :servers],
+        "route_backlog_s": np.zeros_like(facts["uplink_bps"]),
+        "link_delay_s": delays[:servers, :servers],
+        "hop_bps": np.zeros(0),
+        "hop_backlog_s": np.zeros(0),
+    }
     xp = array_namespace(slot)
     return {name: xp.broadcast_to(like(value, slot), (len(slot), *value.shape)) for name, value in facts.items()}
 
@@ -360,6 +382,7 @@ def flatten_observation(observation: Observation, scenario: Scenario) -> Array:
         (seen.in_flight + 1) / largest_block,
         seen.mempool / largest_block,
         *([seen.local_backlog_s / scenario.slot] if scenario.cells.speed else []),
+        *([seen.route_backlog_s / scenario.slot, seen.route_bps / seen.uplink_bps] if has_links(scenario) else []),
     )
     bounded = joined(
         seen.alive,

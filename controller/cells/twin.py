@@ -9,6 +9,7 @@ import numpy as np
 from edgeledger.controller.cells import results
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, fixed_facts
 from edgeledger.model.episode import Episode
+from edgeledger.model.network import route_fields
 from edgeledger.model.reward import slot_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.twin.cpu_backend import CpuBackend
@@ -60,6 +61,10 @@ class CellsTwin:
         self._table = observed_fields(backend, self._episodes.views.table)
         self._fixed = fixed_facts(self.scenario, self._fields["slot"])
         self._link_bps, self._link_free_s = backend.view(state.link_bps), backend.view(state.link_free_s)
+        self._routes: dict[str, Array] = {}
+        if self._episodes.setup.has_links:
+            table = {name: backend.view(self._episodes.views.routes, name) for name in ("bps", "delay_s", "backlog_s")}
+            self._routes = route_fields(self._episodes.setup.network, table, **observed_fields(backend, state.hops))
         self._rewards, self._listed = backend.view(state.rewards), backend.view(state.progress, "listed_tasks")
         self._own_reward = OwnReward(self._episodes) if self.scenario.reward.function else None
         self._servers: list[Array] = []
@@ -71,10 +76,18 @@ class CellsTwin:
         return Observation(
             **{name: copy(view) for name, view in self._fields.items()},
             **{name: copy(view[:, :width]) for name, view in self._table.items()},
-            **self._fixed,
-            link_bps=copy(self._link_bps[:, min(self.slot, self._link_bps.shape[1] - 1)]),
-            link_backlog_s=(self._link_free_s - self.slot * self.scenario.slot).clip(min=0.0),
+            **self._link_fields(),
         )
+
+    def _link_fields(self) -> dict[str, Array]:
+        """With the fixed facts, some of which a network replaces."""
+        copy, facts = self._backend.copy, self._fixed.copy()
+        if not self._episodes.setup.routed:
+            facts["link_bps"] = copy(self._link_bps[:, min(self.slot, self._link_bps.shape[1] - 1)])
+            facts["link_backlog_s"] = (self._link_free_s - self.slot * self.scenario.slot).clip(min=0.0)
+        for name, view in self._routes.items():
+            facts[name] = copy(view)
+        return facts
 
     def step(self, decision: Decision) -> Array:
         """Play one slot and return its rewards. The last slot's leave out what the drain will add."""
@@ -116,5 +129,6 @@ class CellsTwin:
             else:
                 reward = np.append(state.rewards[row, : played - 1, 0], state.rewards[row, played - 1 :].sum())
             slots = {name: column[row].copy() for name, column in columns.items()}
-            finished.append(Episode(tasks, {"slot": np.arange(played), **slots, "reward": reward}, blocks))
+            links = self._episodes.link_columns(state, row)
+            finished.append(Episode(tasks, {"slot": np.arange(played), **slots, "reward": reward}, blocks, links=links))
         return finished
