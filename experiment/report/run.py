@@ -25,6 +25,7 @@ from edgeledger.experiment.report.canvas import (
     stage_chart,
     thin,
 )
+from edgeledger.experiment.report.network import network_charts
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.formatting import TextTable, findings, run_tables, server_table, shown_value
 from edgeledger.experiment.results.measures import MEASURES
@@ -105,6 +106,8 @@ class _Charts:
         yield from (
             (self.shares(), self.map()) if "shares" in self.episode.slots else (self.executors(), self.cell_choices())
         )
+        if self.episode.links:
+            yield from network_charts(self.scenario, self.episode, self.twin)
         if len(self.episode.blocks["height"]):
             if "applied_validators" in self.episode.slots:
                 yield from (self.validators(), self.settings())
