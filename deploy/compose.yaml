@@ -409,7 +409,8 @@ services:
     - {source: file-6, target: /etc/grafana/dashboards/controller.json}
     - {source: file-7, target: /etc/grafana/dashboards/devices.json}
     - {source: file-8, target: /etc/grafana/dashboards/ledger.json}
-    - {source: file-9, target: /etc/grafana/dashboards/overview.json}
+    - {source: file-9, target: /etc/grafana/dashboards/network.json}
+    - {source: file-10, target: /etc/grafana/dashboards/overview.json}
     restart: on-failure:3
     ports: ['127.0.0.1:${EDGELEDGER_GRAFANA_PORT:-3000}:3000']
     extends: {file: grafana/switch.yaml, service: '${EDGELEDGER_GRAFANA:-on}'}
@@ -498,6 +499,9 @@ configs:
     file: ./grafana/dashboards/ledger.json
     labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}'}
   file-9:
+    file: ./grafana/dashboards/network.json
+    labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}'}
+  file-10:
     file: ./grafana/dashboards/overview.json
     labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}'}
 volumes:

@@ -37,14 +37,14 @@ class _Queue:
     def __init__(self) -> None:
         self.free_s = 0.0
         self._recent: deque[tuple[float, float]] = deque(maxlen=_RECENT_BOOKINGS)
-        """When each came, and how long it takes."""
+        """When each came, and when it ends."""
 
     def join(self, came_s: float, start_s: float, end_s: float) -> float:
         """Returns how long the message waits for later ones, which are ahead only because the host brought it late."""
-        overtaken_s = sum(takes_s for other_came_s, takes_s in self._recent if other_came_s > came_s)
-        self._recent.append((came_s, end_s - start_s))
+        earlier_ends_s = [other_end_s for other_came_s, other_end_s in self._recent if other_came_s <= came_s]
+        self._recent.append((came_s, end_s))
         self.free_s = end_s
-        return overtaken_s
+        return max(start_s - max([came_s, *earlier_ends_s]), 0.0)
 
 
 class Relay(Role):

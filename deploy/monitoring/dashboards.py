@@ -26,6 +26,7 @@ Queries = dict[str, str]
 def dashboards() -> dict[str, Any]:
     """Each dashboard's JSON model, by name."""
     pages = {"overview": _overview(), "ledger": _ledger(), "controller": _controller(), "devices": _devices()}
+    pages["network"] = _network()
     return {name: _dashboard(name, panels) for name, panels in pages.items()}
 
 
@@ -76,7 +77,7 @@ def _overview() -> list[Any]:
 
 
 def _ledger() -> list[Any]:
-    replicas = '{role!="controller"}'
+    replicas = '{role!~"controller|relay"}'
     return [
         _graph("Chain height", "none", {"{{node}}": "edgeledger_chain_height" + replicas}),
         _graph("From proposal to replica", "s", _quantiles("block_finality_seconds")),
@@ -115,6 +116,30 @@ def _devices() -> list[Any]:
             "Share of the stake",
             "percentunit",
             {"{{node}}": f"edgeledger_stake_tokens{_SERVERS} / scalar(sum(edgeledger_stake_tokens{_SERVERS}))"},
+        ),
+    ]
+
+
+def _network() -> list[Any]:
+    """Routers' names are users' text, so they appear only as labels' values, and never in a query."""
+    link, clock = "{{from}} → {{to}}", _rate("relay_clock_seconds_total")
+
+    def highest(query: str) -> Queries:
+        return {link: f"topk(10, {query})"}
+
+    def each_scenario_second(counter: str) -> str:
+        return f"{_rate(counter, 'from, to')} / scalar({clock})"
+
+    return [
+        _graph("Load of the busiest links", "percentunit", highest(each_scenario_second("hop_busy_seconds_total"))),
+        _graph("Traffic, per scenario second", "bps", highest(f"8 * {each_scenario_second('hop_bytes_total')}")),
+        _graph("The longest backlogs", "s", highest("edgeledger_hop_backlog_seconds")),
+        _graph("The lowest rates", "bps", {link: "bottomk(10, 8 * edgeledger_hop_bytes_per_second)"}),
+        _graph("Held by the relay", "bytes", {"held": "edgeledger_relay_held_bytes"}),
+        _graph(
+            "Messages that the relay dropped, per wall second",
+            "short",
+            {"{{reason}}": _rate('dropped_messages_total{role="relay"}', "reason")},
         ),
     ]
 

@@ -95,7 +95,8 @@ def _label(axes: Axes, names: list[str], points: dict[str, Points]) -> None:
         text = axes.annotate(short(name, 14), tuple(points[name]), (0, 0), textcoords="offset pixels", fontsize=7)
         box = text.get_window_extent()
         offsets = product((_LABEL_GAP, -_LABEL_GAP - box.width), (_LABEL_GAP, -_LABEL_GAP - box.height / 2))
-        free = {offset: moved for offset in offsets if not (moved := box.translated(*offset)).count_overlaps(boxes)}
+        outermost_first = sorted(offsets, key=lambda offset: -np.sign(offset) @ points[name])
+        free = {at: moved for at in outermost_first if not (moved := box.translated(*at)).count_overlaps(boxes)}
         if not free:
             text.remove()
             continue
