@@ -214,7 +214,10 @@ def _faults(scenario: Scenario) -> Iterator[Mistake]:
     for index, fault in enumerate(scenario.faults):
         path = ("faults", index, fault.kind)
         yield from named_nodes(fault.targets, targets if fault.kind in LINK_KINDS else nodes, path)
-        for draw in (target for target in fault.given_targets if isinstance(target, RandomServer)):
+        draws = [target for target in fault.given_targets if isinstance(target, RandomServer)]
+        if any(label and times > 1 for label, times in Counter(draw.label for draw in draws).items()):
+            yield path, "names one draw twice; give each a label of its own"
+        for draw in draws:
             choice = candidates(draw, scenario.servers)
             yield from named_nodes(choice, nodes, path)
             if draw.label and set(labelled.setdefault(draw.label, choice)) != set(choice):
