@@ -8,6 +8,7 @@ import numpy as np
 
 from edgeledger.model import capacity
 from edgeledger.model.capacity import Floats
+from edgeledger.scenario.schema.graph import TaskGraph
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.units import BIT_RATE, BITS, CYCLES, TIME, Unit
 
@@ -32,6 +33,16 @@ class _MeanTask(NamedTuple):
     cycles: float
     deadline_s: float
     result_bits: float
+    graph: TaskGraph | None = None
+
+    @property
+    def uploads(self) -> int:
+        """Each step that has no parent gets the task's payload."""
+        return len(self.graph.names) - len(set(self.graph.child)) if self.graph else 1
+
+    @property
+    def results(self) -> int:
+        return len(self.graph.names) - len(set(self.graph.parent)) if self.graph else 1
 
 
 class _ResourceLoad(NamedTuple):
@@ -95,8 +106,9 @@ def _mean_tasks(scenario: Scenario) -> list[_MeanTask]:
             demand.drawn_cycles,
             demand.deadline.mean,
             demand.result_size.mean if demand.result_size else 0.0,
+            graph,
         )
-        for each, demand, rates in zip(workload.classes, workload.demands, per_s, strict=True)
+        for each, demand, graph, rates in zip(workload.classes, workload.demands, workload.graphs, per_s, strict=True)
     ]
 
 
@@ -110,6 +122,9 @@ def _task_lines(scenario: Scenario, tasks: list[_MeanTask]) -> Iterator[str]:
         rate = f"{task.per_s.sum():,.4g} a second{' with bursts' * bool(drawn and demand.burst)}"
         sizes = f"{_about(task.bits, BITS)} and {_about(task.cycles, CYCLES)}"
         yield f"{task.name}{': ' * bool(task.name)}{rate}, of {sizes} on average"
+        if graph := task.graph:
+            shape = f"{len(graph.names):,} steps and {len(graph.bits):,} edges with {_about(graph.bits.sum(), BITS)}"
+            yield f"  in {shape}; the longest path has {_about(graph.critical_cycles, CYCLES)}"
 
 
 def _cpu_load(scenario: Scenario, tasks: list[_MeanTask]) -> _ResourceLoad:
@@ -125,8 +140,8 @@ def _cpu_load(scenario: Scenario, tasks: list[_MeanTask]) -> _ResourceLoad:
 
 def _radio_load(scenario: Scenario, tasks: list[_MeanTask], radio_bps: Floats) -> _ResourceLoad:
     """At the busiest source, in the busier direction. What its own CPU can execute needs no radio."""
-    up_bps = np.sum([task.per_s * task.bits for task in tasks], axis=0)
-    offered_bps = np.maximum(up_bps, np.sum([task.per_s * task.result_bits for task in tasks], axis=0))
+    up_bps = np.sum([task.per_s * task.bits * task.uploads for task in tasks], axis=0)
+    offered_bps = np.maximum(up_bps, np.sum([task.per_s * task.result_bits * task.results for task in tasks], axis=0))
     kept_bps = capacity.local_hz(scenario) * capacity.radio_bits(scenario) / scenario.workload.mean_cycles
     shares = offered_bps / (radio_bps + kept_bps)
     source = int(shares.argmax())
@@ -175,9 +190,10 @@ def _ready_s(scenario: Scenario, task: _MeanTask, radio_bps: float) -> float:
     """From a task's creation until its source has the result."""
     workload, delay_s = scenario.workload, scenario.links.delay
     sending_s = (task.bits + task.result_bits) / radio_bps if radio_bps else math.inf
-    work_s = sending_s + task.cycles / max(server.speed for server in scenario.servers) + 2 * delay_s
+    cycles = task.graph.critical_cycles if task.graph else task.cycles
+    work_s = sending_s + cycles / max(server.speed for server in scenario.servers) + 2 * delay_s
     if own_hz := capacity.local_hz(scenario):
-        own_s = task.cycles / own_hz
+        own_s = cycles / own_hz
         work_s = 1 / (1 / own_s + 1 / work_s) if scenario.problem == "devices" else min(own_s, work_s)
     if scenario.leaves_at_once:
         return work_s

@@ -33,6 +33,8 @@ class _PlaceFile(NamedTuple):
     """[rows, 2]: latitude and longitude, or else x and y in metres."""
     used: Rows
     """The rows that the run uses."""
+    labels: Sequence[str] = ()
+    """For servers, what each row's server is named after."""
 
 
 class _Map:
@@ -52,6 +54,11 @@ class _Map:
 
     def used(self, source: Sites) -> Rows:
         return self._files[id(source)].used
+
+    def labels(self, source: ServerSites) -> list[str]:
+        """Of the rows that the run uses."""
+        file = self._files[id(source)]
+        return [file.labels[row] for row in file.used]
 
     def points_m(self, source: Sites, rows: Rows | None = None) -> Floats:
         """[rows, 2], by default of the rows that the run uses."""
@@ -84,6 +91,7 @@ def with_places(scenario: Scenario) -> Scenario:
     if devices.movement:
         devices = _on_tracks(devices, devices.movement, plane, tracks)
     scenario = scenario.replace(servers=tuple(servers), cells=cells, devices=devices)
+    scenario._skipped_server_rows = sum(file.sheet.skipped for file in files if isinstance(file.source, ServerSites))
     if scenario.problem == "devices" and not devices.model_fields_set & {"area", "corner"}:
         scenario = scenario.replace(devices=_around_everything(scenario))
     # The servers now hold their own positions, so only the other files still need the origin.
@@ -108,8 +116,9 @@ def _sites(source: Sites, asked: int | None, most: int) -> _PlaceFile:
     # Where rows may be skipped, any row may come to be among the first that count asks for.
     sheet.set_window(np.arange(len(sheet)) < (asked if asked and source.bad_rows == "refuse" else len(sheet)))
     coordinates = coordinates_of(source, sheet)
+    labels = _site_labels(source, sheet) if isinstance(source, ServerSites) else ()
     good = np.flatnonzero(sheet.good)
-    return _PlaceFile(source, sheet, coordinates, good[: count_to_place(asked, len(good), most, source)])
+    return _PlaceFile(source, sheet, coordinates, good[: count_to_place(asked, len(good), most, source)], labels)
 
 
 def _record_sites(sites: Sites, plane: _Map, names: Sequence[str], points_m: Floats) -> None:
@@ -123,8 +132,8 @@ def _record_sites(sites: Sites, plane: _Map, names: Sequence[str], points_m: Flo
 def _servers(entry: Server, plane: _Map) -> list[Server]:
     if not entry.sites:
         return [entry]
-    sheet, points_m = plane.sheet(entry.sites), plane.points_m(entry.sites)
-    names = [f"{entry.name[:49]}-{label}" for label in _site_labels(entry.sites, sheet, len(points_m))]
+    points_m = plane.points_m(entry.sites)
+    names = [f"{entry.name[:49]}-{label}" for label in plane.labels(entry.sites)]
     _record_sites(entry.sites, plane, names, points_m)
     return [
         entry.replace(name=name, position=tuple(point), sites=None, count=None)
@@ -132,14 +141,15 @@ def _servers(entry: Server, plane: _Map) -> list[Server]:
     ]
 
 
-def _site_labels(sites: ServerSites, sheet: Sheet, count: int) -> list[str]:
+def _site_labels(sites: ServerSites, sheet: Sheet) -> list[str]:
+    """One for each row. That of a bad row means nothing."""
     if not sites.name:
-        return [str(row + 1) for row in range(count)]
-    labels = sheet.labels(sites.name)
-    first_rows = np.unique(labels.rank, return_index=True)[1]
+        return [str(row + 1) for row in range(len(sheet))]
+    labels, good = sheet.labels(sites.name), np.flatnonzero(sheet.good)
+    first_rows = good[np.unique(labels.rank[good], return_index=True)[1]]
     is_first = first_rows[labels.rank] == np.arange(len(sheet))
     sheet.require(sites.name, is_first, "is on an earlier row too; rename one")
-    return [labels.written[index] for index in labels.rank[:count]]
+    return [labels.written[index] for index in labels.rank]
 
 
 def _at_sites(section: Counted, sites: Sites, plane: _Map) -> Counted:

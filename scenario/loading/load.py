@@ -42,11 +42,12 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
         first = islice(from_validation(error), _MISTAKES_SHOWN)
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
     scenario = with_defaults(scenario, tree)
-    if mistake := next(
-        chain(misplaced_files(scenario), only_for_cells(scenario), misleading_nulls(scenario, tree)), None
-    ):
+    before_reading = chain(misplaced_files(scenario), only_for_cells(scenario), misleading_nulls(scenario, tree))
+    if mistake := next(before_reading, None):
         raise BadInput(located(mistake, tree, label))
     scenario = _with_data(scenario)
+    if isinstance(source, Scenario) and scenario.servers == source.servers:
+        scenario._skipped_server_rows = source._skipped_server_rows
     # Each check may rely on those before it, so only the first mistake is sound.
     if mistake := next(mistakes(scenario), None):
         raise BadInput(located(mistake, tree, label))

@@ -154,7 +154,7 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
 
 def skipped_rows(scenario: Scenario) -> int:
     """How many bad rows `bad_rows: skip` passed over, in all the scenario's data files."""
-    return sum(table.skipped for _, table in _tables(scenario))
+    return scenario._skipped_server_rows + sum(table.skipped for _, table in _tables(scenario))
 
 
 def _tables(scenario: Scenario) -> Iterator[tuple[str, Table]]:
@@ -168,6 +168,8 @@ def _tables(scenario: Scenario) -> Iterator[tuple[str, Table]]:
 
 
 def _rows_left_out(scenario: Scenario) -> Iterator[str]:
+    if scenario._skipped_server_rows:
+        yield f"{scenario._skipped_server_rows:,} bad rows of servers.sites that were skipped"
     for key, table in _tables(scenario):
         if table.left_out:
             what = "tasks" if key == "workload.counts" else "rows"

@@ -28,6 +28,14 @@ class TaskGraph(NamedTuple):
     bits: NDArray[np.float64]
     """[edges], whole numbers from 0."""
 
+    @property
+    def critical_cycles(self) -> float:
+        """Along the path of steps that has the most."""
+        until_end = self.cycles.copy()
+        for parent, child in zip(self.parent.tolist(), self.child.tolist(), strict=True):
+            until_end[child] = max(until_end[child], until_end[parent] + self.cycles[child])
+        return float(until_end.max())
+
 
 class Step(Section):
     name: Name

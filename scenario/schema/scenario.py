@@ -59,6 +59,8 @@ class Scenario(Section):
 
     _cores_ignored: bool = PrivateAttr(False)
     """Whether a file of format 1 gave `cores`, which the cells problem did not have."""
+    _skipped_server_rows: int = PrivateAttr(0)
+    """The bad rows of the servers' sites. Servers that are written out no longer have the file or its table."""
 
     @property
     def slots(self) -> int:

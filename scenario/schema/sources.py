@@ -289,12 +289,6 @@ class ServerSites(Sites):
     name: Column | None = None
     """The column that tells servers apart; the row's number if left out."""
 
-    @model_validator(mode="after")
-    def _no_skipping(self) -> Self:
-        if self.bad_rows == "skip":  # A saved scenario lists its servers without the file, so the count would be lost.
-            raise ValueError("rows of servers cannot be skipped; remove bad_rows, and correct the file")
-        return self
-
 
 class Movement(Sites, TimedFile):
     """One device's place at one time a row. SUMO's and ns-2's files need no columns."""

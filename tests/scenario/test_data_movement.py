@@ -139,6 +139,9 @@ def test_a_bad_site_is_passed_over(key, x_m, load_with):
     assert (positions_m(scenario)[0, :, 0].tolist(), skipped_rows(scenario)) == (x_m, len(x_m) - 1)
 
 
-def test_rows_of_servers_cannot_be_skipped(load_with):
-    with pytest.raises(BadInput, match="rows of servers cannot be skipped"):
-        load_with("x,y\n1,1\n", f"servers=[{{name: s, speed: 1 GHz, sites: {{file: FILE, {METRES}, bad_rows: skip}}}}]")
+def test_bad_rows_of_servers_are_skipped_and_counted(load_with):
+    servers = f"servers=[{{name: s, speed: 1 GHz, sites: {{file: FILE, name: id, {METRES}, bad_rows: skip}}}}]"
+    scenario = load_with("id,x,y\nz,?,1\nb,2,2\nb,3,3\n,4,4\na,5,5\n", servers, "ledger.validators=1")
+    assert [(server.name, server.position) for server in scenario.servers] == [("s-b", (2, 2)), ("s-a", (5, 5))]
+    assert skipped_rows(scenario) == skipped_rows(load_scenario(scenario, ["duration=9 s"])) == 3
+    assert "3 bad rows of servers.sites that were skipped" in unused_keys(scenario, "twin")

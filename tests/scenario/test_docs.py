@@ -12,10 +12,10 @@ from edgeledger.scenario.world import draw_world
 from tests.scenario.playing import play
 
 DOCS = Path(__file__).parents[2] / "docs"
-IN_A_DATA_FILE = re.compile(r"\.(trace|counts|sites|movement)\.")
+IN_A_DATA_FILE = re.compile(r"\.(trace|counts|sites|movement|rate)\.")
 DESCRIBED_ONCE = re.compile(
     r"workload\.(classes\.\*\.)?(size|cycles|deadline|result_size)\.|workload\.classes\.\*\.burst\."
-    r"|.*\.(function|rule)\.(file|name)$"
+    r"|.*\.graph\.random\.cycles\.|.*\.(function|rule)\.(file|name)$"
 )
 
 
@@ -31,7 +31,7 @@ def test_the_tables_hold_exactly_the_keys_of_the_schema():
     assert all(key.rpartition(".")[2] in text for key in leaves - in_files)
 
 
-@pytest.mark.parametrize(("example", "servers"), [(0, 5), (1, 4)])
+@pytest.mark.parametrize(("example", "servers"), [(0, 5), (1, 4), (2, 5)])
 def test_the_examples_load(example, servers, tmp_path):
     text = re.findall(r"```yaml\n(.*?)```", (DOCS / "scenarios.md").read_text(), re.S)[example]
     (tmp_path / "mine.yaml").write_text(text)
@@ -47,7 +47,17 @@ def test_the_data_page_describes_every_key_of_a_data_file():
 @pytest.mark.parametrize(
     ("example", "servers", "tasks"),
     # A vehicle makes a task only while it is in SUMO's file, which has 943 rows of one second each.
-    [(0, 6, 9000), (1, 6, 199), (2, 6, 589 + 759 + 588), (3, 20, 100 * 60), (4, 9, 12 * 2 * 60), (5, 4, 943)],
+    [
+        (0, 6, 9000),
+        (1, 6, 199),
+        (2, 6, 589 + 759 + 588),
+        (3, 20, 100 * 60),
+        (4, 9, 12 * 2 * 60),
+        (5, 4, 943),
+        (6, 4, 1044),
+        (7, 5, 1044),
+        (8, 5, 18),
+    ],
 )
 def test_the_data_page_runs_the_public_files_unmodified(example, servers, tasks, tmp_path):
     text = re.findall(r"```yaml\n(.*?)```", (DOCS / "data.md").read_text(), re.S)[example]

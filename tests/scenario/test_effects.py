@@ -18,12 +18,14 @@ from tests.scenario.playing import play
 
 FILES = {
     "a.csv": "t,id,x,y\n0,a,100,400\n1,a,300,500\n2,b,200,600\n",
+    "a.up": "1\n1\n5\n",
     "a.py": "def one(tasks): return tasks['bits']\ndef two(tasks): return tasks['cycles']",
     "b.py": "def one(tasks): return -tasks['bits']",
 }
 SHORT = "duration=8 s"
 CELLS, DEVICES = ("factory", SHORT, "links.delay=null"), ("mobile", SHORT, "links.delay=null")
 BOTH = CELLS, DEVICES
+RING = ("continuum", "duration=4 s")
 
 
 def changes(*overrides, given=(), bases=BOTH):
@@ -107,6 +109,25 @@ CHANGES = [
     *changes("links.pairs=[{between: [edge-1, cell-1], rate: 100 kbit/s}]"),
     *changes("links.pairs=[{between: [cell-1, cell-2], delay: 1 s}]"),
     *changes("links.pairs=[{between: [cell-1, controller], delay: 100 ms}]"),
+    *changes("radio.rate=3 Mbit/s", "radio.rate={file: a.up, format: mahimahi}", bases=[CELLS]),
+    *changes("radio.bandwidth=2 MHz", "radio.gain.near=1e-8", given=["radio.rate=3 Mbit/s"], bases=[CELLS]),
+    *changes(
+        *("servers.cloud.at=north", "network.access={cell-1: edge-2}", "network.controller=region", "links.keep=0.1"),
+        *("network.links.0.between=[north, south]", "network.links.0.rate=1 Mbit/s", "network.links.0.delay=1 ms"),
+        *("network.default_rate=1 Mbit/s", "network.default_delay=9 ms", "links.rates=[7 Mbit/s]", "links.delay=9 ms"),
+        *(f"links.pairs=[{{between: [{ends}], delay: 20 ms}}]" for ends in ("cell-1, edge-1", "edge-1, edge-2")),
+        "faults=[{at: 1 s, cut: [north, east]}]",
+        bases=[RING],
+    ),
+    *changes(
+        *("network.default_rate=1 Mbit/s", "network.default_delay=1 ms", "network.links.0.from=south"),
+        "network.links.0.to=south",
+        given=[
+            "network.links.0={between: null, from: north, to: east, rate: null, delay: null}",
+            *("network.default_rate=9 Mbit/s", "network.links.1.between=[east, west]"),
+        ],
+        bases=[RING],
+    ),
     *changes("ledger.consensus=none", "ledger.validators=2", "ledger.intervals=[1 s]", "ledger.header_size=1 Mbit"),
     *changes("ledger.consensus=pos", "ledger.padding=false", bases=[CELLS]),
     *changes("ledger.consensus=pbft", "ledger.padding=true", bases=[DEVICES]),
@@ -172,13 +193,16 @@ TESTED_ELSEWHERE = re.compile(
     | .*(trace|counts|sites|movement)\..*                   # test_data*.py, value by value.
     | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
     | ledger\.reputation\..*                                # tests/ledger/test_reputation.py.
+    | .*\.graph\..* | .*\.rate\..*                          # test_graphs.py and test_rates.py, value by value.
+    | network\.(file|routers)                               # test_maps.py.
     | faults\.behaviour                                     # tests/live.
     """,
     re.VERBOSE,
 )
 
 REFUSED_ON_PAPER = {
-    "factory": ("faults", "workload.arrivals", "cells.speed", "servers.*.cores=2"),
+    "factory": ("faults", "workload.arrivals", "cells.speed", "servers.*.cores=2", "radio.rate={"),
+    "continuum": ("continuum",),
     "mobile": ("faults", "workload.arrivals", "workload.rate", "workload.classes", "workload.trace", "devices.tasks"),
 }
 

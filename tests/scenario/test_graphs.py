@@ -26,13 +26,6 @@ def shape(scenario):
     return graph.cycles.tolist(), list(zip(graph.parent, graph.child, graph.bits, strict=True))
 
 
-def critical_cycles(graph):
-    ends = graph.cycles.copy()
-    for parent, child in zip(graph.parent, graph.child, strict=True):
-        ends[child] = max(ends[child], ends[parent] + graph.cycles[child])
-    return ends.max()
-
-
 def older_wfformat(tasks_key, runtime_key, size_key):
     def task(name, runtime, *parents):
         files = [(f"{each}.out", "input") for each in parents] + [(f"{name}.out", "output"), (f"{name}.log", "output")]
@@ -55,6 +48,7 @@ FORMS = {
     "3.6.dax": DAX_3.replace("uses file=", "uses name="),
     "batch.csv": BATCH,
     "header.csv": "task_name,instance_num,job_name,task_type,status,start_time,end_time,plan_cpu,plan_mem\n" + BATCH,
+    "title.csv": "One job of the trace\n\n" + BATCH,
     "semicolons.csv": BATCH.replace(",", ";"),
 }
 
@@ -63,7 +57,7 @@ FORMS = {
 def test_every_kind_of_file_gives_the_same_diamond(name, tmp_path):
     scenario = with_workflow(written(tmp_path, name, FORMS[name]), "output: 1 kB" * name.endswith(".csv"))
     assert shape(scenario) == DIAMOND
-    assert critical_cycles(scenario.workload.graphs[0]) == 8e9
+    assert scenario.workload.graphs[0].critical_cycles == 8e9
     assert set(draw_world(scenario, 0).cycles) == {10e9}
 
 
@@ -95,7 +89,7 @@ def test_one_job_is_chosen_from_an_alibaba_table(tmp_path):
 def test_published_workflows_load_unmodified(name, steps, edges, total_s, critical_s):
     graph = with_workflow(PUBLIC / name, "data_scale: 0.01").workload.graphs[0]
     assert (len(graph.names), len(graph.bits)) == (steps, edges)
-    assert (graph.cycles.sum() / 1e9, critical_cycles(graph) / 1e9) == pytest.approx((total_s, critical_s))
+    assert (graph.cycles.sum() / 1e9, graph.critical_cycles / 1e9) == pytest.approx((total_s, critical_s))
     assert graph.bits.any()
 
 

@@ -1,6 +1,7 @@
 """Input past a stated limit is refused by a process that has little memory and little time."""
 
 import gzip
+import json
 import os
 import re
 import resource
@@ -19,9 +20,12 @@ from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.world import draw_world
+from tests.scenario.networks import SAMPLES
 
 MEMORY_BYTES, CPU_S = 1 << 30, 20
 TRACE = "workload: {trace: {file: data.csv, time: {column: t, unit: s}}}"
+MAP = "network: {file: FILE}"
+WORKFLOW = "workload: {classes: [{name: a, graph: {file: FILE, reference_speed: 1 GHz}}]}"
 LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 20))
 DEEP_BY_ALIAS = "a0: &a0 x\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 2000))
 PLACED_SERVERS = "servers: [{name: a, speed: 1 GHz, count: 200, position: [0 m, 0 m]}]"
@@ -114,6 +118,36 @@ def test_a_compressed_file_that_expands_past_a_limit_is_refused(tmp_path):
     for limit, message in zip(stated, refusals(*files), strict=True):
         assert "it expands too far" in message
         assert limit in message
+
+
+def test_a_parquet_page_past_the_limit_is_not_unpacked(tmp_path):
+    """The sample's one page holds a thousand texts of a mebibyte each."""
+    file = scenario_file(tmp_path, TRACE.replace("data.csv", str(SAMPLES / "one_huge_page.parquet")))
+    assert "it expands too far" in refusals(file)[0]
+
+
+def test_a_map_or_a_workflow_that_would_fill_the_memory_is_refused(tmp_path):
+    entities = "".join(f'<!ENTITY a{n} "{f"&a{n - 1};" * 10}">' for n in range(1, 12))
+    laughs = f'<!DOCTYPE a [<!ENTITY a0 "ha">{entities}]><adag name="&a11;"/>'.encode()
+    bomb = gzip.compress(b" " * 10_000_000) * 1000
+    chain = [{"name": n, "runtime": 1, "parents": [n - 1]} for n in range(limits.STEPS + 1)]
+    routers = "".join(f"node [ id {n} ]\n" for n in range(limits.ROUTERS + 1))
+    cases = [
+        (MAP, "a.graphml", laughs, "declares XML entities"),
+        (MAP, "a.gml.gz", bomb, "it expands too far, as the limit for such a file is 10,000,000 bytes"),
+        (MAP, "b.graphml", b"<a>" * 3_000_000, "2,000,000 values"),
+        (MAP, "b.gml", f"graph [ {routers} ]".encode(), "2,000 routers"),
+        (WORKFLOW, "a.xml", laughs, "declares XML entities"),
+        (WORKFLOW, "a.json.gz", bomb, "it expands too far, as the limit for such a file is 50,000,000 bytes"),
+        (WORKFLOW, "b.json", b"[" + b"{}," * 15_000_000, "2,000,000 values"),
+        (WORKFLOW, "c.json", json.dumps({"workflow": {"tasks": chain}}).encode(), "20,000 steps"),
+    ]
+    files = []
+    for keys, name, content, _ in cases:
+        files.append(scenario_file(tmp_path / name, keys.replace("FILE", name)))
+        files[-1].with_name(name).write_bytes(content)
+    for (*_, cause), message in zip(cases, refusals(*files), strict=True):
+        assert cause in message
 
 
 @pytest.mark.full

@@ -72,3 +72,12 @@ def test_each_class_has_its_own_line_and_its_own_warning():
 def test_a_slow_ledger_misses_a_devices_deadline_and_a_quick_one_paper_bs_limit():
     assert "no block interval can meet the deadline of 1 s" in checked("mobile", "ledger.intervals=[2 s, 0 s]")
     assert "within reward.omega intervals" in checked("iiot", "ledger.intervals=[10 ms]")
+
+
+def test_a_graph_is_judged_by_its_longest_path_and_uploads_for_each_first_step():
+    steps = ", ".join(f"{{name: s{step}, cycles: 40 Gcycle}}" for step in range(10))
+    flow = f"{{name: flow, rate: 0.01/s, size: 100 kbit, deadline: 3 s, graph: {{steps: [{steps}]}}}}"
+    text = checked("factory", f"workload={{burst: null, classes: [{flow}]}}")
+    assert "in 10 steps and 0 edges with 0 bit; the longest path has 40 Gcycle" in text
+    assert "(10 kbit/s offered" in text
+    assert "Warning" not in text

@@ -11,7 +11,7 @@ from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario, save_scenario
 from edgeledger.scenario.loading.unused import skipped_rows, unused_keys
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.world.radio import radio_traces, uplink_bps
+from edgeledger.scenario.world.radio import radio_bps, radio_traces
 from edgeledger.scenario.world.topology import topology_of
 from tests.scenario.networks import COLUMNS, PUBLIC, SAMPLES, needs_public_files, with_rate, written
 
@@ -85,7 +85,7 @@ def test_files_of_one_name_stay_apart_on_nodes_and_in_a_run_folder(tmp_path):
     for each in (scenario, saved, Scenario.model_validate_json(scenario.model_dump_json())):
         chosen, traces = radio_traces(each)
         assert [traces[chosen[cell, cell]].bps[0] for cell in range(3)] == [1e6, 2e6, 4e6]
-        assert (chosen[3, 3], uplink_bps(each)[3, 3]) == (-1, 7e6)
+        assert (chosen[3, 3], radio_bps(each)[3, 3]) == (-1, 7e6)
         assert topology_of(each).traces[0].bps.tolist() == [3e6]
 
 

@@ -45,7 +45,8 @@ def _rows_of(file: Path, job: str | None) -> list[tuple[int, str | None, str, st
     with unpacked(file, limits.DATA_BYTES) as plain:
         for read in read_text(Request(DataFile(file=file), file, plain, _COLUMNS)).batches:
             batch = read.select(ROW, FAULT, *(pl.col(key_of(column)).str.strip_chars() for column in _COLUMNS))
-            batch = batch.filter(pl.col(key_of(_TASK)).str.to_lowercase() != "task_name")  # A header that was added.
+            # The published table has neither a header nor a title, but people add them.
+            batch = batch.filter(~pl.col(key_of(_JOB)).str.to_lowercase().is_in(["", "job_name"]))
             jobs = batch[key_of(_JOB)]
             wanted = wanted or next(iter(jobs), None)
             if not job and len(others := jobs.filter(jobs != wanted)):

@@ -18,14 +18,14 @@ from edgeledger.scenario.errors import BadInput, printable
 from edgeledger.scenario.schema.file_kinds import COMPRESSED
 
 _CHUNK_BYTES = 1 << 20
-_DATA_LIMIT = f"the limit for the data of one `file` key is {limits.DATA_BYTES:,} bytes"
 # zipfile raises RuntimeError for a password, or for a method of compression that it lacks.
 _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 
 
 @contextmanager
-def unpacked(file: Path, most_bytes: int, limit: str = _DATA_LIMIT) -> Iterator[Path]:
+def unpacked(file: Path, most_bytes: int, limit: str = "") -> Iterator[Path]:
     """The file itself, or if it is compressed, a temporary copy of its content under that content's name."""
+    limit = limit or f"the limit for the data of one `file` key is {limits.DATA_BYTES:,} bytes"
     if file.stat().st_size > most_bytes:
         raise BadInput(f"{file}: {limit}; cut it down")
     if file.suffix.lower() not in COMPRESSED:
