@@ -411,6 +411,7 @@ services:
     - {source: file-8, target: /etc/grafana/dashboards/ledger.json}
     - {source: file-9, target: /etc/grafana/dashboards/network.json}
     - {source: file-10, target: /etc/grafana/dashboards/overview.json}
+    - {source: file-11, target: /etc/grafana/dashboards/trust.json}
     restart: on-failure:3
     ports: ['127.0.0.1:${EDGELEDGER_GRAFANA_PORT:-3000}:3000']
     extends: {file: grafana/switch.yaml, service: '${EDGELEDGER_GRAFANA:-on}'}
@@ -503,6 +504,9 @@ configs:
     labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}'}
   file-10:
     file: ./grafana/dashboards/overview.json
+    labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}'}
+  file-11:
+    file: ./grafana/dashboards/trust.json
     labels: {edgeledger.testbed: '${COMPOSE_PROJECT_NAME}'}
 volumes:
   ledger-edge-1:

@@ -25,7 +25,13 @@ Queries = dict[str, str]
 
 def dashboards() -> dict[str, Any]:
     """Each dashboard's JSON model, by name."""
-    pages = {"overview": _overview(), "ledger": _ledger(), "controller": _controller(), "devices": _devices()}
+    pages = {
+        "overview": _overview(),
+        "ledger": _ledger(),
+        "controller": _controller(),
+        "trust": _trust(),
+        "devices": _devices(),
+    }
     pages["network"] = _network()
     return {name: _dashboard(name, panels) for name, panels in pages.items()}
 
@@ -103,6 +109,34 @@ def _controller() -> list[Any]:
         _graph("Training progress", "percentunit", {"done": "edgeledger_training_progress_ratio" + own}),
         _graph("Training reward", "short", {"reward": "edgeledger_training_reward" + own}),
         _graph("Training loss", "short", {"loss": "edgeledger_training_loss" + own}),
+    ]
+
+
+def _trust() -> list[Any]:
+    def seen(kind: str) -> Queries:
+        return {"{{server}}": f'sum by (server) (edgeledger_evidence_total{{kind="{kind}"}})'}
+
+    checking = _rate('executed_cycles_total{purpose="check"}')
+    return [
+        _figures("Convicted", {"{{server}}": "edgeledger_convicted"}),
+        _figures(
+            "Since the testbed started",
+            {
+                "checks": "sum(edgeledger_checks_total)",
+                "disputed": "sum(edgeledger_disputed_results_total)",
+                "redone": "sum(edgeledger_redone_results_total)",
+            },
+        ),
+        _graph("Reputation on the chain", "percentunit", {"{{server}}": "edgeledger_reputation_ratio"}),
+        _graph("Share of results checked", "percentunit", {"{{server}}": "edgeledger_audit_ratio"}),
+        _graph("Results that passed a check", "short", seen("passed")),
+        _graph("Results found false", "short", seen("mismatched")),
+        _graph("Orders left unanswered", "short", seen("unanswered")),
+        _graph("Speed as cells see it", "hertz", {"{{server}}": "edgeledger_service_hertz"}),
+        _graph("Checks per wall second", "short", {"{{node}}": _rate("checks_total", "node")}),
+        _graph(
+            "Checks' share of all cycles", "percentunit", {"checking": f"{checking} / {_rate('executed_cycles_total')}"}
+        ),
     ]
 
 

@@ -116,7 +116,7 @@ def test_the_cli_service_trains_runs_and_fills_the_dashboards(standing, clone):
     assert len(expected) == 4
     eventually(lambda: prometheus.values(url, outcomes, "outcome") == expected, patience_s=30)
     assert prometheus.values(url, "edgeledger_training_progress_ratio", "node") == {"controller": 1}
-    assert prometheus.panels_without_data(url, ["overview", "ledger", "controller"], began) == []
+    assert prometheus.panels_without_data(url, ["overview", "ledger", "controller", "trust"], began) == []
     assert {rule["health"] for group in prometheus.ask(url, "rules")["groups"] for rule in group["rules"]} == {"ok"}
 
 
