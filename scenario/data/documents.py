@@ -12,11 +12,8 @@ from edgeledger.scenario.errors import BadInput, printable
 
 def read_document(file: Path, most_bytes: int) -> tuple[str, bytes]:
     """The end of its name in lower case, and its content. Both are those of what a compressed file holds."""
-    try:
-        with unpacked(file, most_bytes, f"the limit for such a file is {most_bytes:,} bytes") as plain:
-            return plain.suffix.lower(), plain.read_bytes()
-    except OSError as error:
-        raise BadInput(f"{file}: {error.strerror or error}; name a file that can be read") from None
+    with unpacked(file, most_bytes, f"the limit for such a file is {most_bytes:,} bytes") as plain:
+        return plain.suffix.lower(), plain.read_bytes()
 
 
 def check_xml(file: Path, content: bytes) -> None:

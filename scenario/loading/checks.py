@@ -159,6 +159,11 @@ def _totals(scenario: Scenario) -> Iterator[Mistake]:
         rate_key = ("workload", "classes" if workload.classes else "rate")
         path = ("devices", "count") if scenario.one_task_a_slot else rate_key
         yield path, f"the run would have {tasks:.3g} tasks, and the limit is {limits.TASKS:,}; lower it or duration"
+    if workload.has_graphs:
+        each_task = [len(graph.names) if graph else 1 for graph in workload.graphs]
+        if (steps := scenario.offered_per_s.sum(axis=1) @ each_task * scenario.duration) > limits.TASKS:
+            problem = f"the run would have {steps:.3g} steps, and the limit is {limits.TASKS:,}"
+            yield ("workload", "classes"), f"{problem}; lower the rate of the classes with graphs, or duration"
     if scenario.devices.movement and not scenario.expected_tasks and workload.mean_rate:
         problem = "a device makes tasks only from its first row to its last, which leaves none in this run"
         yield ("devices", "movement"), f"{problem}; check `start`, or use devices.sites for devices that stand still"

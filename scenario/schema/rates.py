@@ -33,8 +33,8 @@ class RateFile(DataFile):
 
     @model_validator(mode="after")
     def _packets_or_columns(self) -> Self:
-        if self.format and (self.time or self.rate):
-            raise ValueError("a Mahimahi file has no columns to name; remove time and rate")
+        if self.format and (self.time or self.rate or self.separator or self.decimal):
+            raise ValueError("a Mahimahi file has one whole number a line; remove time, rate, separator and decimal")
         if not self.format and not (self.time and self.rate):
             columns = "time: {column: 1, unit: s} and rate: {column: 2, unit: Mbit/s}"
             raise ValueError(f"give `format: mahimahi`, or name the columns, like {columns}")

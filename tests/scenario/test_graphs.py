@@ -148,11 +148,12 @@ def steps(*afters):
         (steps("") + ", random: {steps: 3}", "exactly one of steps, file and random"),
         (steps("") + ", reference_speed: 1 GHz", "reference_speed is for a graph from a file"),
         ("steps: []", "needs at least 1 item"),
+        ("random: {steps: 3000}", "the run would have 1.08e+07 steps, and the limit is 10,000,000"),
         ("random: {steps: 1000000}", "the limit is 20,000"),
         (f"file: {SAMPLES / 'flow.xml'}", "like `reference_speed: 1 GHz`"),
         (steps("") + "}, cycles: {constant: 1 Gcycle", "the steps of its graph give the work"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_wrong_graph_is_refused_with_the_cause(keys, cause):
     with pytest.raises(BadInput, match=re.escape(cause)):

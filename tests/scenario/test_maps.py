@@ -44,6 +44,7 @@ def test_a_map_gives_speeds_and_delays_and_defaults_fill_in_the_rest(name):
         ("net.gml.gz", gzip.compress(GML.encode())),
         ("NET.GML", "\ufeff" + GML.replace("\n", "\r\n")),
         ("net.gml", 'Creator "yFiles"\n# a comment\n' + GML.replace("graph [", "graph\n[\nmultigraph 1")),
+        ("net.gml", GML.replace('"D"', '"D" Latitude NAN Longitude ""')),
         ("net.xml", GRAPHML.encode("utf-16")),
         ("net.graphml", GRAPHML.replace("double", "string")),
     ],

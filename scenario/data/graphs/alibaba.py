@@ -12,7 +12,7 @@ from edgeledger.scenario.data.readers.request import FAULT, ROW, Request, key_of
 from edgeledger.scenario.data.readers.text import read_text
 from edgeledger.scenario.data.readers.unpack import unpacked
 from edgeledger.scenario.errors import BadInput, printable
-from edgeledger.scenario.schema.sources import DataFile
+from edgeledger.scenario.schema.sources import DataFile, Table
 
 _COLUMNS = _TASK, _JOB, _START, _END = 1, 3, 6, 7
 _NUMBERED = re.compile(r"[A-Za-z]+(\d+(?:_\d+)*)(?:_.*)?")
@@ -43,7 +43,7 @@ def _rows_of(file: Path, job: str | None) -> list[tuple[int, str | None, str, st
     """Only the job's rows are kept, so the whole published table can be read."""
     rows, wanted = [], job
     with unpacked(file, limits.DATA_BYTES) as plain:
-        for read in read_text(Request(DataFile(file=file), file, plain, _COLUMNS)).batches:
+        for read in read_text(Request(DataFile(file=file, table=Table()), file, plain, _COLUMNS)).batches:
             batch = read.select(ROW, FAULT, *(pl.col(key_of(column)).str.strip_chars() for column in _COLUMNS))
             # The published table has neither a header nor a title, but people add them.
             batch = batch.filter(~pl.col(key_of(_JOB)).str.to_lowercase().is_in(["", "job_name"]))

@@ -46,7 +46,7 @@ class _Workflow(_Tasks):
     """Up to 1.4 it lists its tasks itself. Version 1.5 keeps what they are apart from how long they took."""
 
     specification: _Tasks | None = None
-    execution: _Tasks = _Tasks()
+    execution: _Tasks = _Tasks(tasks=[], files=[])
 
 
 class _Instance(_Object):

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from xml.etree import ElementTree
 
 import networkx as nx
@@ -50,13 +50,12 @@ def parse_map(file: Path) -> "nx.MultiGraph[Any]":
 def _gml(content: bytes) -> "nx.MultiGraph[Any]":
     # Published maps have parallel links without saying so, and NetworkX takes those only in a declared multigraph.
     text = _GML_START.sub("graph [ multigraph 1 ", content.decode("utf-8-sig", "backslashreplace"), count=1)
-    graph: nx.MultiGraph[Any] = nx.parse_gml(text, label=None)
-    return graph
+    return cast("nx.MultiGraph[Any]", nx.parse_gml(text, label="id"))
 
 
 def _graphml(content: bytes) -> "nx.MultiGraph[Any]":
     with warnings.catch_warnings(action="ignore"):  # About ports and keys without a type, which do not matter here.
-        graph: nx.MultiGraph[Any] = nx.read_graphml(io.BytesIO(content), force_multigraph=True)
+        graph = cast("nx.MultiGraph[Any]", nx.read_graphml(io.BytesIO(content), force_multigraph=True))
     # NetworkX would merge two nodes with one id, and make up a node that only a link names.
     declared = Counter(node.get("id") for node in ElementTree.fromstring(content).iterfind(".//{*}node"))
     for node in graph:

@@ -39,7 +39,7 @@ def with_map(scenario: Scenario) -> Scenario:
     latitude, longitude = np.array([place or (math.nan, math.nan) for place in places]).T
     start, end, rate, delay = np.array([(*ends, *link) for ends, link in links.items()]).reshape(-1, 4).T
     columns = {"latitude": latitude, "longitude": longitude, "start": start, "end": end, "rate": rate, "delay": delay}
-    without_speed = sum(speed == "" for *_, speed in graph.edges(data=_SPEED, default=""))
+    without_speed = sum(not _first_given(attributes, (_SPEED,)) for *_, attributes in graph.edges(data=True))
     table = Table.of_arrays(columns, ids=tuple(names.names), means={"default_rates": without_speed})
     _describe(network, names.names, graph.number_of_edges(), without_speed, places.count(None))
     return with_router_names(scenario.replace(network=network.replace(table=table)), names)
@@ -51,10 +51,13 @@ def _place(attributes: Mapping[str, Any], where: str) -> Place | None:
     return None if latitude is None or longitude is None else (latitude, longitude)
 
 
+def _first_given(attributes: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
+    """Programs write a missing value as nothing, or as NaN."""
+    return next((key for key in keys if str(attributes.get(key, "")).lower() not in ("", "nan")), None)
+
+
 def _number(attributes: Mapping[str, Any], keys: tuple[str, ...], low: float, high: float, where: str) -> float | None:
-    """The value of the first of `keys` that has one."""
-    key = next((key for key in keys if attributes.get(key, "") != ""), None)
-    if key is None:
+    if not (key := _first_given(attributes, keys)):
         return None
     try:
         value = float(attributes[key])

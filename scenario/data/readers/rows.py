@@ -49,17 +49,14 @@ def read_rows(source: DataFile, columns: Sequence[Column], span: tuple[str, str 
     separators, kinds, spans = set(), set(), set()
     bytes_left, rows = limits.DATA_BYTES, 0
     for index, file in enumerate(source.files):
-        try:
-            with unpacked(file, bytes_left) as plain:
-                bytes_left -= plain.stat().st_size
-                kind = (source.format if isinstance(source, Movement) else None) or kind_of(plain)
-                content = _read(_READERS[kind], Request(source, file, plain, columns, span))
-                batches = []
-                for batch in content.batches:
-                    _check_size(rows := rows + len(batch), len(columns) + len(content.spanned), source)
-                    batches.append(batch)
-        except OSError as error:
-            raise BadInput(f"{file}: {error.strerror or error}; name a file that can be read") from None
+        with unpacked(file, bytes_left) as plain:
+            bytes_left -= plain.stat().st_size
+            kind = (source.format if isinstance(source, Movement) else None) or kind_of(plain)
+            content = _read(_READERS[kind], Request(source, file, plain, columns, span))
+            batches = []
+            for batch in content.batches:
+                _check_size(rows := rows + len(batch), len(columns) + len(content.spanned), source)
+                batches.append(batch)
         if batches:
             parts.append(pl.concat(batches).with_columns(pl.lit(index, pl.UInt16).alias(FILE)))
         separators.add(content.separator)

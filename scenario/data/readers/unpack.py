@@ -26,6 +26,13 @@ _UNPACKING_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZ
 def unpacked(file: Path, most_bytes: int, limit: str = "") -> Iterator[Path]:
     """The file itself, or if it is compressed, a temporary copy of its content under that content's name."""
     limit = limit or f"the limit for the data of one `file` key is {limits.DATA_BYTES:,} bytes"
+    try:
+        yield from _plain_file(file, most_bytes, limit)
+    except OSError as error:
+        raise BadInput(f"{file}: {error.strerror or error}; name a file that can be read") from None
+
+
+def _plain_file(file: Path, most_bytes: int, limit: str) -> Iterator[Path]:
     if file.stat().st_size > most_bytes:
         raise BadInput(f"{file}: {limit}; cut it down")
     if file.suffix.lower() not in COMPRESSED:
