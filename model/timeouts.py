@@ -17,6 +17,8 @@ MAX_ATTEMPTS = 4
 """At sending a part. After that its task has failed."""
 PROBES_UNANSWERED = 3
 """A cell gives a silent server up once it has asked this many times."""
+OUTPUT_WAIT_S = 20.0
+"""With no word of a step's output for this long, its cell takes the way between the two CPUs to be broken."""
 REPORT_WAIT = 0.25
 """The share of a slot for which the controller awaits a missing report."""
 

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from edgeledger.ledger.state import Committed
-from edgeledger.ledger.statements import Record, task_transaction
+from edgeledger.ledger.statements import REPLACEMENT, Record, step_of, task_transaction
 from edgeledger.ledger.transactions import Transaction
 from edgeledger.model import admission
 from edgeledger.model.system import LOCAL
@@ -15,11 +15,13 @@ from edgeledger.model.timeouts import decision_wait_s
 from edgeledger.node import metrics
 from edgeledger.node.courier import Courier
 from edgeledger.node.evidence import Evidence
+from edgeledger.node.graph import StepGraph
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.oversight import Oversight, TaskAccess
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
+from edgeledger.node.steps import last_finished, replace_steps, stale_steps, step_rows
 from edgeledger.node.submitter import Submitter
-from edgeledger.node.task import REPLACEMENT, Parcel, Part, Task
+from edgeledger.node.task import Parcel, Part, Task
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
@@ -36,6 +38,8 @@ class CellNode(LedgerNode):
         ids = np.flatnonzero(world.cell == index)
         drawn = world.bits, world.cycles, world.created_s, world.deadline_s, world.source, world.task_class
         self._columns = [ids, *(column[ids] for column in (*drawn, world.result_bits))]
+        graphs = np.array([graph and StepGraph(graph) for graph in scenario.workload.graphs], object)
+        self._columns.append(graphs[world.task_class[ids]])
         self._first_rows = np.searchsorted(world.slot[ids], np.arange(scenario.slots + 1))
         self._placement: Placement = (
             SplitTasks(scenario, self.system, index, world)
@@ -116,7 +120,7 @@ class CellNode(LedgerNode):
     def _task_of(self, task_id: int) -> Task:
         """One of this cell's, as it arose."""
         row = np.searchsorted(self._columns[0], task_id)
-        return Task(*(column[row].item() for column in self._columns))
+        return Task(*(column.item(row) for column in self._columns))
 
     def _under_way(self) -> dict[int, Task]:
         return self._open | self._reopened
@@ -173,12 +177,18 @@ class CellNode(LedgerNode):
         if any(digests) and parcel.route.server != LOCAL:
             cycles = sum(part.cycles for part, digest in zip(parcel.parts, digests, strict=True) if digest)
             left_s = self.clock.due_s() - self.links.delays_s[parcel.order.server]
-            self._evidence.note_service(parcel.route.server, cycles, left_s - parcel.arrives_s)
+            # Only its server knows when a step's inputs were all there.
+            ready_s = parcel.done.arrived_s if parcel.parts[0].awaits_inputs else 0.0
+            self._evidence.note_service(parcel.route.server, cycles, left_s - max(parcel.arrives_s, ready_s))
         for part, digest, cpu_s in zip(parcel.parts, digests, chain(parcel.done.cpu_s, repeat(0.0)), strict=False):
-            if part.parcel is not parcel:  # Another attempt has taken its place.
+            if part.parcel is not parcel or part.withdrawn:  # Another attempt has taken its place.
                 continue
             part.cpu_s, part.late_s = cpu_s, self.clock.late_s(self.clock.now())
             part.result = digest
+            if part.task.graph:
+                assert parcel.results
+                part.answered, part.input_digests = parcel, parcel.results.input_digests or part.input_digests
+                self._follow_step(part)
             if not digest and self._oversight:
                 self._oversight.auditor.note_refusal(part)
             if is_trial:
@@ -187,10 +197,28 @@ class CellNode(LedgerNode):
                 self._courier.retry([part])
             elif not digest:
                 self._settle(part.task, REJECTED, _moments(part)[:2], part)
-            elif not self.replica:
+            elif not self.replica and not part.withdrawn:
                 self._finalize(part, -1, self.clock.now())
         if any(digests) and not self.halted and not is_trial:
             self._submit(task_transaction(parcel.order, parcel.done.results))
+
+    def _follow_step(self, part: Part) -> None:
+        """A step has a result. Whatever turns out to rest on a result that no longer counts is done again."""
+        task = part.task
+        if not (task.graph and part.result and part.is_step):
+            return
+        if stale := stale_steps(part):
+            replaced = [task.parts[step] for step in task.graph.with_descendants(stale)]
+            self._courier.withdraw(replaced)
+            for each in replaced:
+                if each.result:
+                    self._discard(each)
+            replace_steps(replaced)
+            # The server of a stale step may have claimed the wrong inputs, so that step counts as a failed attempt.
+            self._courier.retry(task.parts[step] for step in stale)
+            if not task.settled:
+                self._courier.send(task.parts[each.first_index] for each in replaced if each.first_index not in stale)
+        self._courier.handovers.finished(part)
 
     def _submit(self, transaction: bytes) -> None:
         if self._submitter:
@@ -217,14 +245,18 @@ class CellNode(LedgerNode):
         """A server can submit results itself, so the attempt that won may not be the one that this cell waits for."""
         task_id, recorded = record.assignment.task_id, None
         task = self._open.get(task_id) or self._reopened.get(task_id)
-        for part in task.parts if task else ():
+        step = step_of(record.assignment.part)
+        for part in () if not task else task.parts[step : step + 1] if task.graph else task.parts:
             if part.index == record.assignment.part:
                 recorded = part
                 if record.server != self.name and (server := self.servers.index(record.server)) != part.route.server:
                     part.route = self._placement.reroute(part, [server], now_s)
                 part.late_s += self.clock.late_s(now_s)
-                part.result = record.result_digest
-                self._finalize(part, height, now_s)
+                if (part.result, part.input_digests) != (record.result_digest, record.input_digests):
+                    part.result, part.input_digests = record.result_digest, record.input_digests
+                    self._follow_step(part)
+                if not part.withdrawn:
+                    self._finalize(part, height, now_s)
         if self._oversight and record.server != self.name:
             self._oversight.consider(record, transaction, recorded)
 
@@ -255,6 +287,7 @@ class CellNode(LedgerNode):
         self._discard(part)
         trial.on_trial, trial.redone, trial.attempt = False, True, 0
         part.task.parts[part.task.parts.index(part)] = trial
+        self._follow_step(trial)
         self._submit(task_transaction(trial.parcel.order, trial.parcel.done.results))
 
     def _discard(self, part: Part) -> None:
@@ -269,10 +302,12 @@ class CellNode(LedgerNode):
         part.final, part.redone, part.block, part.result = False, True, -1, b""
 
     def _finalize(self, part: Part, height: int, now_s: float) -> None:
-        part.final, part.block = True, height
+        part.final, part.block, part.final_s = True, height, now_s
         task, moments_s = part.task, _moments(part)
         part.parcel = None
-        if all(each.final for each in task.parts):
+        if all(each.final for each in reversed(task.parts)):  # A graph's last step is the likeliest to be open.
+            if task.graph:
+                moments_s = _moments(last_finished(task))
             moments_s += moments_s[-1:] * (4 - len(moments_s))  # Its server may never have answered.
             outcome = ON_TIME if now_s - task.created_s <= task.deadline_s else LATE
             self._settle(task, outcome, [*moments_s, now_s], part)
@@ -288,6 +323,8 @@ class CellNode(LedgerNode):
         if task.settled:
             return
         task.settled = True
+        if task.graph:
+            self._courier.withdraw(part for part in task.parts if not part.final)
         if self._reopened.pop(task.id, None):
             # Unless it now has another result, it stays what it was: a true result that was on time still is.
             if outcome > LATE or task.earlier_results == [part.result for part in task.parts]:
@@ -296,7 +333,9 @@ class CellNode(LedgerNode):
             del self._open[task.id]
             self._newly_final += outcome <= LATE
         stages_s = [end - start for start, end in zip([task.created_s, *moments_s], moments_s, strict=False)]
-        remote = [part for part in task.parts if part.route.server != LOCAL]
+        # A graph's heaviest step stands for the task.
+        placed = [max(task.parts, key=lambda part: part.cycles)] if task.graph and task.parts else task.parts
+        remote = [part for part in placed if part.route.server != LOCAL]
         row = self.run.tick.tasks.add(
             task_id=task.id,
             outcome=outcome,
@@ -309,6 +348,8 @@ class CellNode(LedgerNode):
             results=[part.result for part in task.parts if part.final],
             result_servers=[part.route.server for part in task.parts if part.final],
         )
+        if task.graph:
+            row.steps.extend(step_rows(task))
         if task.shares:
             final = {part.first_index: part for part in task.parts if part.final}
             row.replacements = sum(part.index >= REPLACEMENT for part in task.parts)
@@ -336,6 +377,6 @@ class CellNode(LedgerNode):
 def _moments(part: Part) -> list[float]:
     """When a part was dispatched, arrived, started and finished, as far as its cell knows."""
     moments_s = [part.task.dispatched_s or 0.0]
-    if part.parcel and (done := part.parcel.done):
+    if (parcel := part.parcel or part.answered) and (done := parcel.done):
         moments_s += [done.arrived_s, done.started_s, done.finished_s]
     return moments_s

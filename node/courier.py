@@ -6,18 +6,27 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from edgeledger.ledger.reputation import UNANSWERED
-from edgeledger.ledger.statements import ORDERS_A_SIGNATURE, Assignment, Order, check_results, sign_orders, sign_results
+from edgeledger.ledger.statements import (
+    ORDERS_A_SIGNATURE,
+    Assignment,
+    Order,
+    Results,
+    read_results,
+    sign_orders,
+    sign_results,
+)
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_interval_s
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu
 from edgeledger.node.evidence import Evidence
 from edgeledger.node.executor import Execution, Executor
+from edgeledger.node.handovers import Handovers
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
 from edgeledger.node.radio import Radio
 from edgeledger.node.task import PARCEL_S, Duplex, Parcel, Part, Route, most_parcel_parts
-from edgeledger.node.work import digest, payload_of
+from edgeledger.node.work import digest, joined_inputs, payload_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
@@ -30,7 +39,7 @@ def _signing_groups(parcels: Iterable[Parcel]) -> Iterator[list[Parcel]]:
     group: list[Parcel] = []
     group_bits = 0.0
     for parcel in parcels:
-        bits = sum(part.bits for part in parcel.parts)
+        bits = parcel.upload_bits
         if group and (group_bits + bits > _SIGNED_TOGETHER_BITS or len(group) == ORDERS_A_SIGNATURE):
             yield group
             group, group_bits = [], 0.0
@@ -43,11 +52,6 @@ def _signing_groups(parcels: Iterable[Parcel]) -> Iterator[list[Parcel]]:
 def _upload_j(parcel: Parcel) -> float:
     start_s, end_s = parcel.on_air_s
     return parcel.route.power_w * (end_s - start_s)
-
-
-def _result_bits(part: Part) -> float:
-    """Each part that is executed returns its share of its task's result."""
-    return part.task.result_bits * part.bits / part.task.bits if part.task.result_bits else 0.0
 
 
 class Courier:
@@ -75,6 +79,7 @@ class Courier:
         self._convicted: set[int] = set()
         self._probe_s = probe_interval_s(max(cell.links.delays_s.values()))
         self._probing = False
+        self.handovers = Handovers(cell, self._probe_s, self._can_use, self.transmit, self._give_up_step)
         cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
         cell.links.on_change = self._link_changed
         self._radio = Radio(cell)
@@ -100,6 +105,9 @@ class Courier:
         filled_s = 0.0
         for part in parts:
             route = part.route
+            if part.task.graph:  # A step has an order of its own.
+                parcels.append(Parcel(route, [part]))
+                continue
             bits = part.bits + part.task.result_bits
             part_s = bits / route.rate_bps + part.cycles / self._speeds_hz[route.server]
             filled_s += part_s
@@ -136,6 +144,23 @@ class Courier:
         self._convicted.add(server)
         self._give_up(server)
 
+    def withdraw(self, parts: Iterable[Part]) -> None:
+        """These steps are wanted no more. Those that have not started are dropped, wherever they wait."""
+        digests: defaultdict[int, list[bytes]] = defaultdict(list)
+        for part in parts:
+            part.withdrawn = True
+            if (parcel := part.parcel) and not parcel.done:
+                server, order = parcel.route.server, parcel.order
+                self.handovers.forget(parcel)
+                if parcel.withdraw:
+                    parcel.withdraw()
+                elif order and server != LOCAL and order.digest in self._away[server]:
+                    self._stop_waiting(self._away[server], order.digest)
+                    digests[server].append(order.digest)
+        for server, orders in digests.items():
+            body = wire.Orders(digests=orders).SerializeToString()
+            self._cell.links.send(self._cell.servers[server], Envelope.WITHDRAW, body)
+
     def transmit(self, route: Route, bits: float, now_s: float) -> tuple[float, float]:
         """Send that many bits that are no task's upload, and return when they start and end."""
         start_s, end_s = self._radio.upload(route, bits, now_s)
@@ -157,7 +182,7 @@ class Courier:
         for part in parts:
             if part.on_trial:
                 self._on_failure(part)
-            elif not part.final:
+            elif not (part.final or part.withdrawn):
                 again.append(part)
         return again
 
@@ -179,16 +204,26 @@ class Courier:
         route, cell = parcel.route, self._cell
         for part in parcel.parts:
             part.parcel = parcel
+            part.sendings += 1
+        awaits_inputs = parcel.parts[0].awaits_inputs
         if route.server == LOCAL:
-            parcel.arrives_s = now_s
-            route.channels.up.reserve(now_s, sum(part.cycles for part in parcel.parts) / self._speeds_hz[LOCAL])
             order, payloads = self._take_order(parcel, signed_together)
-            done = partial(self._done_here, parcel, order)
-            self._executor.submit(self._own_cpus[route.channels], cell.function, order.assignments, payloads, done)
+            if awaits_inputs:
+                self.handovers.wait_here(parcel, order, partial(self._run_here, parcel, order))
+            else:
+                self._run_here(parcel, order, payloads, parcel.parts[0].input_digests)
         else:
-            parcel.on_air_s = start_s, end_s = self._radio.upload(route, sum(part.bits for part in parcel.parts), now_s)
+            on_air_s = (now_s, now_s) if awaits_inputs else self._radio.upload(route, parcel.upload_bits, now_s)
+            parcel.on_air_s = start_s, end_s = on_air_s
             parcel.arrives_s = end_s + cell.links.delays_s[cell.servers[route.server]]
             cell.clock.call_at(start_s, partial(self._launch, parcel, signed_together), cell.clock.slip_s)
+
+    def _run_here(self, parcel: Parcel, order: Order, payloads: list[bytes], input_digests: Sequence[bytes]) -> None:
+        cell, own = self._cell, parcel.route.channels
+        parcel.arrives_s = cell.clock.due_s()
+        own.up.reserve(parcel.arrives_s, sum(part.cycles for part in parcel.parts) / self._speeds_hz[LOCAL])
+        done = partial(self._done_here, parcel, order, list(input_digests))
+        parcel.withdraw = self._executor.submit(self._own_cpus[own], cell.function, order.assignments, payloads, done)
 
     def _sign(self, parcels: Sequence[Parcel]) -> None:
         """Make their payloads and their orders, which share a signature."""
@@ -198,10 +233,14 @@ class Courier:
             for part in parcel.parts:
                 bits, cycles = round(part.bits), round(part.cycles)
                 rounds = max(1, round(part.cycles * plan.rounds_per_cycle))
-                parcel.payloads.append(payload := payload_of(plan.seed, part.task.id, part.first_index, bits))
-                assignments.append(
-                    Assignment(part.task.id, part.index, part.attempt, bits, cycles, rounds, digest(payload))
-                )
+                terms = part.task.id, part.index, part.attempt, bits, cycles, rounds
+                if parents := part.parents:
+                    assignments.append(Assignment(*terms, b"", parents))
+                    if not part.is_step:
+                        parcel.payloads.append(joined_inputs(assignments[-1], part.input_digests))
+                else:
+                    parcel.payloads.append(payload := payload_of(plan.seed, part.task.id, part.first_index, bits))
+                    assignments.append(Assignment(*terms, digest(payload)))
             server = parcel.route.server
             wanted.append((cell.name if server == LOCAL else cell.servers[server], assignments))
         for parcel, order in zip(parcels, sign_orders(cell.signer, wanted), strict=True):
@@ -217,20 +256,29 @@ class Courier:
 
     def _launch(self, parcel: Parcel, signed_together: Sequence[Parcel]) -> None:
         server, (_, end_s) = parcel.route.server, parcel.on_air_s
+        first = parcel.parts[0]  # Where the discipline or a graph reads its terms, a parcel has one part.
+        if first.withdrawn:
+            return
         if not self._can_use(server):
             self._divert(parcel.parts)
             return
         order, payloads = self._take_order(parcel, signed_together)
         self._away[server][order.digest] = parcel
-        task = parcel.parts[0].task  # Where the discipline reads these, a parcel has one part.
+        task = first.task
         due_s, priority = task.created_s + task.deadline_s, self._priorities[task.task_class]
         work = wire.Work(order=order.data, payloads=payloads, due_s=due_s, priority=priority)
-        bits = sum(part.bits for part in parcel.parts)
-        if self._cell.links.paths and any(result_bits := [_result_bits(part) for part in parcel.parts]):
+        if first.is_step:
+            work.children.extend(self.handovers.targets(parcel))
+        elif first.parents:
+            work.input_digests.extend(first.input_digests)
+        bits = parcel.upload_bits
+        if self._cell.links.paths and any(result_bits := [part.result_bits for part in parcel.parts]):
             work.result_bits.extend(result_bits)
         # However long it queues on a network, it is not overdue until it is known to have arrived or to be lost.
         parcel.arrives_s, on_arrival = math.inf, partial(setattr, parcel, "arrives_s")
         self._cell.links.send_booked(order.server, Envelope.WORK, work.SerializeToString(), bits, end_s, on_arrival)
+        if first.awaits_inputs:
+            self.handovers.sent(parcel)
         self._keep_probing()
         if bits:
             task_ids, joules_per_bit = [part.task.id for part in parcel.parts], _upload_j(parcel) / bits
@@ -245,14 +293,17 @@ class Courier:
     def _stop_waiting(self, away: dict[bytes, Parcel], key: bytes) -> Parcel:
         """The order is answered or given up. If its upload is still under way, the rest is not sent."""
         parcel = away.pop(key)
+        self.handovers.forget(parcel)
         self._metrics.radio_energy.inc(_upload_j(parcel) * self._share_sent(parcel))
         self._cell.meter.end(parcel)
         return parcel
 
-    def _done_here(self, parcel: Parcel, order: Order, execution: Execution) -> None:
+    def _done_here(self, parcel: Parcel, order: Order, input_digests: list[bytes], execution: Execution) -> None:
+        self.handovers.forget(parcel)
         digests, cpu_s = zip(*execution.results or (), strict=True)
+        parcel.results, parcel.withdraw = Results(list(digests), input_digests), None
         parcel.done = wire.Done(
-            results=sign_results(self._cell.signer, order, digests),
+            results=sign_results(self._cell.signer, order, digests, input_digests),
             arrived_s=parcel.arrives_s,
             started_s=execution.started_s,
             finished_s=execution.finished_s,
@@ -271,10 +322,11 @@ class Courier:
         done, away = wire.Done.FromString(body), self._heard_from(peer)
         # A server that was given up may still answer. Its parts are someone else's by now.
         if (parcel := away.get(done.order_digest)) and parcel.order:
-            digests = check_results(self._cell.signer, parcel.order, done.results)
+            parcel.results = read_results(self._cell.signer, parcel.order, done.results)
+            digests = parcel.results.digests
             self._stop_waiting(away, done.order_digest)
             parcel.done = done
-            if bits := sum(_result_bits(part) for part, result in zip(parcel.parts, digests, strict=True) if result):
+            if bits := sum(part.result_bits for part, result in zip(parcel.parts, digests, strict=True) if result):
                 self._download(parcel, digests, bits)
             else:
                 self._on_results(parcel, digests)
@@ -309,8 +361,17 @@ class Courier:
                 self._keep_probing()
 
     def _missing(self, peer: str, body: bytes) -> None:
-        digests, away = set(wire.Orders.FromString(body).digests), self._heard_from(peer)
+        answer, away = wire.Orders.FromString(body), self._heard_from(peer)
+        self.handovers.chase(answer.lacking)
+        digests = set(answer.digests)
         self._retry_unanswered(self._cell.servers.index(peer), [key for key in away if key in digests])
+
+    def _give_up_step(self, parcel: Parcel) -> None:
+        """Its inputs do not get to it."""
+        self.handovers.forget(parcel)
+        if parcel.route.server != LOCAL and parcel.order:
+            self._stop_waiting(self._away[parcel.route.server], parcel.order.digest)
+        self.retry(parcel.parts)
 
     def _link_changed(self, peer: str, up: bool) -> None:
         if peer in self._cell.servers:

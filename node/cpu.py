@@ -47,6 +47,16 @@ class Cpu:
         self._admit()
         self._settle()
 
+    def withdraw(self, job: CpuJob) -> bool:
+        """Take a job out of the queue. False if it has started."""
+        self._wake()
+        others = [entry for entry in self._waiting if entry[2] is not job]
+        if len(others) == len(self._waiting):
+            return False
+        heapq.heapify(others)
+        self._waiting = others
+        return True
+
     def set_speed(self, speed_hz: float) -> None:
         self._advance()
         self.speed_hz = speed_hz

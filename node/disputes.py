@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from edgeledger.ledger.reputation import MISMATCHED, PASSED
+from edgeledger.ledger.statements import REPLACEMENT
 from edgeledger.model.checking import CHECK_RETRY_S
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.node.courier import Courier
 from edgeledger.node.evidence import Evidence
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
-from edgeledger.node.task import REPLACEMENT, Part, Task
+from edgeledger.node.task import Part, Task
 
 
 @dataclass(eq=False)
@@ -94,6 +95,7 @@ class Disputes:
         trial = Part(
             part.task, part.index + REPLACEMENT, part.bits, part.cycles, route, dispute.attempts, on_trial=True
         )
+        trial.input_digests = part.input_digests
         self._courier.send([trial])
 
     def _try_later(self, dispute: _Dispute) -> None:

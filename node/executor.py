@@ -19,6 +19,9 @@ _INLINE_ROUNDS = 1000
 # Work has overrun when it ends later than its emulated time by both of these.
 _OVERRUN_S, _OVERRUN_SHARE = 0.003, 0.05
 
+Withdraw = Callable[[], bool]
+"""Takes a job back, unless it has started, and says whether it did."""
+
 
 @dataclass(slots=True)
 class Execution:
@@ -50,7 +53,7 @@ class Executor:
         on_done: Callable[[Execution], None],
         rank: float = 0.0,
         is_check: bool = False,
-    ) -> None:
+    ) -> Withdraw:
         execution = Execution(on_done, self._run.clock.slip_s)
 
         def work() -> list[tuple[bytes, float]]:
@@ -71,6 +74,11 @@ class Executor:
             if execution.results is not None:
                 self._finish(execution, at_s)
 
+        def withdraw() -> bool:
+            if withdrawn := cpu.withdraw(job):
+                self._meter.end(job)
+            return withdrawn
+
         amounts = [each.cycles for each in assignments]
         cycles = sum(amounts)
         job = CpuJob(cycles, end, start, rank=rank)
@@ -78,6 +86,7 @@ class Executor:
             task_ids = [each.task_id for each in assignments]
             self._meter.begin(job, "cycles", task_ids, amounts, lambda: 1 - cpu.cycles_left_of(job) / cycles)
         cpu.submit(job)
+        return withdraw
 
     def close(self) -> None:
         self._closed = True

@@ -38,6 +38,11 @@ class Meter:
         if not self._stopped:
             self._under_way[key] = _Activity(unit, task_ids, amounts, share_done)
 
+    def note(self, unit: Unit, task_id: int, amount: float) -> None:
+        """For a cost that counts whole from its start."""
+        self.begin(key := object(), unit, [task_id], [amount], lambda: 1.0)
+        self.end(key)
+
     def end(self, key: Hashable) -> None:
         if activity := self._under_way.pop(key, None):
             share, spent = activity.share_done(), getattr(self._run.tick, activity.unit)

@@ -95,6 +95,7 @@ class Oversight:
         part = Part(task, work.part, work.bits, work.cycles, Route(server, Duplex(), 0.0, 0.0), work.attempt)
         part.route = self._placement.reroute(part, [server], cell.clock.now())
         part.final, part.block, part.result = True, height, record.result_digest
+        part.input_digests = record.input_digests
         return part
 
 

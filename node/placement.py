@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from itertools import chain, repeat
 from typing import Protocol
 
 import numpy as np
@@ -53,19 +54,30 @@ class WholeTasks:
         self._chosen = self._best(self._routes)
         self._chosen_for: dict[int, Route] = {}
         """By id, the routes of the tasks that the decision places singly."""
+        self._chosen_for_steps: dict[int, list[Route]] = {}
         if system.local is not None:
             self._routes[LOCAL] = Route(LOCAL, self._own_cpu, math.inf, 0.0)
 
     def accept(self, decision: wire.Decision) -> None:
         servers = dict(decision.task_servers)
-        if not self._routes.keys() >= {decision.server, *servers.values()}:
+        step_servers = {task_id: steps.servers[:] for task_id, steps in decision.step_servers.items()}
+        if not self._routes.keys() >= {decision.server, *servers.values(), *chain(*step_servers.values())}:
             raise Invalid
         self._chosen = self._routes[decision.server]
         self._chosen_for = {task_id: self._routes[server] for task_id, server in servers.items()}
+        self._chosen_for_steps = {
+            task_id: [self._routes[server] for server in steps] for task_id, steps in step_servers.items()
+        }
 
     def split(self, tasks: Sequence[Task]) -> None:
         for task in tasks:
-            task.parts = [Part(task, 0, task.bits, task.cycles, self._chosen_for.get(task.id, self._chosen))]
+            if graph := task.graph:
+                others = self._chosen_for.get(task.id, self._chosen)
+                routes = chain(self._chosen_for_steps.get(task.id, ()), repeat(others))
+                steps = enumerate(zip(graph.cycles, routes, strict=False))
+                task.parts = [Part(task, at, graph.bits(at, task.bits), cycles, route) for at, (cycles, route) in steps]
+            else:
+                task.parts = [Part(task, 0, task.bits, task.cycles, self._chosen_for.get(task.id, self._chosen))]
 
     def in_range(self, part: Part, servers: list[int], now_s: float) -> list[int]:
         return servers
@@ -83,25 +95,31 @@ class WholeTasks:
         return self._rates_bps
 
     def report(self, slot: int, new: Sequence[Task], open_tasks: Iterable[Task], now_s: float) -> wire.CellReport:
-        tasks = list(open_tasks)
+        """A row for each task, or for each of its steps."""
+        rows = [(task, step) for task in open_tasks for step in range(len(task.graph.cycles) if task.graph else 1)]
+        tasks = [task for task, _ in rows]
         return wire.CellReport(
             task_ids=[task.id for task in tasks],
             classes=[task.task_class for task in tasks],
-            bits=[task.bits for task in tasks],
-            cycles=[task.cycles for task in tasks],
+            steps=[step for _, step in rows],
+            bits=[0.0 if task.graph and task.graph.parents[step] else task.bits for task, step in rows],
+            cycles=[task.graph.cycles[step] if task.graph else task.cycles for task, step in rows],
             created_s=[task.created_s for task in tasks],
             deadlines_s=[task.deadline_s for task in tasks],
-            stages=[_stage(task, now_s) for task in tasks],
-            servers=[task.parts[0].route.server if task.parts else -1 for task in tasks],
+            stages=[_stage(task.parts[step], now_s) if task.parts else wire.NEW for task, step in rows],
+            servers=[task.parts[step].route.server if task.parts else -1 for task, step in rows],
             backlogs_s=[self._own_cpu.up.backlog_s(now_s), self._radio.up.backlog_s(now_s)],
             download_backlog_s=self._radio.down.backlog_s(now_s),
         )
 
 
-def _stage(task: Task, now_s: float) -> wire.Stage.ValueType:
-    if not task.parts:
-        return wire.NEW
-    parcel = task.parts[0].parcel
+def _stage(part: Part, now_s: float) -> wire.Stage.ValueType:
+    """A cell does not see outputs travel, so it takes a step to be at its server once all its parents have finished."""
+    if part.final:
+        return wire.FINAL
+    parcel = part.parcel
+    if not (part.result or all(part.task.parts[parent.step].result for parent in part.parents)):
+        return wire.WAITING
     if not parcel or now_s < parcel.arrives_s:
         return wire.UPLOADING
     return wire.EXECUTED if parcel.done else wire.AT_SERVER

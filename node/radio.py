@@ -25,8 +25,8 @@ class Radio:
         return start_s + delay_s, end_s + delay_s
 
     def download_result(self, parcel: Parcel, bits: float, now_s: float) -> tuple[float, float]:
-        """Unless the radio's rate is a link's or a file's, a result returns at the rate that its upload had."""
-        if self._network:
+        """Unless the radio's rate is a link's or a file's, a result that is no step's returns at its upload's rate."""
+        if self._network or parcel.parts[0].task.graph:
             return self.download(parcel.route, bits, now_s)
         start_s, end_s = parcel.on_air_s
         seconds = (end_s - start_s) * bits / sum(part.bits for part in parcel.parts)

@@ -2,24 +2,27 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
+from itertools import repeat
+from typing import NamedTuple
 
 from edgeledger.ledger.state import BlockFacts
 from edgeledger.ledger.statements import (
-    Assignment,
     Order,
     Record,
     check_order,
-    check_results,
+    read_results,
     sign_mismatch,
     sign_results,
 )
 from edgeledger.model.system import SHARED, UNBOUNDED, queue_rank, verification_cycles
 from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, CpuJob
-from edgeledger.node.executor import Execution, Executor
+from edgeledger.node.executor import Execution, Executor, Withdraw
 from edgeledger.node.ledger_node import LedgerNode
-from edgeledger.node.work import can_run, digest, payload_bytes
+from edgeledger.node.outputs import ServerOutputs
+from edgeledger.node.work import can_run, is_input_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Channel, Invalid
@@ -31,9 +34,13 @@ from edgeledger.scenario.world import draw_links
 _MAX_TASKS = 10_000
 
 
-def _is_payload_of(payload: bytes, assignment: Assignment) -> bool:
-    """The size counts too, since a block is charged for the bits that an order claims."""
-    return len(payload) == payload_bytes(assignment.bits) and digest(payload) == assignment.payload_digest
+class _Request(NamedTuple):
+    """An order, and what came with it unsigned."""
+
+    order: Order
+    rank: float
+    result_bits: list[float]
+    children: list[wire.Target]
 
 
 class ServerNode(LedgerNode):
@@ -55,6 +62,10 @@ class ServerNode(LedgerNode):
             self.links.book_out = dict.fromkeys(self.servers, self._book_wire)
         self._tasks = 0
         self._held: set[bytes] = set()
+        self._queued: dict[tuple[str, bytes], tuple[Withdraw, int]] = {}
+        """By cell and order: what takes it back, and how many of its tasks were admitted."""
+        self._outputs = ServerOutputs(self)
+        self.links.handlers[Envelope.WITHDRAW] = self._withdraw
         self.links.handlers |= {Envelope.WORK: self._take, Envelope.PROBE: self._probed, Envelope.CHECK: self._check}
         run.on_fault_edges("slow", self._set_speed)
         run.before_kill.append(lambda: self._report_busy(self.slot))
@@ -75,21 +86,35 @@ class ServerNode(LedgerNode):
     def _take(self, cell: str, body: bytes) -> None:
         work = wire.Work.FromString(body)
         order, payloads, rank = self._read_order(cell, work.order), work.payloads[:], self._rank(work)
-        if order.server != self.name or order.digest in self._held:
-            raise Invalid
-        if len(payloads) != len(order.assignments) or not all(map(_is_payload_of, payloads, order.assignments)):
+        if order.server != self.name or order.digest in self._held or order.digest in self._outputs.room:
             raise Invalid
         if not all(0 <= bits < math.inf for bits in work.result_bits):
             raise Invalid
-        arrived_s = self.clock.due_s()
+        self._outputs.check_targets(order, work.children)
+        # Copies, since a reference would keep the payloads alive.
+        request = _Request(order, rank, work.result_bits[:], [copy(child) for child in work.children])
+        inputs = work.input_digests[:] if order.assignments[0].parents else []
+        checks = map(is_input_of, payloads, order.assignments, repeat(inputs))
+        if order.assignments[0].parents and not payloads:
+            if not self._outputs.room.expect(order, partial(self._admit, request)):
+                self._admit(request, [], [])
+        elif len(payloads) == len(order.assignments) and all(checks):
+            self._admit(request, payloads, inputs)
+        else:
+            raise Invalid
+
+    def _admit(self, request: _Request, payloads: list[bytes], input_digests: list[bytes]) -> None:
+        """Queue as much of an order as the buffer has room for."""
+        order, rank, arrived_s = request.order, request.rank, self.clock.due_s()
         admitted = max(0, min(len(payloads), self._buffer - self._tasks))
         self._tasks += admitted
         self._held.add(order.digest)
-        answer = partial(self._answer, order, arrived_s, sum(work.result_bits[:admitted]))
+        answer = partial(self._answer, request, input_digests, arrived_s)
         if admitted:
-            self._executor.submit(
-                self._cpu, self.function, order.assignments[:admitted], payloads[:admitted], answer, rank
-            )
+            work = order.assignments[:admitted], payloads[:admitted]
+            withdraw = self._executor.submit(self._cpu, self.function, *work, answer, rank)
+            if order.digest in self._held:  # Work of no cycles is answered at once.
+                self._queued[order.cell, order.digest] = withdraw, admitted
         else:
             answer(Execution(answer))
 
@@ -101,21 +126,24 @@ class ServerNode(LedgerNode):
         """What this server says that a record's result should have been."""
         return computed
 
-    def _answer(self, order: Order, arrived_s: float, result_bits: float, execution: Execution) -> None:
-        results = execution.results or []
+    def _answer(self, request: _Request, input_digests: list[bytes], arrived_s: float, execution: Execution) -> None:
+        order, results = request.order, execution.results or []
+        self._queued.pop((order.cell, order.digest), None)
         self._tasks -= len(results)
         self._metrics.task_cycles.inc(sum(each.cycles for each in order.assignments[: len(results)]))
         digests = self.results_to_sign(order, arrived_s, [result for result, _ in results])
         digests += [b""] * (len(order.assignments) - len(results))
         done = wire.Done(
             order_digest=order.digest,
-            results=sign_results(self.signer, order, digests),
+            results=sign_results(self.signer, order, digests, input_digests if results else ()),
             arrived_s=arrived_s,
             started_s=max(execution.started_s, arrived_s),
             finished_s=execution.finished_s,
             cpu_s=[cpu_s for _, cpu_s in results],
         )
-        self._send_results(order, done, result_bits)
+        self._send_results(order, done, sum(request.result_bits[: len(results)]))
+        if results:
+            self._outputs.send(order, done.results, digests[0], request.children)
 
     def _send_results(self, order: Order, done: wire.Done, bits: float) -> None:
         """A probe overtakes results that queue on a network, so their order counts as held until they arrive."""
@@ -131,18 +159,31 @@ class ServerNode(LedgerNode):
             self.links.send(order.cell, Envelope.DONE, done.SerializeToString())
 
     def _probed(self, cell: str, body: bytes) -> None:
-        missing = set(wire.Orders.FromString(body).digests) - self._held
-        self.links.send(cell, Envelope.MISSING, wire.Orders(digests=missing).SerializeToString())
+        absent, room = set(wire.Orders.FromString(body).digests) - self._held, self._outputs.room
+        answer = wire.Orders(
+            digests=[digest for digest in absent if digest not in room],
+            lacking=[edge for digest in absent for edge in room.ask(cell, digest)],
+        )
+        self.links.send(cell, Envelope.MISSING, answer.SerializeToString())
+
+    def _withdraw(self, cell: str, body: bytes) -> None:
+        for digest in wire.Orders.FromString(body).digests:
+            self._outputs.room.withdraw(cell, digest)
+            if queued := self._queued.pop((cell, digest), None):
+                withdraw, tasks = queued
+                if withdraw():
+                    self._tasks -= tasks
+                    self._held.remove(digest)
 
     def _check(self, cell: str, body: bytes) -> None:
         """Recompute what another server signed for. It takes this server's CPU like any task."""
         check = wire.Check.FromString(body)
         order, rank = self._read_order(cell, check.order), self._rank(check)
-        claims = check_results(self.signer, order, check.results)
+        claims, inputs = read_results(self.signer, order, check.results)
         if not self.audits or check.index >= len(claims) or not claims[check.index]:
             raise Invalid
-        record = Record(cell, order.server, order.assignments[check.index], claims[check.index])
-        if not _is_payload_of(check.payload, record.assignment):
+        record = Record(cell, order.server, order.assignments[check.index], claims[check.index], inputs)
+        if not is_input_of(check.payload, record.assignment, inputs):
             raise Invalid
 
         arrived_s = self.clock.due_s()

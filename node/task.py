@@ -1,10 +1,12 @@
 """A cell's view of its open tasks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from edgeledger.ledger.statements import Order
+from edgeledger.ledger.statements import Order, Parent, Results, step_of
 from edgeledger.model.system import FIFO, System
+from edgeledger.node.graph import StepGraph
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.runtime.links import Channel
 from edgeledger.scenario.schema.scenario import Scenario
@@ -12,8 +14,6 @@ from edgeledger.scenario.schema.scenario import Scenario
 PARCEL_S = 0.002
 """Parts share a parcel only while all of them together take this long to send and execute, which bounds the error."""
 _MAX_PARCEL_PARTS = 500
-REPLACEMENT = 1 << 16
-"""Added to a part's index when a dispute has it done again, since the chain takes only one record for each index."""
 
 
 @dataclass(slots=True, eq=False)
@@ -26,6 +26,7 @@ class Task:
     source: int
     task_class: int
     result_bits: float
+    graph: StepGraph | None = None
     dispatched_s: float | None = None
     parts: list["Part"] = field(default_factory=list)
     shares: Sequence[float] = ()
@@ -59,7 +60,7 @@ class Route:
 
 @dataclass(slots=True, eq=False)
 class Part:
-    """What one record is about: a whole task in `cells`, a share of one in `devices`."""
+    """What one record is about: a whole task or a step of its graph in `cells`, a share of one in `devices`."""
 
     task: Task
     index: int
@@ -79,11 +80,55 @@ class Part:
     """The digest that the cell goes by: the chain's once it is final."""
     on_trial: bool = False
     """It recomputes a disputed result, and is not one of its task's parts unless it overturns that."""
+    input_digests: Sequence[bytes] = ()
+    """For a step: the parents' results that `result` was computed from, or that it is to be computed from again."""
+    answered: "Parcel | None" = None
+    """For a step: the parcel that last came back, which is kept so that its output can be sent again."""
+    withdrawn: bool = False
+    """For a step: its task has ended, or another part has taken its place."""
+    sendings: int = 0
+    final_s: float = 0.0
 
     @property
     def first_index(self) -> int:
         """Its index or, for a replacement, that of the part that it replaces. The two have the same payload."""
-        return self.index % REPLACEMENT
+        return step_of(self.index)
+
+    @property
+    def is_step(self) -> bool:
+        """Whether it has its place in a graph. A step that is only computed again, beside its task, has none."""
+        return self.task.graph is not None and self in self.task.parts[self.first_index : self.first_index + 1]
+
+    @property
+    def parents(self) -> tuple[Parent, ...]:
+        return self.task.graph.parents[self.first_index] if self.task.graph else ()
+
+    @property
+    def awaits_inputs(self) -> bool:
+        """Whether its order travels alone, and its parents send what it works on."""
+        return bool(self.parents) and self.is_step
+
+    @property
+    def result_bits(self) -> float:
+        """A share returns its share of the task's result. In a graph, each last step returns the whole."""
+        task = self.task
+        if task.graph:
+            return 0.0 if task.graph.children[self.first_index] else task.result_bits
+        return task.result_bits and task.result_bits * self.bits / task.bits
+
+    def answered_parcel(self) -> "Parcel | None":
+        """The one whose server signed for the step's present result."""
+        parcel = self.answered
+        return parcel if parcel and parcel.results and parcel.results.digests == [self.result] else None
+
+
+class Handover(NamedTuple):
+    """A parent's output is on its way to a step."""
+
+    sender: int
+    """A server, or `LOCAL` for the cell."""
+    sent_s: float
+    tries: int = 1
 
 
 @dataclass(slots=True, eq=False)
@@ -99,6 +144,17 @@ class Parcel:
     payloads: list[bytes] = field(default_factory=list)
     """From when its order is signed until it leaves."""
     done: wire.Done | None = None
+    results: Results | None = None
+    children: Collection["Parcel"] = ()
+    """For a step: those that its server was told to send the output to."""
+    handovers: dict[int, Handover] = field(default_factory=dict)
+    """For a step, by parent."""
+    withdraw: Callable[[], bool] | None = None
+    """Takes it out of the queue of the source's own CPU."""
+
+    @property
+    def upload_bits(self) -> float:
+        return sum(part.bits for part in self.parts if not part.awaits_inputs)
 
 
 def most_parcel_parts(scenario: Scenario, system: System) -> list[int]:

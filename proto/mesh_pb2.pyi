@@ -31,6 +31,9 @@ class _StageEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Stage.ValueType
     UPLOADING: _Stage.ValueType  # 2
     AT_SERVER: _Stage.ValueType  # 3
     EXECUTED: _Stage.ValueType  # 4
+    WAITING: _Stage.ValueType  # 5
+    """These two are for steps."""
+    FINAL: _Stage.ValueType  # 6
 
 class Stage(_Stage, metaclass=_StageEnumTypeWrapper): ...
 
@@ -39,6 +42,9 @@ NEW: Stage.ValueType  # 1
 UPLOADING: Stage.ValueType  # 2
 AT_SERVER: Stage.ValueType  # 3
 EXECUTED: Stage.ValueType  # 4
+WAITING: Stage.ValueType  # 5
+"""These two are for steps."""
+FINAL: Stage.ValueType  # 6
 Global___Stage: _TypeAlias = Stage  # noqa: Y015
 
 @_typing.final
@@ -693,6 +699,7 @@ class CellReport(_message.Message):
     CLASSES_FIELD_NUMBER: _builtins.int
     NEW_TASKS_FIELD_NUMBER: _builtins.int
     SENT_AT_ONCE_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
     SEEN_FIELD_NUMBER: _builtins.int
     DOWNLOAD_BACKLOG_S_FIELD_NUMBER: _builtins.int
     download_backlog_s: _builtins.float
@@ -730,6 +737,10 @@ class CellReport(_message.Message):
         """By server, the parts that left as their tasks arose since the last report. -1 is the source's own CPU."""
 
     @_builtins.property
+    def steps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """A task that is a graph has a row for each step, in order."""
+
+    @_builtins.property
     def seen(self) -> _containers.MessageMap[_builtins.int, Global___ServerSeen]:
         """By server."""
 
@@ -748,12 +759,13 @@ class CellReport(_message.Message):
         classes: _abc.Iterable[_builtins.int] | None = ...,
         new_tasks: _abc.Iterable[_builtins.int] | None = ...,
         sent_at_once: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        steps: _abc.Iterable[_builtins.int] | None = ...,
         seen: _abc.Mapping[_builtins.int, Global___ServerSeen] | None = ...,
         download_backlog_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "download_backlog_s", b"download_backlog_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "seen", b"seen", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "task_ids", b"task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "download_backlog_s", b"download_backlog_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "seen", b"seen", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "steps", b"steps", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -836,11 +848,33 @@ class Decision(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class StepServersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        @_builtins.property
+        def value(self) -> Global___StepServers: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: Global___StepServers | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SLOT_FIELD_NUMBER: _builtins.int
     SERVER_FIELD_NUMBER: _builtins.int
     SHARES_FIELD_NUMBER: _builtins.int
     POWERS_W_FIELD_NUMBER: _builtins.int
     TASK_SERVERS_FIELD_NUMBER: _builtins.int
+    STEP_SERVERS_FIELD_NUMBER: _builtins.int
     AUDIT_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     server: _builtins.int
@@ -854,6 +888,10 @@ class Decision(_message.Message):
         """By task id, for the new tasks that do not go to `server`."""
 
     @_builtins.property
+    def step_servers(self) -> _containers.MessageMap[_builtins.int, Global___StepServers]:
+        """By task id, for those of several steps."""
+
+    @_builtins.property
     def audit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """The share to check of each server's results. If empty, the scenario's."""
 
@@ -865,15 +903,36 @@ class Decision(_message.Message):
         shares: _abc.Iterable[_builtins.float] | None = ...,
         powers_w: _abc.Iterable[_builtins.float] | None = ...,
         task_servers: _abc.Mapping[_builtins.int, _builtins.int] | None = ...,
+        step_servers: _abc.Mapping[_builtins.int, Global___StepServers] | None = ...,
         audit: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "powers_w", b"powers_w", "server", b"server", "shares", b"shares", "slot", b"slot", "task_servers", b"task_servers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit", b"audit", "powers_w", b"powers_w", "server", b"server", "shares", b"shares", "slot", b"slot", "step_servers", b"step_servers", "task_servers", b"task_servers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Decision: _TypeAlias = Decision  # noqa: Y015
+
+@_typing.final
+class StepServers(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SERVERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def servers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        servers: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["servers", b"servers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StepServers: _TypeAlias = StepServers  # noqa: Y015
 
 @_typing.final
 class Check(_message.Message):

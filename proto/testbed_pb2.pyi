@@ -742,6 +742,7 @@ class TaskRow(_message.Message):
     RESULTS_FIELD_NUMBER: _builtins.int
     RESULT_SERVERS_FIELD_NUMBER: _builtins.int
     REPLACEMENTS_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
     task_id: _builtins.int
     outcome: _builtins.int
     server: _builtins.int
@@ -773,6 +774,10 @@ class TaskRow(_message.Message):
     def result_servers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Who gave each of those."""
 
+    @_builtins.property
+    def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___StepRow]:
+        """For a graph that was dispatched."""
+
     def __init__(
         self,
         *,
@@ -790,14 +795,54 @@ class TaskRow(_message.Message):
         results: _abc.Iterable[_builtins.bytes] | None = ...,
         result_servers: _abc.Iterable[_builtins.int] | None = ...,
         replacements: _builtins.int = ...,
+        steps: _abc.Iterable[Global___StepRow] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "local", b"local", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "replacements", b"replacements", "result_servers", b"result_servers", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "local", b"local", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "replacements", b"replacements", "result_servers", b"result_servers", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "steps", b"steps", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___TaskRow: _TypeAlias = TaskRow  # noqa: Y015
+
+@_typing.final
+class StepRow(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SERVER_FIELD_NUMBER: _builtins.int
+    LOCAL_FIELD_NUMBER: _builtins.int
+    TIMES_S_FIELD_NUMBER: _builtins.int
+    FINAL_S_FIELD_NUMBER: _builtins.int
+    BLOCK_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
+    server: _builtins.int
+    local: _builtins.bool
+    final_s: _builtins.float
+    block: _builtins.int
+    attempts: _builtins.int
+    @_builtins.property
+    def times_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """When it was ready, started and finished, as far as it got."""
+
+    def __init__(
+        self,
+        *,
+        server: _builtins.int = ...,
+        local: _builtins.bool = ...,
+        times_s: _abc.Iterable[_builtins.float] | None = ...,
+        final_s: _builtins.float | None = ...,
+        block: _builtins.int = ...,
+        attempts: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_final_s", b"_final_s", "final_s", b"final_s"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_final_s", b"_final_s", "attempts", b"attempts", "block", b"block", "final_s", b"final_s", "local", b"local", "server", b"server", "times_s", b"times_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__final_s: _TypeAlias = _typing.Literal["final_s"]  # noqa: Y015
+    _WhichOneofArgType__final_s: _TypeAlias = _typing.Literal["_final_s", b"_final_s"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__final_s) -> _WhichOneofReturnType__final_s | None: ...
+
+Global___StepRow: _TypeAlias = StepRow  # noqa: Y015
 
 @_typing.final
 class BlockRow(_message.Message):

@@ -1,6 +1,7 @@
 """For `cells`: turns the nodes' reports into an observation, and a decision into messages."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.run import NodeRun
 from edgeledger.scenario.schema.scenario import Scenario
 
-_TASK_COLUMNS = ("classes", "bits", "cycles", "created_s", "deadlines_s", "stages", "servers")
+_TASK_COLUMNS = ("classes", "bits", "cycles", "created_s", "deadlines_s", "stages", "servers", "steps")
 
 
 class CellsAdapter:
@@ -36,6 +37,7 @@ class CellsAdapter:
         self._asked: deque[tuple[float, ChainSettings]] = deque(maxlen=64)
         """When each recent change reached the servers."""
         self._number = 0
+        self._steps = [len(graph.names) if graph else 1 for graph in scenario.workload.graphs]
         self._fixed_facts = {name: value[0] for name, value in fixed_facts(scenario, np.zeros(1)).items()}
 
     def is_valid(self, cell: int, report: wire.CellReport) -> bool:
@@ -43,7 +45,17 @@ class CellsAdapter:
         if len(report.backlogs_s) != 2 or any(len(getattr(report, name)) != rows for name in _TASK_COLUMNS):
             return False
         known_classes = max(report.classes, default=0) < len(self._scenario.workload.weights)
-        return known_classes and all(-1 <= index < len(self._servers) for index in report.servers)
+        known_servers = all(-1 <= index < len(self._servers) for index in report.servers)
+        return known_classes and known_servers and self._lists_whole_tasks(report)
+
+    def _lists_whole_tasks(self, report: wire.CellReport) -> bool:
+        """Policies find a step's parents by their rows, so a task lists all its steps in order, all new or none."""
+        if not self._scenario.workload.has_graphs:
+            return not any(report.steps)
+        is_new = [stage == wire.NEW for stage in report.stages]
+        tasks = zip(report.task_ids, report.classes, report.created_s, report.deadlines_s, is_new, strict=True)
+        steps = [step for (_, task_class, *_), _ in groupby(tasks) for step in range(self._steps[task_class])]
+        return steps == report.steps and steps.count(0) == len(set(report.task_ids))
 
     def observe(self, reports: Reports) -> Observation:
         scenario, servers = self._scenario, len(self._servers)
@@ -84,17 +96,19 @@ class CellsAdapter:
         servers = decision.server[0].tolist()
         new = observation.task_stage[0] == Stage.NEW
         task_ids, cells = observation.task_id[0, new].tolist(), observation.task_cell[0, new].tolist()
-        task_servers: list[dict[int, int]] = [{} for _ in servers]
+        chosen: list[defaultdict[int, list[int]]] = [defaultdict(list) for _ in servers]
         for task_id, cell, server in zip(task_ids, cells, decision.task_server[0].tolist(), strict=False):
-            if server != servers[cell]:
-                task_servers[cell][task_id] = server
+            chosen[cell][task_id].append(server)
         for cell, node in enumerate(self._scenario.cell_nodes):
-            answer = wire.Decision(
-                slot=slot, server=servers[cell], task_servers=task_servers[cell], audit=decision.audit.flat
-            )
+            answer = wire.Decision(slot=slot, server=servers[cell], audit=decision.audit.flat)
+            for task_id, (first, *others) in chosen[cell].items():
+                if others:
+                    answer.step_servers[task_id].servers.extend([first, *others])
+                elif first != servers[cell]:
+                    answer.task_servers[task_id] = first
             self._run.links.send(node, Envelope.DECISION, answer.SerializeToString())
-            assigned = Counter(task_servers[cell].values())
-            assigned[servers[cell]] = observation.new_tasks[0, cell] - len(task_servers[cell])
+            assigned = Counter(chain(*chosen[cell].values()))
+            assigned[servers[cell]] += observation.new_tasks[0, cell] - assigned.total()
             metrics.note_assigned(assigned, self._servers, node)
         if self._scenario.ledger.consensus != "none":
             seats = tuple(node for node, seated in zip(self._servers, decision.validators[0], strict=True) if seated)
@@ -130,7 +144,7 @@ class CellsAdapter:
             "task_deadline_s": reports.tasks("deadlines_s"),
         }
         in_play = table["task_age_s"] <= np.maximum(table["task_deadline_s"], horizon_s(self._scenario))
-        order = np.argsort(reports.tasks("task_ids", int))
+        order = np.lexsort((table["task_cell"], table["task_id"]))  # A task's steps stay together, and in order.
         order = order[(in_play | (table["task_stage"] == Stage.NEW))[order]]
         # One row of padding, so that the table is never empty.
         return {name: np.append(column[order], 0) for name, column in table.items()}

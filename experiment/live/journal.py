@@ -41,4 +41,5 @@ class Journal:
             log.task_columns(tasks),
             stacked(slots),
             log.block_columns(np.arange(first, self._height_given + 1)),
+            steps=log.steps.columns(tasks),
         )

@@ -10,6 +10,7 @@ from edgeledger.controller.service.accounts import accounts_of
 from edgeledger.controller.trust import NO_REPUTATION
 from edgeledger.experiment.live.link_use import LinkUse
 from edgeledger.experiment.live.result import Snapshot
+from edgeledger.experiment.live.step_log import StepLog
 from edgeledger.model.episode import Columns, Episode, TrustRecord
 from edgeledger.model.faults import draw_faults
 from edgeledger.model.system import LOCAL, System
@@ -52,6 +53,7 @@ class Log:
         self._messages: Counter[int] = Counter()
         self._message_bytes: Counter[int] = Counter()
         """By height, what all validators sent to agree on it."""
+        self.steps = StepLog(scenario, self._world)
         self._link_use = LinkUse(scenario)
         self._first_settings = self._settings = genesis.settings
         self._height = 0
@@ -112,6 +114,7 @@ class Log:
             self._stages_s[task] = (row.stages_s[:] + [np.nan] * len(STAGES))[: len(STAGES)]
             self._cpu_s[task], self.settled[task] = row.cpu_s or np.nan, True
             self.late_s[task] = row.late_s
+            self.steps.note(row)
             self._unseen.append(task)
 
     def _refund(self, rows: Rows) -> None:
@@ -192,9 +195,8 @@ class Log:
         for slot, reward in enumerate(self._accounts.slot_rewards(tasks, blocks, slots)):
             decision = self.decisions.get(slot, decision)
             rows.append(self.slot_row(slot, reward, decision, history[committed[slot]]))
-        return Episode(
-            tasks, stacked(rows), blocks, self._trust_record(tasks, committed), links=self._link_use.columns()
-        )
+        trust, steps = self._trust_record(tasks, committed), self.steps.columns(tasks["task_id"])
+        return Episode(tasks, stacked(rows), blocks, trust, links=self._link_use.columns(), steps=steps)
 
     def _trust_record(self, tasks: Columns, committed: Rows) -> TrustRecord:
         """`committed` counts the blocks by each slot's end. After an early end, later slots' tasks are left out."""

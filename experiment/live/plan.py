@@ -5,6 +5,7 @@ import secrets
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from edgeledger.node.task import PARCEL_S, most_parcel_parts
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.identity import Identity
 from edgeledger.scenario.names import CONTROLLER, RELAY
+from edgeledger.scenario.schema.graph import TaskGraph
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world.radio import delays_s, uplink_bps
 from edgeledger.scenario.world.tasks import draw_tasks
@@ -30,6 +32,8 @@ _ORDER_S, _CHECK_S, _NODE_S = 0.0012, 0.0004, 0.001
 _TASK_S = 0.00005
 # And for a message that goes through the relay.
 _RELAYED_S = 0.001
+# And for a step's output, and for each of its bits, which are made, carried and checked.
+_OUTPUT_S, _OUTPUT_BIT_S = 0.0005, 1e-9
 _OVERHEAD_SHARE = 0.25
 # All nodes wake together for a slot or a block. The host should be through with them within this scenario time.
 _RUSH_S = 0.012
@@ -68,12 +72,20 @@ def _overhead_cores(scenario: Scenario, system: System) -> float:
         + orders_per_s * (_ORDER_S + relayed_s)
         + nodes * _NODE_S / scenario.slot
     )
+    for graph, per_s in _graph_rates(scenario):
+        cores += per_s * (len(graph.bits) * (_OUTPUT_S + relayed_s) + graph.bits.sum() * _OUTPUT_BIT_S)
     if ledger.consensus == "none":
         return cores
     # Records come in bunches after a slot's start, so even with no interval a block holds two on average.
     blocks_per_s = min(orders_per_s / 2, 1 / max(min(ledger.intervals), 8 * scenario.links.delay, 0.02))
     block_s = (nodes + ledger.validators**2) * _NODE_S + ledger.validators * relayed_s
     return cores + orders_per_s * ledger.validators * _CHECK_S + blocks_per_s * block_s
+
+
+def _graph_rates(scenario: Scenario) -> list[tuple[TaskGraph, float]]:
+    """Each graph, and how many tasks a second have it."""
+    classes = zip(scenario.workload.graphs, scenario.workload.demands, strict=True)
+    return [(graph, fmean(demand.rates) * scenario.cells.count) for graph, demand in classes if graph]
 
 
 def _orders_per_s(scenario: Scenario, system: System) -> float:
@@ -87,7 +99,8 @@ def _orders_per_s(scenario: Scenario, system: System) -> float:
     task_s = bits / rates_bps.min() + workload.mean_cycles / system.servers["speed_hz"].min()
     together = 1 if scenario.leaves_at_once else workload.mean_rate * scenario.slot
     sharing = min(PARCEL_S // task_s, *most_parcel_parts(scenario, system), together)
-    return float(sent_per_s.sum() / max(sharing, 1))
+    steps_per_s = sum(per_s * len(graph.names) for graph, per_s in _graph_rates(scenario))  # None shares an order.
+    return float(sent_per_s.sum() / max(sharing, 1) + steps_per_s)
 
 
 def order_caps(scenario: Scenario, system: System, seed: int) -> Caps:
@@ -95,6 +108,8 @@ def order_caps(scenario: Scenario, system: System, seed: int) -> Caps:
     tasks, parts = draw_tasks(scenario, seed), max(most_parcel_parts(scenario, system))
     bits, cycles = tasks["bits"], tasks["cycles"]
     largest_bits, largest_cycles = bits.max(initial=1.0), cycles.max(initial=1.0)
+    for graph in filter(None, scenario.workload.graphs):  # A step's order holds the bits of all its inputs.
+        largest_bits = np.bincount(graph.child, graph.bits).max(initial=largest_bits)
     fastest_hz = max(system.servers["speed_hz"].max(), 0.0 if system.local is None else system.local["speed_hz"])
     parcel_cycles = min(PARCEL_S * fastest_hz, parts * largest_cycles)
     parcel_bits = min(parcel_cycles * (bits / cycles).max(initial=0.0), parts * largest_bits)

@@ -24,7 +24,7 @@ from edgeledger.experiment.live.incidents import incidents
 from edgeledger.experiment.live.node_client import explain
 from edgeledger.experiment.live.operating import Operator
 from edgeledger.experiment.live.result import LiveResult, Snapshot
-from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion, overflow
+from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion, mean_depth, overflow
 from edgeledger.experiment.results.folder import naming
 from edgeledger.ledger.audit import Agreement, compare_replicas
 from edgeledger.ledger.errors import StoreError
@@ -180,7 +180,8 @@ def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None)
     added_s = log.late_s[episode.tasks["task_id"]] + backlog_added_s(scenario, episode, block_slip_s)
     host = Host.of(episode.tasks, added_s, log.counts)
     # A lost node makes the host look slow, and a slower clock would not bring it back.
-    advice = operator.losses.advice() or overflow(log.counts) or distortion(host, episode.tasks, scales, scenario.slot)
+    distorted = distortion(host, episode.tasks, scales, scenario.slot, mean_depth(scenario, episode.tasks))
+    advice = operator.losses.advice() or overflow(log.counts) or distorted
     ledger: dict[str, Any] = {"blocks": len(log.blocks), "replicas": 0, "agree": None if operator.ledgers_in else True}
     if agreement:
         ledger = {name: getattr(agreement, name) for name in ledger}

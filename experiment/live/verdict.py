@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edgeledger.experiment.live.plan import Scales
 from edgeledger.model.episode import Columns, Episode
+from edgeledger.scenario.schema.graph import TaskGraph
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import LATE, REJECTED
 
@@ -17,6 +18,8 @@ TOLERANCE = 0.05
 # Only final tasks say what the host added to them, so the nodes' own timers are judged too. About ten lie on a task's
 # way, so this much lateness in each distorts its latency by a tenth.
 _LAG_SHARE = 0.01
+# Each further step in a row adds about three events to those ten.
+_STEP_EVENTS_SHARE = 0.3
 # Work that overruns may add this share to the mean latency, as long as most tasks keep their time.
 _OVERRUN_LATENCY_SHARE, _OVERRUN_SHARE = 0.02, 0.25
 # Tiny tasks share a transaction, so a block that leaves some waiting need not be filled to its last record.
@@ -91,8 +94,23 @@ def overflow(counts: Counter[str]) -> str:
     )
 
 
-def distortion(host: Host, tasks: Columns, scales: Scales, slot_s: float) -> str:
+def mean_depth(scenario: Scenario, tasks: Columns) -> float:
+    """How many steps lie in a row on a task's way."""
+    if not (scenario.workload.has_graphs and len(tasks["class"])):
+        return 1.0
+    return float(np.take([_depth(graph) if graph else 1 for graph in scenario.workload.graphs], tasks["class"]).mean())
+
+
+def _depth(graph: TaskGraph) -> int:
+    depths = [1] * len(graph.names)
+    for parent, child in zip(graph.parent.tolist(), graph.child.tolist(), strict=True):  # In order of parent.
+        depths[child] = max(depths[child], depths[parent] + 1)
+    return max(depths)
+
+
+def distortion(host: Host, tasks: Columns, scales: Scales, slot_s: float, depth: float = 1.0) -> str:
     """How the host distorted the run and what to change, or nothing if it was faithful."""
+    lag_s, overrun_s = host.mean_lag_s * (1 + _STEP_EVENTS_SHARE * (depth - 1)), host.mean_overrun_s * depth
     mean_s, p95_s = _mean_and_p95(tasks["latency_s"][tasks["outcome"] <= LATE], slot_s)
     excess, finding = max(
         (
@@ -101,10 +119,10 @@ def distortion(host: Host, tasks: Columns, scales: Scales, slot_s: float) -> str
         ),
         (host.p95_added_s / (TOLERANCE * p95_s), f"The host added {host.p95_added_s / p95_s:.0%} of the p95 latency"),
         (host.made_late_share / TOLERANCE, f"The host made {host.made_late_share:.0%} of the tasks late"),
-        (host.mean_lag_s / (_LAG_SHARE * mean_s), f"Nodes ran {host.mean_lag_s * 1e3:.1f} ms late on average"),
+        (lag_s / (_LAG_SHARE * mean_s), f"Nodes ran {host.mean_lag_s * 1e3:.1f} ms late on average"),
     )
-    overran = host.overrun_share > _OVERRUN_SHARE or host.mean_overrun_s > _OVERRUN_LATENCY_SHARE * mean_s
-    if overran and (excess <= 1 or host.mean_overrun_s > host.mean_added_s / 2):
+    overran = host.overrun_share > _OVERRUN_SHARE or overrun_s > _OVERRUN_LATENCY_SHARE * mean_s
+    if overran and (excess <= 1 or overrun_s > host.mean_added_s / 2):
         return (
             f"The real work of {host.overrun_share:.0%} of the tasks outlasted their emulated time. Free the "
             f"host's CPUs, or lighten it with --set work_scale={scales.work / 3:.2g}."

@@ -6,7 +6,7 @@ import pytest
 from edgeledger.experiment import run
 from edgeledger.experiment.live.log import Log
 from edgeledger.ledger.audit import audit_run
-from edgeledger.node.task import REPLACEMENT
+from edgeledger.ledger.statements import REPLACEMENT
 from edgeledger.node.work import digest, hash_chain, made_up, payload_of
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import testbed_pb2 as pb

@@ -3,10 +3,9 @@
 import pytest
 
 from edgeledger.ledger.reputation import NO_CHECKER, PASSED, UNANSWERED
-from edgeledger.ledger.statements import Record, sign_mismatch
+from edgeledger.ledger.statements import REPLACEMENT, Record, sign_mismatch
 from edgeledger.ledger.transactions import read_transaction
 from edgeledger.model.timeouts import MAX_ATTEMPTS
-from edgeledger.node.task import REPLACEMENT
 from edgeledger.proto import ledger_pb2 as pb
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
