@@ -23,7 +23,7 @@ _ONLY_FOR_PROBLEM = {
     ),
     "devices": ("devices", "servers.range"),
 }
-_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "ledger.rule", "ledger.audit_share")
+_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "ledger.audit_share")
 _ONLY_ON_PAPER = ("ledger.timeout", "devices.verifiers", "devices.poisson_lambda", "devices.scale_stakes")
 _NOT_ON_PAPER = (
     *("drain", "decision_time", "links.delay", "links.pairs.delay", "servers.discipline"),
@@ -137,7 +137,7 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     if not ledger.rule:
         yield "ledger.reputation.margin"
     if engine == "paper" or ledger.consensus == "none":
-        yield "ledger.reputation"
+        yield from ("ledger.rule", "ledger.reputation")
     if scenario.devices.scale_stakes:  # Eq 2 then ranks by stake, whatever its λ.
         yield "devices.poisson_lambda"
     if (scenario.problem, engine, scenario.ledger.consensus) == ("cells", "paper", "pos"):

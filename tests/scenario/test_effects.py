@@ -20,6 +20,8 @@ FILES = {
     "a.csv": "t,id,x,y\n0,a,100,400\n1,a,300,500\n2,b,200,600\n",
     "a.up": "1\n1\n5\n",
     "a.py": "def one(tasks): return tasks['bits']\ndef two(tasks): return tasks['cycles']",
+    "c.py": "class Last:\n  def committee(self, s): return s.candidates[-1:]\n"
+    "  def proposers(self, s): return s.validators",
     "b.py": "def one(tasks): return -tasks['bits']",
 }
 SHORT = "duration=8 s"
@@ -91,7 +93,7 @@ CHANGES = [
     *distributions("workload.size", "1 Mbit", "2 Mbit"),
     *distributions("workload.cycles", "1 Gcycle", "2 Gcycle"),
     *distributions("workload.deadline", "1.5 s", "2 s"),
-    *changes("workload.function=a.py:one", "ledger.rule=a.py:one", "ledger.audit_share=0.5"),
+    *changes("workload.function=a.py:one", "ledger.rule=c.py:Last", "ledger.rule=reputation", "ledger.audit_share=0.5"),
     *changes("radio.bandwidth=2 MHz", "radio.power=1 W", "radio.noise=1e-9 W", "radio.interference=1e-11 W"),
     *changes(*(f"radio.gain.{key}=1e-8" for key in ("near", "far", "cloud"))),
     *changes("radio.gain.near_distance=50 m", "radio.gain.path_loss=3"),
