@@ -7,7 +7,7 @@ from itertools import chain, repeat
 import numpy as np
 
 from edgeledger.ledger.state import Committed
-from edgeledger.ledger.statements import REPLACEMENT, Record, step_of, task_transaction
+from edgeledger.ledger.statements import Record, step_of, task_transaction
 from edgeledger.ledger.transactions import Transaction
 from edgeledger.model import admission
 from edgeledger.model.system import LOCAL
@@ -19,9 +19,10 @@ from edgeledger.node.graph import StepGraph
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.oversight import Oversight, TaskAccess
 from edgeledger.node.placement import Placement, SplitTasks, WholeTasks
-from edgeledger.node.steps import last_finished, replace_steps, stale_steps, step_rows
+from edgeledger.node.steps import last_finished, replace_steps, stale_steps
 from edgeledger.node.submitter import Submitter
 from edgeledger.node.task import Parcel, Part, Task
+from edgeledger.node.task_row import add_row
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
@@ -333,29 +334,7 @@ class CellNode(LedgerNode):
             del self._open[task.id]
             self._newly_final += outcome <= LATE
         stages_s = [end - start for start, end in zip([task.created_s, *moments_s], moments_s, strict=False)]
-        # A graph's heaviest step stands for the task.
-        placed = [max(task.parts, key=lambda part: part.cycles)] if task.graph and task.parts else task.parts
-        remote = [part for part in placed if part.route.server != LOCAL]
-        row = self.run.tick.tasks.add(
-            task_id=task.id,
-            outcome=outcome,
-            server=max(remote, key=lambda part: part.bits).route.server if remote else -1,
-            local=bool(task.parts) and not remote,
-            block=last.block if last else -1,
-            stages_s=stages_s,
-            cpu_s=sum(part.cpu_s for part in task.parts),
-            late_s=last.late_s if last else 0.0,
-            results=[part.result for part in task.parts if part.final],
-            result_servers=[part.route.server for part in task.parts if part.final],
-        )
-        if task.graph:
-            row.steps.extend(step_rows(task))
-        if task.shares:
-            final = {part.first_index: part for part in task.parts if part.final}
-            row.replacements = sum(part.index >= REPLACEMENT for part in task.parts)
-            row.shares.extend(task.shares)
-            row.part_servers.extend(final[at].route.server if at in final else -1 for at in range(len(task.shares)))
-            row.part_blocks.extend(final[at].block if at in final else -1 for at in range(len(task.shares)))
+        add_row(self.run.tick, task, outcome, stages_s, last)
         self._metrics.outcomes[outcome].inc()
         if outcome <= LATE:
             self._metrics.latency.observe(moments_s[-1] - task.created_s)

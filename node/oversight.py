@@ -82,7 +82,7 @@ class Oversight:
         task = self._tasks.as_arisen(records[0].record.assignment.task_id)
         task.settled, task.dispatched_s = True, task.created_s
         parts = [self._part_of(task, record, height) for record, height in records]
-        if abs(sum(part.cycles for part in parts) - task.cycles) <= len(parts):  # Records hold whole cycles.
+        if _are_all_of(task, parts):
             task.parts = parts
             if self._cell.system.splits:
                 shares = {part.first_index: part.cycles / task.cycles for part in parts}
@@ -97,6 +97,12 @@ class Oversight:
         part.final, part.block, part.result = True, height, record.result_digest
         part.input_digests = record.input_digests
         return part
+
+
+def _are_all_of(task: Task, parts: list[Part]) -> bool:
+    if task.graph:
+        return len(parts) == len(task.graph.cycles)
+    return abs(sum(part.cycles for part in parts) - task.cycles) <= len(parts)  # Records hold whole cycles.
 
 
 def _is_final(task: Task) -> bool:
