@@ -62,8 +62,8 @@ class ServerNode(LedgerNode):
             self.links.book_out = dict.fromkeys(self.servers, self._book_wire)
         self._tasks = 0
         self._held: set[bytes] = set()
-        self._queued: dict[tuple[str, bytes], tuple[Withdraw, int]] = {}
-        """By cell and order: what takes it back, and how many of its tasks were admitted."""
+        self._queued: dict[tuple[str, bytes], tuple[_Request, Withdraw, int]] = {}
+        """By cell and order: each one at the CPU, what takes it back, and how many of its tasks were admitted."""
         self._outputs = ServerOutputs(self)
         self.links.handlers[Envelope.WITHDRAW] = self._withdraw
         self.links.handlers |= {Envelope.WORK: self._take, Envelope.PROBE: self._probed, Envelope.CHECK: self._check}
@@ -114,7 +114,7 @@ class ServerNode(LedgerNode):
             work = order.assignments[:admitted], payloads[:admitted]
             withdraw = self._executor.submit(self._cpu, self.function, *work, answer, rank)
             if order.digest in self._held:  # Work of no cycles is answered at once.
-                self._queued[order.cell, order.digest] = withdraw, admitted
+                self._queued[order.cell, order.digest] = request, withdraw, admitted
         else:
             answer(Execution(answer))
 
@@ -170,7 +170,8 @@ class ServerNode(LedgerNode):
         for digest in wire.Orders.FromString(body).digests:
             self._outputs.room.withdraw(cell, digest)
             if queued := self._queued.pop((cell, digest), None):
-                withdraw, tasks = queued
+                request, withdraw, tasks = queued
+                request.children.clear()  # If it has started, it runs to its end, but no step awaits its output.
                 if withdraw():
                     self._tasks -= tasks
                     self._held.remove(digest)
