@@ -2,51 +2,27 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from edgeledger.ledger.reputation import UNANSWERED
 from edgeledger.ledger.statements import (
-    ORDERS_A_SIGNATURE,
-    Assignment,
-    Order,
-    Results,
     read_results,
-    sign_orders,
-    sign_results,
 )
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_interval_s
 from edgeledger.node import metrics
-from edgeledger.node.cpu import Cpu
 from edgeledger.node.evidence import Evidence
-from edgeledger.node.executor import Execution, Executor
 from edgeledger.node.handovers import Handovers
 from edgeledger.node.ledger_node import LedgerNode
+from edgeledger.node.own_cpus import OwnCpus
+from edgeledger.node.parcels import Packer
 from edgeledger.node.placement import Placement
 from edgeledger.node.radio import Radio
-from edgeledger.node.task import PARCEL_S, Duplex, Parcel, Part, Route, most_parcel_parts
-from edgeledger.node.work import digest, joined_inputs, payload_of
+from edgeledger.node.task import Parcel, Part, Route
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
-
-# Orders that share a signature have their payloads made at once. This much takes about a quarter of a millisecond.
-_SIGNED_TOGETHER_BITS = 8 * 100_000
-
-
-def _signing_groups(parcels: Iterable[Parcel]) -> Iterator[list[Parcel]]:
-    group: list[Parcel] = []
-    group_bits = 0.0
-    for parcel in parcels:
-        bits = parcel.upload_bits
-        if group and (group_bits + bits > _SIGNED_TOGETHER_BITS or len(group) == ORDERS_A_SIGNATURE):
-            yield group
-            group, group_bits = [], 0.0
-        group.append(parcel)
-        group_bits += bits
-    if group:
-        yield group
 
 
 def _upload_j(parcel: Parcel) -> float:
@@ -66,20 +42,14 @@ class Courier:
     ) -> None:
         self._cell, self._placement, self._metrics, self._evidence = cell, placement, figures, evidence
         self._on_results, self._on_failure = on_results, on_failure
-        scenario, system = cell.scenario, cell.system
-        local_hz = 0.0 if system.local is None else float(system.local["speed_hz"])
-        self._speeds_hz = [*(server.speed for server in scenario.servers), local_hz]
-        self._parcel_parts = most_parcel_parts(scenario, system)
-        self._priorities = scenario.workload.priorities
-        self._own_cpus: dict[Duplex, Cpu] = defaultdict(lambda: Cpu(cell.clock, local_hz))
-        threads = -(-scenario.sources // scenario.cells.count)
-        self._executor = Executor(cell.run, cell.meter, threads, figures.work_cpu)
+        self._packer, self._own_cpus = Packer(cell), OwnCpus(cell, figures.work_cpu, on_results)
+        self._priorities = cell.scenario.workload.priorities
         self._away: list[dict[bytes, Parcel]] = [{} for _ in cell.servers]
         self._unanswered: Counter[int] = Counter()
         self._convicted: set[int] = set()
         self._probe_s = probe_interval_s(max(cell.links.delays_s.values()))
         self._probing = False
-        self.handovers = Handovers(cell, self._probe_s, self._can_use, self.transmit, self._give_up_step)
+        self.handovers = Handovers(cell, self._probe_s, self._can_use, self._give_up_step)
         cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
         cell.links.on_change = self._link_changed
         self._radio = Radio(cell)
@@ -100,27 +70,8 @@ class Courier:
         )
 
     def send(self, parts: Iterable[Part]) -> None:
-        parcels: list[Parcel] = []
-        filling: dict[Route, Parcel] = {}
-        filled_s = 0.0
-        for part in parts:
-            route = part.route
-            if part.task.graph:  # A step has an order of its own.
-                parcels.append(Parcel(route, [part]))
-                continue
-            bits = part.bits + part.task.result_bits
-            part_s = bits / route.rate_bps + part.cycles / self._speeds_hz[route.server]
-            filled_s += part_s
-            if filled_s > PARCEL_S:
-                filling, filled_s = {}, part_s
-            parcel = filling.get(route)
-            if parcel and len(parcel.parts) < self._parcel_parts[route.server]:
-                parcel.parts.append(part)
-            else:
-                parcels.append(parcel := Parcel(route, [part]))
-                filling[route] = parcel
         now_s = self._cell.clock.due_s()
-        for group in _signing_groups(parcels):
+        for group in self._packer.pack(parts):
             for parcel in group:
                 if self._can_use(parcel.route.server):
                     self._schedule(parcel, group, now_s)
@@ -168,7 +119,7 @@ class Courier:
         return start_s, end_s
 
     def close(self) -> None:
-        self._executor.close()
+        self._own_cpus.close()
 
     def _book_upload(self, server: str, bits: float, now_s: float) -> tuple[float, float]:
         return self.transmit(self._radio_routes[server], bits, now_s)
@@ -207,52 +158,16 @@ class Courier:
             part.sendings += 1
         awaits_inputs = parcel.parts[0].awaits_inputs
         if route.server == LOCAL:
-            order, payloads = self._take_order(parcel, signed_together)
+            order, payloads = self._packer.take_order(parcel, signed_together)
             if awaits_inputs:
-                self.handovers.wait_here(parcel, order, partial(self._run_here, parcel, order))
+                self.handovers.wait_here(parcel, order, partial(self._own_cpus.run, parcel, order))
             else:
-                self._run_here(parcel, order, payloads, parcel.parts[0].input_digests)
+                self._own_cpus.run(parcel, order, payloads, parcel.parts[0].input_digests)
         else:
             on_air_s = (now_s, now_s) if awaits_inputs else self._radio.upload(route, parcel.upload_bits, now_s)
             parcel.on_air_s = start_s, end_s = on_air_s
             parcel.arrives_s = end_s + cell.links.delays_s[cell.servers[route.server]]
             cell.clock.call_at(start_s, partial(self._launch, parcel, signed_together), cell.clock.slip_s)
-
-    def _run_here(self, parcel: Parcel, order: Order, payloads: list[bytes], input_digests: Sequence[bytes]) -> None:
-        cell, own = self._cell, parcel.route.channels
-        parcel.arrives_s = cell.clock.due_s()
-        own.up.reserve(parcel.arrives_s, sum(part.cycles for part in parcel.parts) / self._speeds_hz[LOCAL])
-        done = partial(self._done_here, parcel, order, list(input_digests))
-        parcel.withdraw = self._executor.submit(self._own_cpus[own], cell.function, order.assignments, payloads, done)
-
-    def _sign(self, parcels: Sequence[Parcel]) -> None:
-        """Make their payloads and their orders, which share a signature."""
-        cell, plan, wanted = self._cell, self._cell.run.plan, []
-        for parcel in parcels:
-            assignments = []
-            for part in parcel.parts:
-                bits, cycles = round(part.bits), round(part.cycles)
-                rounds = max(1, round(part.cycles * plan.rounds_per_cycle))
-                terms = part.task.id, part.index, part.attempt, bits, cycles, rounds
-                if parents := part.parents:
-                    assignments.append(Assignment(*terms, b"", parents))
-                    if not part.is_step:
-                        parcel.payloads.append(joined_inputs(assignments[-1], part.input_digests))
-                else:
-                    parcel.payloads.append(payload := payload_of(plan.seed, part.task.id, part.first_index, bits))
-                    assignments.append(Assignment(*terms, digest(payload)))
-            server = parcel.route.server
-            wanted.append((cell.name if server == LOCAL else cell.servers[server], assignments))
-        for parcel, order in zip(parcels, sign_orders(cell.signer, wanted), strict=True):
-            parcel.order = order
-
-    def _take_order(self, parcel: Parcel, signed_together: Sequence[Parcel]) -> tuple[Order, list[bytes]]:
-        """The first of a group to leave has all of them signed. A payload is kept no longer than it must be."""
-        if not parcel.order:
-            self._sign(signed_together)
-        assert parcel.order
-        payloads, parcel.payloads = parcel.payloads, []
-        return parcel.order, payloads
 
     def _launch(self, parcel: Parcel, signed_together: Sequence[Parcel]) -> None:
         server, (_, end_s) = parcel.route.server, parcel.on_air_s
@@ -262,7 +177,7 @@ class Courier:
         if not self._can_use(server):
             self._divert(parcel.parts)
             return
-        order, payloads = self._take_order(parcel, signed_together)
+        order, payloads = self._packer.take_order(parcel, signed_together)
         self._away[server][order.digest] = parcel
         task = first.task
         due_s, priority = task.created_s + task.deadline_s, self._priorities[task.task_class]
@@ -297,19 +212,6 @@ class Courier:
         self._metrics.radio_energy.inc(_upload_j(parcel) * self._share_sent(parcel))
         self._cell.meter.end(parcel)
         return parcel
-
-    def _done_here(self, parcel: Parcel, order: Order, input_digests: list[bytes], execution: Execution) -> None:
-        self.handovers.forget(parcel)
-        digests, cpu_s = zip(*execution.results or (), strict=True)
-        parcel.results, parcel.withdraw = Results(list(digests), input_digests), None
-        parcel.done = wire.Done(
-            results=sign_results(self._cell.signer, order, digests, input_digests),
-            arrived_s=parcel.arrives_s,
-            started_s=execution.started_s,
-            finished_s=execution.finished_s,
-            cpu_s=cpu_s,
-        )
-        self._on_results(parcel, list(digests))
 
     def _heard_from(self, peer: str) -> dict[bytes, Parcel]:
         if peer not in self._cell.servers:
@@ -362,9 +264,9 @@ class Courier:
 
     def _missing(self, peer: str, body: bytes) -> None:
         answer, away = wire.Orders.FromString(body), self._heard_from(peer)
-        self.handovers.chase(answer.lacking)
-        digests = set(answer.digests)
-        self._retry_unanswered(self._cell.servers.index(peer), [key for key in away if key in digests])
+        server, digests = self._cell.servers.index(peer), set(answer.digests)
+        self.handovers.chase(server, answer.lacking)
+        self._retry_unanswered(server, [key for key in away if key in digests])
 
     def _give_up_step(self, parcel: Parcel) -> None:
         """Its inputs do not get to it."""

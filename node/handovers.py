@@ -20,17 +20,12 @@ from edgeledger.proto.mesh_pb2 import Envelope
 
 class Handovers(Outputs):
     def __init__(
-        self,
-        cell: LedgerNode,
-        probe_s: float,
-        can_use: Callable[[int], bool],
-        transmit: Callable[[Route, float, float], tuple[float, float]],
-        give_up: Callable[[Parcel], None],
+        self, cell: LedgerNode, probe_s: float, can_use: Callable[[int], bool], give_up: Callable[[Parcel], None]
     ) -> None:
         super().__init__(cell)
-        self._probe_s, self._can_use, self._transmit, self._give_up = probe_s, can_use, transmit, give_up
+        self._probe_s, self._can_use, self._give_up = probe_s, can_use, give_up
         self._waiting: dict[tuple[int, int], Parcel] = {}
-        """By task and part, the steps that have been sent without their inputs and have no result yet."""
+        """By task and part, the steps that have been sent without their inputs and may still lack some."""
         cell.links.handlers[Envelope.TRAILER] = self._trailer_returned
 
     def targets(self, parcel: Parcel) -> list[wire.Target]:
@@ -49,14 +44,19 @@ class Handovers(Outputs):
 
     def wait_here(self, parcel: Parcel, order: Order, on_ready: OnReady) -> None:
         """For a step on the cell's own CPU."""
-        if self.room.expect(order, on_ready):
+
+        def start(payloads: list[bytes], input_digests: list[bytes]) -> None:
+            self.forget(parcel)
+            on_ready(payloads, input_digests)
+
+        if self.room.expect(order, start):
             self.sent(parcel)
             self._watch(order)
         else:
             self._give_up(parcel)
 
     def forget(self, parcel: Parcel) -> None:
-        """Its order is answered, lost or withdrawn."""
+        """It needs no more inputs: it has them all, or its order is lost or withdrawn."""
         key = parcel.parts[0].task.id, parcel.parts[0].index
         if self._waiting.get(key) is parcel:
             del self._waiting[key]
@@ -73,13 +73,15 @@ class Handovers(Outputs):
             else:
                 self._hand_over(parent, child)
 
-    def chase(self, lacking: Iterable[wire.Edge]) -> None:
-        """These inputs have not arrived. Those of finished parents are slow or lost."""
+    def chase(self, server: int, lacking: Iterable[wire.Edge]) -> None:
+        """These inputs have not arrived at that CPU. Those of finished parents are slow or lost."""
         cell = self._node
         for edge in lacking:
             parcel = self._waiting.get((edge.task_id, edge.part))
             handover = parcel.handovers.get(edge.parent) if parcel else None
-            if not (parcel and handover) or (waited_s := cell.clock.now() - handover.sent_s) < self._probe_s:
+            if not (parcel and handover and parcel.route.server == server):
+                continue
+            if (waited_s := cell.clock.now() - handover.sent_s) < self._probe_s:
                 continue
             trailer = wire.Trailer(edge=edge, node=self._name(parcel.route), sent_s=handover.sent_s)
             if handover.sender == parcel.route.server:  # It has crossed no link, so it cannot be on its way.
@@ -95,7 +97,7 @@ class Handovers(Outputs):
         """As a probe does for a step at a server."""
         if order.digest in self.room:
             self._node.clock.call_at(self._node.clock.now() + self._probe_s, partial(self._watch, order))
-            self.chase(self.room.ask(order.cell, order.digest))
+            self.chase(LOCAL, self.room.ask(order.cell, order.digest))
 
     def _trailer_returned(self, peer: str, body: bytes) -> None:
         trailer = wire.Trailer.FromString(body)
@@ -149,16 +151,8 @@ class Handovers(Outputs):
         parcel.handovers[parent.first_index] = Handover(LOCAL, cell.clock.due_s(), tries)
         edge = wire.Edge(cell=cell.name, task_id=task.id, parent=parent.first_index, part=child.index)
         output, target = wire.Output(edge=edge, result=parent.result), self._target(parent, child)
-        if parcel.route.server == LOCAL or not target.bits:
-            self.deliver(output, target)
-            return
-        start_s, end_s = self._transmit(parcel.route, target.bits, cell.clock.due_s())
-        cell.clock.call_at(start_s, partial(self._upload, output, target, end_s), cell.clock.slip_s)
-        cell.meter.note("radio_j", task.id, parcel.route.power_w * (end_s - start_s))
-
-    def _upload(self, output: wire.Output, child: wire.Target, end_s: float) -> None:
-        body = self.filled(output, child).SerializeToString()
-        self._node.links.send_booked(child.node, Envelope.OUTPUT, body, child.bits, end_s)
+        if on_air_s := self.deliver(output, target):
+            cell.meter.note("radio_j", task.id, parcel.route.power_w * on_air_s)
 
     def _target(self, parent: Part, child: Part) -> wire.Target:
         assert parent.task.graph and child.parcel

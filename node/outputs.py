@@ -1,6 +1,7 @@
 """Sends a step's output to its children's CPUs, and checks the outputs that come in. Servers and cells both do."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from edgeledger.ledger.statements import Order, check_order, check_results, step_of
 from edgeledger.node.ledger_node import LedgerNode
@@ -13,6 +14,15 @@ from edgeledger.scenario.limits import PAYLOAD_BITS
 
 # A bulk message of no bits would be taken for a small one, and overtake the output that it must follow.
 _TRAILER_BITS = 1
+
+
+def _data(output: wire.Output, child: wire.Target) -> bytes:
+    return output_of(output.result, step_of(child.part), output_bytes(child.bits))
+
+
+def _body(output: wire.Output, child: wire.Target) -> bytes:
+    output.data = _data(output, child)
+    return output.SerializeToString()
 
 
 class Outputs:
@@ -35,19 +45,25 @@ class Outputs:
             edge = wire.Edge(cell=order.cell, task_id=step.task_id, parent=step_of(step.part), part=child.part)
             self.deliver(wire.Output(edge=edge, result=result, order=order.data, results=results), child)
 
-    def deliver(self, output: wire.Output, child: wire.Target) -> None:
-        """Make the output's data, and get it to the child."""
-        output = self.filled(output, child)
+    def deliver(self, output: wire.Output, child: wire.Target) -> float:
+        """Get an output to a child. Returns the seconds for which it takes this node's own radio or wire, if any."""
+        clock, links = self._node.clock, self._node.links
         if child.node == self._node.name:
-            self.room.put(output.edge, output.result, output.data)
-        elif child.bits:
-            self._node.links.send_bulk(child.node, Envelope.OUTPUT, output.SerializeToString(), child.bits)
+            self.room.put(output.edge, output.result, _data(output, child))
+        elif not child.bits:
+            links.send(child.node, Envelope.OUTPUT, _body(output, child))
+        elif book := links.book_out.get(child.node):
+            # The data is made only when its turn comes, so that a backlog takes no memory.
+            now_s = links.departure_s(child.node)
+            start_s, end_s = book(child.node, child.bits, now_s)
+            clock.call_at(start_s, partial(self._transmit, output, child, end_s), clock.late_s(now_s))
+            return end_s - start_s
         else:
-            self._node.links.send(child.node, Envelope.OUTPUT, output.SerializeToString())
+            links.send_bulk(child.node, Envelope.OUTPUT, _body(output, child), child.bits)
+        return 0.0
 
-    def filled(self, output: wire.Output, child: wire.Target) -> wire.Output:
-        output.data = output_of(output.result, step_of(child.part), output_bytes(child.bits))
-        return output
+    def _transmit(self, output: wire.Output, child: wire.Target, end_s: float) -> None:
+        self._node.links.send_booked(child.node, Envelope.OUTPUT, _body(output, child), child.bits, end_s)
 
     def send_trailer(self, trailer: wire.Trailer) -> None:
         self._node.links.send_bulk(trailer.node, Envelope.TRAILER, trailer.SerializeToString(), _TRAILER_BITS)

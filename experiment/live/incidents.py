@@ -10,7 +10,8 @@ from edgeledger.scenario.schema.scenario import Scenario
 
 
 def incidents(scenario: Scenario, episode: Episode, log: Log, restarts: int) -> dict[str, Any]:
-    counts = {name: int(log.counts[name]) for name in ("late_decisions", "retries", "checks", "redone", "lessons")}
+    names = "late_decisions", "retries", "outputs_resent", "checks", "redone", "lessons"
+    counts = {name: int(log.counts[name]) for name in names}
     counts["restarts"] = restarts
     extras = {"counts": counts, **fault_entries(scenario, episode)}
     if scenario.ledger.consensus != "none" and not tolerated(scenario.ledger.validators):
