@@ -85,7 +85,9 @@ def observed_routes(
     scenario: Scenario, net: Network, at_s: float, backlog_s: NDArray[np.float64]
 ) -> dict[str, NDArray[np.float64]]:
     """The fields of an observation that come from each link's rate and backlog. The scenario `has_links`."""
-    bps = np.array([routes.recent_bps(net, link, at_s, scenario.slot) for link in range(len(net.links))])
+    links, bps = net.links, net.links["rate_bps"].clip(min=routes.LEAST_BPS)
+    for link in np.flatnonzero((links["last_step"] > 0) | (links["stop_fault"] > 0)).tolist():  # No other can change.
+        bps[link] = routes.recent_bps(net, link, at_s, scenario.slot)
     table = np.zeros((net.servers + net.cells, net.servers), ROUTE)
     if net.routed:
         hops = np.rec.fromarrays([bps, backlog_s], names="hop_bps,hop_backlog_s").view(np.ndarray)

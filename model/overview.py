@@ -11,6 +11,7 @@ from edgeledger.model.capacity import Floats
 from edgeledger.scenario.schema.graph import TaskGraph
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.schema.units import BIT_RATE, BITS, CYCLES, TIME, Unit
+from edgeledger.scenario.world import delays_s, uplink_bps
 
 _INDENT = " " * 8
 
@@ -192,6 +193,10 @@ def _ready_s(scenario: Scenario, task: _MeanTask, radio_bps: float) -> float:
     sending_s = (task.bits + task.result_bits) / radio_bps if radio_bps else math.inf
     cycles = task.graph.critical_cycles if task.graph else task.cycles
     work_s = sending_s + cycles / max(server.speed for server in scenario.servers) + 2 * delay_s
+    if scenario.network:  # The fastest server may lie far beyond the best radio.
+        servers, speeds_hz = len(scenario.servers), np.array([server.speed for server in scenario.servers])
+        crossing_s = (task.bits + task.result_bits) / uplink_bps(scenario)
+        work_s = float((crossing_s + 2 * delays_s(scenario)[servers:-1, :servers] + cycles / speeds_hz).min())
     if own_hz := capacity.local_hz(scenario):
         own_s = cycles / own_hz
         work_s = 1 / (1 / own_s + 1 / work_s) if scenario.problem == "devices" else min(own_s, work_s)

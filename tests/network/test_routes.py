@@ -82,6 +82,12 @@ def test_capacity_counts_only_the_cycles_that_tasks_can_reach(tmp_path):
     assert any("about 105 can reach a CPU" in line for line in overview(scenario))
 
 
+def test_the_overview_warns_when_the_only_fast_server_is_too_far(tmp_path):
+    servers = [{"name": "a", "speed": "1 MHz"}, "b"]
+    scenario = build(tmp_path, [link("a", "b", "1 Mbit/s", "200 ms")], servers, workload={"deadline": "1 s"})
+    assert any("a result takes about 1.51 s at best" in line for line in overview(scenario))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_trace_carries_exactly_the_bits_and_no_start_is_worse_than_the_longest(seed):
     draw = np.random.default_rng(seed)

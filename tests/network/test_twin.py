@@ -1,8 +1,13 @@
 """Times worked out by hand. A task is 1 Mbit, so its cell's radio takes 0.1 s and then 1 ms."""
 
+import heapq
+from collections import defaultdict
+
+import networkx as nx
 import numpy as np
 import pytest
 
+from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.model.network import network_of, observed_routes
 from edgeledger.model.timeouts import slowest_link_bps, view_slack_s
 from tests.cells.playing import Fixed, episode_of, has, play
@@ -206,3 +211,45 @@ def test_payloads_and_outages_cause_no_view_change(folder, seed):
     assert len(episode.blocks["view"]) > 2
     assert not episode.blocks["view"].any()
     assert view_slack_s(scenario) + 1e6 / slowest_link_bps(scenario) < 60
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_uploads_agree_with_a_plain_simulation_over_shortest_paths(folder, seed):
+    draw, names = np.random.default_rng(seed), [*"abcd", "r0", "r1", "r2", "r3"]
+    graph = nx.relabel_nodes(nx.connected_watts_strogatz_graph(8, 2, 0.3, seed=seed), dict(enumerate(names)))
+    for _, _, terms in graph.edges(data=True):
+        terms.update(mbps=int(draw.integers(3, 12)), us=int(draw.integers(100, 20_000)))
+    links = [link(u, v, f"{terms['mbps']} Mbit/s", f"{terms['us']} us") for u, v, terms in graph.edges(data=True)]
+    offered = [(round(at_s, 4), 1 + number % 3) for number, at_s in enumerate(np.sort(draw.uniform(1, 4, 30)))]
+    scenario = build(folder, links, "abcd", names[4:], offered, drain="60 s")
+
+    # Each entry is a task at the start of the rest of its way. The earliest books its next link first.
+    waiting, free_s, expected_s = [], defaultdict(float), np.zeros(len(offered))
+    for task, (at_s, cell) in enumerate(offered):
+        graph.add_edge(cell, "a", mbps=10, us=1000)
+        heapq.heappush(waiting, (at_s, task, nx.shortest_path(graph, cell, names[cell], "us")))
+    while waiting:
+        at_s, task, (here, *onward) = heapq.heappop(waiting)
+        expected_s[task] = at_s - offered[task][0]
+        if onward:
+            hop = here, onward[0]
+            free_s[hop] = max(free_s[hop], at_s) + 1 / graph.edges[hop]["mbps"]
+            heapq.heappush(waiting, (free_s[hop] + graph.edges[hop]["us"] / 1e6, task, onward))
+    assert episode_of(scenario, Fixed(scenario, [1, 2, 3])).tasks["upload_s"] == pytest.approx(expected_s)
+
+
+def test_a_rollout_waits_for_the_observed_backlog_and_goes_round_a_cut(folder):
+    def foreseen_and_real_s(faults):
+        tasks, workload = [(1, 1)] * 3 + [(2, 2)], {"arrivals": "slot"}
+        scenario, seen = build(folder, RING, routers="r", tasks=tasks, workload=workload, faults=faults), []
+        episode = to_b(scenario, watch=lambda observation, decision: seen.append((observation, decision)))
+        rollouts, (observation, decision) = Rollouts(scenario), seen[2]
+        rollouts.restore(observation)
+        return rollouts.play(decision[:, None]).settled_s[0, 0], episode.tasks["latency_s"][-1]
+
+    foreseen_s, real_s = foreseen_and_real_s([])
+    assert foreseen_s == pytest.approx(real_s, abs=0.03)  # It cannot see where on their routes the earlier tasks are.
+    assert real_s > 3
+    foreseen_s, real_s = foreseen_and_real_s([{"at": "0.5 s", "cut": ["a", "b"]}])
+    assert foreseen_s == pytest.approx(real_s, abs=0.03)
+    assert real_s < 0.7
