@@ -31,7 +31,7 @@ _ANSWER_S = 15.0
 
 def check(scenario: Scenario, engine: str) -> None:
     """Refuse at once what this host cannot start, so that nobody trains for minutes to find that out."""
-    ensure_file_handles(len(scenario.nodes))
+    ensure_file_handles(len(scenario.live_nodes))
     engine_called(engine).check(Topology.of(scenario))
 
 
@@ -44,7 +44,7 @@ def start(scenario: Scenario, engine: str = "local") -> AbstractContextManager[T
 @contextmanager
 def attach(scenario: Scenario, engine: str | None = None) -> Iterator[Testbed]:
     """The standing testbed, if it is healthy and fits the scenario. It stays up afterwards."""
-    ensure_file_handles(len(scenario.nodes))
+    ensure_file_handles(len(scenario.live_nodes))
     testbed = standing(engine)
     if misfit := testbed.misfit(Topology.of(scenario)):
         raise BadInput(f"{scenario.name}: {misfit}; run `edgeledger down`, then `edgeledger up` with this scenario")

@@ -37,9 +37,10 @@ class Radio:
         channel = route.channels.down if down else route.channels.up
         if network and network.routed:
             link = self._index + down * network.cells
-            start_s, channel.free_s, _ = routes.book(network, link, channel.free_s, now_s, bits)
-            cell.run.tick.bookings.add(link=link, bits=bits, busy_s=channel.free_s - start_s, waited_s=start_s - now_s)
-            return start_s, channel.free_s
+            start_s, end_s, whole = routes.book(network, link, channel.free_s, now_s, bits)
+            cell.run.tick.bookings.add(link=link, bits=bits * whole, busy_s=end_s - start_s, waited_s=start_s - now_s)
+            channel.free_s = end_s
+            return start_s, end_s
         start_s = channel.next_start_s(now_s)
         bits /= cell.links.slowdown(cell.servers[route.server], start_s)
         if network:

@@ -103,7 +103,7 @@ class Relay(Role):
             if network.links[link]["rate_bps"] < math.inf:
                 leaves_s = start_s
                 slip_s += self._queues[link].join(at_s, start_s, end_s)
-            self._count(link, bits, end_s - start_s, start_s - at_s)
+            self._count(link, bits * whole, end_s - start_s, start_s - at_s)
             at_s = end_s
             if whole:
                 vertex, at_s = int(network.links[link]["head"]), end_s + float(network.links[link]["delay_s"])

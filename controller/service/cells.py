@@ -10,10 +10,12 @@ from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fix
 from edgeledger.controller.service import metrics
 from edgeledger.controller.service.chain_view import ChainView
 from edgeledger.controller.service.reports import Reports
+from edgeledger.controller.service.route_facts import RouteFacts
 from edgeledger.controller.service.standing import ServerStanding
 from edgeledger.ledger.genesis import ChainSettings, Genesis
 from edgeledger.ledger.keys import Signer
 from edgeledger.ledger.statements import change_message
+from edgeledger.model.network import has_links
 from edgeledger.model.reward import horizon_s
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -35,8 +37,9 @@ class CellsAdapter:
         self._link_bps = np.full((len(servers), len(servers)), min(scenario.links.rates))
         self._chain, self._standing = ChainView(self._genesis, servers), ServerStanding(scenario)
         self._asked: deque[tuple[float, ChainSettings]] = deque(maxlen=64)
-        """When each recent change reached the servers."""
+        """When each recent change reached the proposer."""
         self._number = 0
+        self._routes = RouteFacts(scenario) if has_links(scenario) else None
         self._steps = [len(graph.names) if graph else 1 for graph in scenario.workload.graphs]
         self._fixed_facts = {name: value[0] for name, value in fixed_facts(scenario, np.zeros(1)).items()}
 
@@ -68,20 +71,22 @@ class CellsAdapter:
         self._link_bps = reports.of_servers("link_bps", self._link_bps)
         backlog_s = np.zeros((scenario.cells.count, 2))
         backlog_s[list(reports.cells)] = reports.tasks("backlogs_s").reshape(-1, 2)
+        link_backlog_s = reports.of_servers("link_backlogs_s", np.zeros((servers, servers)))
+        facts = self._fixed_facts | {"link_bps": self._link_bps, "link_backlog_s": link_backlog_s}
+        if self._routes:
+            facts |= self._routes.observe(reports, backlog_s[:, 1])
         return Observation.from_facts(
             slot=reports.slot,
             **self._task_table(reports, now_s),
             local_backlog_s=backlog_s[:, 0],
             channel_backlog_s=backlog_s[:, 1],
-            **self._fixed_facts,
+            **facts,
             **self._standing.observe(reports, self._chain),
             alive=self._chain.alive(reports),
             speed_hz=self._speed_hz,
             queue_tasks=reports.of_servers("queue_tasks", np.zeros(servers, int)),
             queue_cycles=reports.of_servers("queue_cycles", np.zeros(servers)),
             head_cycles=reports.of_servers("head_cycles", np.zeros(servers)),
-            link_bps=self._link_bps,
-            link_backlog_s=reports.of_servers("link_backlogs_s", np.zeros((servers, servers))),
             height=self._chain.final.height,
             proposer=self._servers.index(block.proposer),
             since_proposal_s=max(now_s - block.last_proposal_s, 0.0),
@@ -121,7 +126,8 @@ class CellsAdapter:
         if settings != (self._asked[-1][1] if self._asked else ChainSettings.from_wire(self._chain.final.settings)):
             # The time numbers it, so that a restarted controller's changes outrank those it has forgotten.
             self._number = max(self._number + 1, int(run.clock.now() * 1000))
-            self._asked.append((run.clock.now() + self._scenario.links.delay, settings))
+            now_s = run.clock.now()
+            self._asked.append((now_s + run.links.delay_s(self._chain.next_block.proposer, now_s), settings))
         if self._number > self._chain.final.change_number:
             message = change_message(self._signer, self._number, settings)
             for edge in self._genesis.edges:

@@ -16,7 +16,8 @@ class LinkUse:
 
     def note(self, bookings: Iterable[pb.Booking]) -> None:
         for booking in bookings:
-            self._sums[booking.link] += 1, booking.bits, booking.busy_s, booking.waited_s
+            # One that a cut has broken off has no bits, and is no message.
+            self._sums[booking.link] += booking.bits > 0, booking.bits, booking.busy_s, booking.waited_s
 
     def columns(self) -> Columns:
         """`Episode.links`."""

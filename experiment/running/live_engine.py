@@ -73,7 +73,7 @@ class LiveEngine:
 
         scenario, say = writer.scenario, note if progress else lambda text: None
         title = f"{name} on {scenario.name}, {self.name}"
-        say(f"Running {title}: {len(scenario.nodes)} nodes")
+        say(f"Running {title}: {len(scenario.live_nodes)} nodes")
         with ExitStack() as stack:
             testbed = stack.enter_context(self.started(scenario)).testbed
             assert testbed
