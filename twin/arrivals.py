@@ -9,6 +9,7 @@ from edgeledger.twin.queues import set_timer
 from edgeledger.twin.records import LATER, NEVER, NOBODY
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import ARISING_TIMER, TwinState, own_timer
+from edgeledger.twin.step_records import open_steps
 
 open_limit, note_rejection = compiled(admission.open_limit), compiled(admission.note_rejection)
 
@@ -52,6 +53,8 @@ def offer(state: TwinState, setup: Setup, now_s: float) -> None:
             numbers[records.RESULT_BITS, column],
             place + 1,
         )
+        if setup.has_graphs and setup.graphs.classes[task_class].steps:
+            open_steps(state, setup, place)
         charge_deadline(state, setup, task, 1.0)
         cell, dead = state.cells[task.cell], state.nodes[setup.servers + task.cell].dead
         if dead or cell.open_tasks > cell.open_limit:

@@ -69,6 +69,12 @@ def has_free_core(state: TwinState, setup: Setup, number: int) -> bool:
 
 
 @compiled
+def expected_wait_s(server: Record, cores: int) -> Any:
+    """Until a core is free for a task that comes now, if the server's `scratch` holds the cycles bound for it."""
+    return server.scratch / (server.speed_hz * cores) if cores == 1 or server.queue_tasks >= cores else 0.0
+
+
+@compiled
 def queue_part(state: TwinState, setup: Setup, number: int, index: int) -> None:
     """Put a task's part in line. It starts at the next `reschedule`, if a core is free."""
     cpu, part = state.cpus[number], state.parts[index]

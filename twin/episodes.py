@@ -12,6 +12,7 @@ from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.episode import Columns
 from edgeledger.model.genesis import reputation_terms
+from edgeledger.model.graphs import graph_tables, step_rows
 from edgeledger.model.reward import horizon_s
 from edgeledger.model.routes import ROUTE
 from edgeledger.model.traffic import agreement_traffic
@@ -148,6 +149,19 @@ class Episodes:
         columns = self.task_columns(state.numbers[row, :, :count], state.indices[row, :, :count])
         return {"task_id": np.arange(count), **columns}
 
+    def played_steps(self, state: TwinState, row: int, tasks: Columns) -> Columns:
+        """Those of one episode's `played_tasks`."""
+        if not self.setup.has_graphs:
+            return {}
+        task, step = step_rows(self.scenario, tasks["class"])
+        log = state.step_log[row, : len(step)]
+        return {
+            **{name: tasks[name][task] for name in ("task_id", "class", "cell")},
+            **{name: log[name] for name in log.dtype.names},
+            "step": step,
+            "local": (log["server"] < 0) & (log["attempts"] > 0),
+        }
+
     def slots_of(self, state: TwinState, row: int) -> NDArray[np.int32]:
         """The slot in which each of an episode's tasks leaves its source."""
         column: NDArray[np.int32] = state.indices[row, records.SLOT]
@@ -188,12 +202,20 @@ class Episodes:
     def _first_state(self, worlds: list[World], seeds: Sequence[int]) -> TwinState:
         scenario, setup, tracks_m = self.scenario, self.setup, worlds[0].tracks_m
         tasks = max(len(world.slot) for world in worlds)
+        open_tasks, graphs = int(min(tasks, (cell_limits(scenario)["most"] + 2).sum())), graph_tables(scenario).classes
+        of_class = _most_of_each_class(worlds, len(graphs)) if setup.has_graphs else np.zeros(len(graphs), int)
+        steps, open_of_class = int(of_class @ graphs["steps"]), np.minimum(of_class, open_tasks)
         sizes = Sizes(
             tasks=tasks,
-            open_tasks=int(min(tasks, (cell_limits(scenario)["most"] + 2).sum())),
+            open_tasks=open_tasks,
+            open_steps=int(open_of_class @ graphs["steps"]),
+            open_edges=int(open_of_class @ graphs["edges"]),
+            logged_steps=steps * self._record,
             link_slots=len(worlds[0].link_bps),
             track_slots=0 if tracks_m is None else len(tracks_m),
-            blocks=_most_blocks(scenario, tasks * (setup.servers + 1 if setup.splits else 1)) if self._record else 1,
+            blocks=_most_blocks(scenario, steps + tasks * (setup.servers + 1 if setup.splits else 1))
+            if self._record
+            else 1,
             heights_ahead=heights_within(scenario, max(scenario.slot, scenario.drain)) * (setup.seating == BY_OWN_RULE),
             slots=scenario.slots,
             results=self._record or scenario.reward.function is not None,
@@ -217,11 +239,20 @@ class Episodes:
         return state
 
 
+def _most_of_each_class(worlds: Sequence[World], classes: int) -> NDArray[np.int64]:
+    return np.asarray(np.max([np.bincount(world.task_class, minlength=classes) for world in worlds], axis=0))
+
+
 def _most_listed(scenario: Scenario, worlds: Sequence[World]) -> int:
-    """The most tasks that can be in the task table at once."""
+    """The most rows that can be in the task table at once."""
     longest_s = max(horizon_s(scenario), *(world.deadline_s.max(initial=0.0) for world in worlds))
     window = min(math.ceil(longest_s / scenario.slot) + 1, scenario.slots)
     firsts = np.array([np.searchsorted(world.slot, np.arange(scenario.slots + 1, dtype=np.int32)) for world in worlds])
+    if scenario.workload.has_graphs:
+        rows = graph_tables(scenario).classes["steps"].clip(min=1)
+        firsts = np.array(
+            [np.append(0, rows[world.task_class].cumsum())[at] for world, at in zip(worlds, firsts, strict=True)]
+        )
     return max(int((firsts[:, window:] - firsts[:, :-window]).max()), 1)
 
 

@@ -6,15 +6,17 @@ from typing import Any
 from edgeledger.model import timeouts
 from edgeledger.model.timeouts import REPORT_WAIT
 from edgeledger.twin import chain as ledger
-from edgeledger.twin import cpus, faults, links, network, parts, votes
+from edgeledger.twin import cpus, faults, links, network, outputs, parts, steps, votes
 from edgeledger.twin.arrivals import offer
+from edgeledger.twin.carriers import next_carrier
 from edgeledger.twin.committee import review_seats
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import close_task
 from edgeledger.twin.queues import free_part, head_due_s, pop, set_timer
-from edgeledger.twin.records import EXECUTED, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING
+from edgeledger.twin.records import CARRYING, EXECUTED, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import (
+    CARRIER_TIMER,
     DELAYED,
     DELAYED_TIMER,
     FAULT_TIMER,
@@ -114,6 +116,8 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
             else:
                 stage = RETURNING
                 parts.spend(setup, state.tasks[job.task], cpu, job.cycles)
+                if job.step != NOBODY:
+                    steps.finish(state, setup, index, now_s)
         elif event == chain_event:
             if chain.timing_out:
                 ledger.change_view(state, setup, now_s)
@@ -133,10 +137,15 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
             set_timer(state.timers, event, head_due_s(state, own_queue(setup, DELAYED)))
         elif event == own_timer(setup, PROBE_TIMER):
             faults.probe(state, setup, now_s)
+        elif event == own_timer(setup, CARRIER_TIMER):
+            index, stage, chain_touched = next_carrier(state, setup), CARRYING, False
         else:
             offer(state, setup, now_s)
             chain_touched = False
 
+        if stage >= CARRYING:
+            index = outputs.deliver(state, setup, index, now_s)
+            stage = UNUSED if index == NOBODY else UPLOADING
         if proposal != NOBODY:
             if has_verified or not ledger.start_verifying(state, setup, validator, proposal):
                 ledger.verified(state, setup, validator, proposal, now_s)
@@ -156,12 +165,18 @@ def _send_new(state: TwinState, setup: Setup, now_s: float) -> None:
     progress = state.progress
     while progress.first_new != NOBODY or state.queues[own_queue(setup, OUTBOX)].length:
         if state.queues[own_queue(setup, OUTBOX)].length:
-            parts.send(state, setup, pop(state, own_queue(setup, OUTBOX)))
+            index = pop(state, own_queue(setup, OUTBOX))
+            parts.send(state, setup, index)
+            if state.parts[index].step != NOBODY:
+                steps.follow_sending(state, setup, index)
             continue
         place = progress.first_new
         task = state.tasks[place]
         progress.first_new = task.next
-        parts.dispatch(state, setup, place)
+        if task.steps:
+            steps.dispatch(state, setup, place)
+        else:
+            parts.dispatch(state, setup, place)
         if not task.parts_left:
             parts.fail(state, setup, task, now_s)
             close_task(state, place)
@@ -189,6 +204,8 @@ def _go_to_cpu(state: TwinState, setup: Setup, index: int, stage: int, now_s: fl
             return cpu if cpu != NOBODY and cpus.has_free_core(state, setup, cpu) else NOBODY
     elif parts.resend(state, setup, index, now_s):
         return NOBODY
+    if state.parts[index].step != NOBODY and not state.tasks[state.parts[index].task].settled:
+        steps.drop_waiting(state, setup, index, now_s)
     parts.lose(state, setup, index, stage == UPLOADING, now_s)
     return NOBODY
 

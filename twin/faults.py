@@ -5,8 +5,21 @@ from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import PROBES_UNANSWERED
 from edgeledger.twin import cpus, links, parts
 from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.outputs import lose_outputs
 from edgeledger.twin.queues import free_part, head_due_s, remove, set_timer, timer_s
-from edgeledger.twin.records import AT_SERVER, LOST, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING, Record
+from edgeledger.twin.records import (
+    AT_SERVER,
+    CARRYING,
+    LOST,
+    NEVER,
+    NOBODY,
+    RESENDING,
+    RETURNING,
+    UNUSED,
+    UPLOADING,
+    WAITING,
+    Record,
+)
 from edgeledger.twin.setup import HEAD_START_S, Setup
 from edgeledger.twin.state import (
     DELAYED,
@@ -41,7 +54,7 @@ def take_back(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
 @compiled
 def _is_away(part: Record) -> bool:
     """Whether its cell waits for a server's answer, or will once its upload starts."""
-    waits = part.stage == UPLOADING or part.stage == AT_SERVER or part.stage == RETURNING or part.stage == LOST
+    waits = part.stage in (UPLOADING, WAITING, AT_SERVER, RETURNING, LOST)
     return bool(waits and part.task != NOBODY and part.server != LOCAL)
 
 
@@ -96,6 +109,7 @@ def _kill_server(state: TwinState, setup: Setup, server: int, now_s: float) -> N
         elif part.task == NOBODY:
             cpus.withdraw(state, setup, server, index, now_s)
             free_part(state, index)
+    lose_outputs(state, server)
     for proposal in range(len(state.votes)):
         vote = state.votes[proposal, server]
         vote.due_s, vote.received_s, vote.prepare_s = NEVER, NEVER, NEVER
@@ -108,7 +122,7 @@ def fail_open_tasks(state: TwinState, setup: Setup, cell: int, now_s: float) -> 
     for releasing in (False, True):  # All the work is accounted for before any task is settled.
         for index in range(state.progress.parts_used):
             part = state.parts[index]
-            if part.stage == UNUSED or part.task == NOBODY:
+            if part.stage == UNUSED or part.stage >= CARRYING or part.task == NOBODY:
                 continue
             task, submitted = state.tasks[part.task], part.queue == own_queue(setup, MEMPOOL)
             if cell != NOBODY and task.cell != cell:

@@ -17,10 +17,25 @@ from edgeledger.twin.outcomes import charge_deadline, open_task
 from edgeledger.twin.parts import channel_of, delay
 from edgeledger.twin.placement import Placing, choose_earliest_finish
 from edgeledger.twin.queues import head_due_s, new_part, push, set_timer
-from edgeledger.twin.records import AS_SOURCE, AT_SERVER, EXECUTED, LATER, NEVER, NEW, NOBODY, UNUSED, UPLOADING
+from edgeledger.twin.records import (
+    AS_SOURCE,
+    AT_SERVER,
+    EXECUTED,
+    FINAL,
+    LATER,
+    NEVER,
+    NEW,
+    NOBODY,
+    UNUSED,
+    UPLOADING,
+    WAITING,
+    Record,
+)
 from edgeledger.twin.setup import AS_ASKED, Setup
 from edgeledger.twin.slots import Decisions, measure, place_tasks
 from edgeledger.twin.state import ARISING_TIMER, MEMPOOL, TwinState, clear, episode, own_queue, own_timer, waiting_queue
+from edgeledger.twin.step_records import open_steps, terms_of, upload_bits
+from edgeledger.twin.step_tables import restore_step
 
 FORECAST_RECORD = record(("reward", "f8"), ("wait_s", "f8"), ("settled_s", "f8"))
 
@@ -117,10 +132,13 @@ def earliest_finish(
         choose_earliest_finish(state, setup, placing)
         for cell in range(len(state.sources)):
             server[one, cell] = state.sources[cell].choice
-        place = state.progress.first_new
+        place, number = state.progress.first_new, 0
         for rank in range(task_server.shape[1]):
-            task_server[one, rank] = 0 if place == NOBODY else state.tasks[place].server
-            place = NOBODY if place == NOBODY else state.tasks[place].next
+            task_server[one, rank] = 0
+            if place != NOBODY:
+                task = state.tasks[place]
+                task_server[one, rank] = state.steps[task.first_step + number].server if task.steps else task.server
+                place, number = (place, number + 1) if number + 1 < task.steps else (task.next, 0)
 
 
 @compiled
@@ -132,10 +150,19 @@ def _note_loads(state: TwinState, setup: Setup, upload_s: Any, new_cycles: Any) 
     place = state.progress.first_new
     while place != NOBODY:
         task = state.tasks[place]
-        server = state.sources[task.source].choice if task.server == AS_SOURCE else task.server
-        if server != LOCAL:
-            upload_s[task.cell] += task.bits / network.radio_bps(state, setup, task.cell, server)
-            new_cycles[server] += task.cycles
+        for number in range(max(task.steps, 1)):
+            server, bits, cycles = task.server, task.bits, task.cycles
+            if task.steps:
+                terms = terms_of(state, setup, task.first_step + number)
+                server, bits, cycles = (
+                    state.steps[task.first_step + number].server,
+                    upload_bits(task, terms),
+                    terms.cycles,
+                )
+            server = state.sources[task.source].choice if server == AS_SOURCE else server
+            if server != LOCAL:
+                upload_s[task.cell] += bits / network.radio_bps(state, setup, task.cell, server)
+                new_cycles[server] += cycles
         place = task.next
 
 
@@ -253,7 +280,7 @@ def _restore_chain(state: TwinState, setup: Setup, seen: Seen, one: int) -> None
 @compiled
 def _restore_tasks(state: TwinState, setup: Setup, table: Any) -> float:
     """Queues refill oldest first, and end when the observation says. Returns when the last task stops mattering."""
-    end_s = 0.0
+    end_s, place = 0.0, NOBODY
     for number in range(len(table)):
         row = table[number]
         if row.task_stage == UPLOADING and row.task_server != LOCAL:
@@ -263,21 +290,13 @@ def _restore_tasks(state: TwinState, setup: Setup, table: Any) -> float:
         row = table[number]
         if row.task_stage == UNUSED:
             continue
-        cell, server, age_s = row.task_cell, row.task_server, row.task_age_s
-        place = open_task(
-            state, setup, cell, row.task_class, row.task_bits, row.task_cycles, -age_s, row.task_deadline_s
-        )
-        task = state.tasks[place]
-        task.result_bits = setup.result_bits[row.task_class]
-        end_s = max(end_s, max(task.deadline_s, setup.reward.horizon_s) - age_s)
-        if row.task_stage == NEW or task.deadline_s >= age_s:
-            charge_deadline(state, setup, task, 1.0)
-        if row.task_stage == NEW:
-            add_new(state, place)
-            if state.sources[cell].first_new == NOBODY:
-                state.sources[cell].first_new = place
-        elif server != LOCAL or setup.has_local:
-            _restore_part(state, setup, place, server, row.task_stage)
+        if not row.task_step:
+            place = _restore_task(state, setup, row)
+            end_s = max(end_s, max(row.task_deadline_s, setup.reward.horizon_s) - row.task_age_s)
+        if row.task_stage != NEW and (row.task_server != LOCAL or setup.has_local):
+            index = NOBODY if row.task_stage in (WAITING, FINAL) else _restore_part(state, setup, place, row)
+            if state.tasks[place].steps:
+                restore_step(state, setup, place, row, index)
     for channel in range(setup.channels):
         if state.queues[channel].length:
             set_timer(state.timers, channel, head_due_s(state, channel))
@@ -287,12 +306,32 @@ def _restore_tasks(state: TwinState, setup: Setup, table: Any) -> float:
 
 
 @compiled
-def _restore_part(state: TwinState, setup: Setup, place: int, server: int, stage: int) -> None:
+def _restore_task(state: TwinState, setup: Setup, row: Record) -> Any:
+    """From its only row, or that of its step 0. Returns its place."""
+    cell, age_s, graph = row.task_cell, row.task_age_s, setup.graphs.classes[row.task_class]
+    cycles = graph.cycles if graph.steps else row.task_cycles
+    place = open_task(state, setup, cell, row.task_class, row.task_bits, cycles, -age_s, row.task_deadline_s)
     task = state.tasks[place]
-    index = new_part(state, place, server, task.bits, task.cycles)
-    part, task.server, task.main_part, task.parts, task.parts_left = state.parts[index], server, index, 1, 1
+    task.result_bits = setup.result_bits[row.task_class]
+    if graph.steps:
+        open_steps(state, setup, place)
+    if row.task_stage == NEW or task.deadline_s >= age_s:
+        charge_deadline(state, setup, task, 1.0)
+    if row.task_stage == NEW:
+        add_new(state, place)
+        if state.sources[cell].first_new == NOBODY:
+            state.sources[cell].first_new = place
+    return place
+
+
+@compiled
+def _restore_part(state: TwinState, setup: Setup, place: int, row: Record) -> Any:
+    task, server, stage = state.tasks[place], row.task_server, row.task_stage
+    index = new_part(state, place, server, row.task_bits, row.task_cycles)
+    part, task.server, task.main_part, task.parts = state.parts[index], server, index, 1
+    task.parts_left += 1
     part.stage = stage
-    part.on_air_s = 0.0 if server == LOCAL else task.bits / network.radio_bps(state, setup, task.cell, server)
+    part.on_air_s = 0.0 if server == LOCAL else part.bits / network.radio_bps(state, setup, task.cell, server)
     if stage == EXECUTED:
         if setup.chain.has_ledger:
             push(state, own_queue(setup, MEMPOOL), index, 0.0)
@@ -310,6 +349,7 @@ def _restore_part(state: TwinState, setup: Setup, place: int, server: int, stage
         elif setup.routed:  # It is somewhere on its route, and the links' backlogs hold it already.
             due_s += network.plan(state, setup, network.access_of(setup, task.cell), server, task.bits, 0.0, 0)[0]
         push(state, number, index, max(due_s, 0.0))
+    return index
 
 
 @compiled

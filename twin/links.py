@@ -72,6 +72,16 @@ def slowdown(setup: Setup, one: int, other: int, at_s: float) -> float:
 
 
 @compiled
+def book_link(state: TwinState, setup: Setup, sender: int, receiver: int, bits: float, now_s: float) -> Any:
+    """Put bits in line on the mesh's link between two servers. Returns when the last of them leaves."""
+    start_s = max(now_s, state.link_free_s[sender, receiver])
+    slot = int(min(start_s / setup.slot_s, len(state.link_bps) - 1))
+    bps = state.link_bps[slot, sender, receiver] * slowdown(setup, sender, receiver, start_s)
+    state.link_free_s[sender, receiver] = start_s + bits / bps
+    return state.link_free_s[sender, receiver]
+
+
+@compiled
 def gets_through(state: TwinState, setup: Setup, one: int, other: int, at_s: float) -> bool:
     """For one message that is sent then."""
     odds = chance(setup, one, other, at_s)

@@ -7,9 +7,10 @@ from typing import Any
 
 from edgeledger.model import rates, routes
 from edgeledger.model.routes import NO_LINK
+from edgeledger.twin.carriers import await_carrier
 from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.queues import push, set_timer
-from edgeledger.twin.records import LOST, NEVER, NOBODY, Record
+from edgeledger.twin.records import CARRYING, DROPPED, LOST, NEVER, NOBODY, Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
 
@@ -78,6 +79,9 @@ def _drop(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     if part.task == NOBODY:
         part.vertex, part.download_s = part.bound_for, NEVER
         _await_end(state, setup.first_link_channel, index, now_s)
+    elif part.stage >= CARRYING:
+        part.stage = DROPPED
+        await_carrier(state, setup, index, now_s)
     else:
         part.stage = LOST
 

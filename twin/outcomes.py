@@ -10,6 +10,7 @@ from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import AS_SOURCE, NEVER, NOBODY, Record
 from edgeledger.twin.setup import DEADLINE, PAPER_A, PAPER_B, Setup
 from edgeledger.twin.state import TwinState
+from edgeledger.twin.step_records import free_steps
 
 deadline_pay, paper_a_pay = compiled(pay.deadline_pay), compiled(pay.paper_a_pay)
 # Paper A's deadlines fall on a slot's end, and a task that misses one is charged in the slot that ends there.
@@ -41,7 +42,7 @@ def open_task(
     task.server, task.parts, task.parts_left, task.block, task.settled = AS_SOURCE, 0, 0, NOBODY, False
     task.sent_s, task.arrived_s, task.started_s, task.finished_s = math.nan, math.nan, math.nan, math.nan
     task.final_s, task.result_bits, task.energy_j, task.price, task.tokens = 0.0, 0.0, 0.0, 0.0, 0.0
-    task.worth = setup.weights[task_class]
+    task.worth, task.steps, task.carriers = setup.weights[task_class], 0, 0
     if setup.reward.objective != PAPER_A:
         score = bits * cycles / setup.reward.score_unit if setup.reward.objective == PAPER_B else 1.0
         task.worth *= score / setup.slot_s
@@ -127,5 +128,7 @@ def close_task(state: TwinState, place: int) -> None:
     cell = state.cells[task.cell]
     cell.open_tasks -= 1
     cell.open_created_s -= task.created_s
+    if task.steps:
+        free_steps(state, task)
     task.next = state.progress.free_task
     state.progress.free_task = place

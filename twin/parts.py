@@ -20,10 +20,12 @@ from edgeledger.twin.records import (
     RESENDING,
     RETURNING,
     UPLOADING,
+    WAITING,
     Record,
 )
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import DELAYED, DELAYED_TIMER, OUTBOX, TwinState, own_queue, own_timer
+from edgeledger.twin.step_records import has_parents, logged, terms_of
 
 REFUSED = -2
 """In place of a CPU: its buffer was full."""
@@ -35,13 +37,19 @@ upload_s = compiled_apart(device_radio.upload_s)
 
 
 @compiled
+def time_dispatch(state: TwinState, setup: Setup, task: Record) -> bool:
+    """Note when a new task is sent. True if its cell has this slot's decision by then."""
+    cell = state.cells[task.cell]
+    task.sent_s = task.created_s if setup.leaves_at_once else cell.dispatch_s
+    task.sent_s = max(task.sent_s, state.nodes[setup.servers + task.cell].paused_until_s)
+    return bool(task.sent_s >= cell.decided_s)
+
+
+@compiled
 def dispatch(state: TwinState, setup: Setup, place: int) -> None:
     """Turn a new task into parts under the decision that its cell has, and put them in the outbox."""
     task = state.tasks[place]
-    cell, source = state.cells[task.cell], state.sources[task.source]
-    task.sent_s = task.created_s if setup.leaves_at_once else cell.dispatch_s
-    task.sent_s = max(task.sent_s, state.nodes[setup.servers + task.cell].paused_until_s)
-    decided = task.sent_s >= cell.decided_s
+    source, decided = state.sources[task.source], time_dispatch(state, setup, task)
     if setup.splits:
         _split(state, setup, place, state.splits[int(decided), task.source])
         return
@@ -96,7 +104,7 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
     """Put a part on its channel, no earlier than its `launched_s`. If need be, it goes to the nearest other server."""
     part = state.parts[index]
     task, now_s, again = state.tasks[part.task], part.launched_s, part.stage == RESENDING
-    if part.server != LOCAL and (again or not _can_use(state, setup, task.cell, part.server)):
+    if part.server != LOCAL and (again or not can_use(state, setup, task.cell, part.server)):
         server, again = _nearest_other(state, setup, task, part.server, now_s), True
         if server == NOBODY:
             part.attempt += 1
@@ -108,6 +116,8 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
 
     number = channel_of(setup, task.source, part.server)
     part.stage, part.arrived_s, due_s = UPLOADING, now_s, now_s
+    if has_parents(state, setup, part):  # It has no payload, and `steps` sends its order.
+        return
     if part.server != LOCAL:
         channel, node = state.channels[number], setup.servers + task.cell
         part.launched_s = max(channel.free_s, now_s)
@@ -135,7 +145,7 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
 
 
 @compiled
-def _can_use(state: TwinState, setup: Setup, cell: int, server: int) -> bool:
+def can_use(state: TwinState, setup: Setup, cell: int, server: int) -> bool:
     silent = setup.has_faults and state.probes[cell, server].unanswered >= PROBES_UNANSWERED
     return not (state.nodes[server].dead or silent)
 
@@ -145,7 +155,7 @@ def _nearest_other(state: TwinState, setup: Setup, task: Record, last: int, now_
     """The usable server with the best link. The one that was tried last is taken only for want of another."""
     best, best_bps = NOBODY, -1.0
     for server in range(setup.servers):
-        usable = _can_use(state, setup, task.cell, server)
+        usable = can_use(state, setup, task.cell, server)
         if setup.splits:
             place_m = position_m(setup.radio, state.tracks_m[task.source], now_s)
             usable = usable and in_range(setup.radio, place_m, server)
@@ -194,9 +204,12 @@ def _held_up(state: TwinState, setup: Setup, index: int, stage: int, sent_s: flo
 
 @compiled
 def arrive(state: TwinState, setup: Setup, index: int, now_s: float) -> int:
-    """Returns the CPU that took the part, or NOBODY if it is held up, or `REFUSED`."""
+    """Returns the CPU that took the part, or NOBODY if it is held up or lacks inputs, or `REFUSED`."""
     part = state.parts[index]
-    if setup.has_faults and _held_up(state, setup, index, UPLOADING, part.launched_s, now_s):
+    if setup.has_faults and part.stage != WAITING and _held_up(state, setup, index, UPLOADING, part.launched_s, now_s):
+        return NOBODY
+    if part.step != NOBODY and state.steps[part.step].inputs_left:
+        part.stage, part.arrived_s = WAITING, now_s
         return NOBODY
     cpu = cpus.cpu_of(setup, part.server, state.tasks[part.task].source)
     part.stage, part.arrived_s = AT_SERVER, now_s
@@ -225,11 +238,15 @@ def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> f
     if part.server == LOCAL:
         return now_s
     back_s = now_s + links.delay_s(state, setup, setup.servers + task.cell, part.server)
-    if task.result_bits and setup.routed:
+    has_size = task.result_bits > 0 and (part.step == NOBODY or not terms_of(state, setup, part.step).outputs)
+    if has_size and setup.routed:
         network.launch(state, setup, index, part.server, setup.servers + task.cell, task.result_bits, now_s)
         return math.nan
-    if task.result_bits:
+    if has_size:
         part.download_s = part.on_air_s * task.result_bits / task.bits
+        if has_parents(state, setup, part):
+            slowdown = links.slowdown(setup, setup.servers + task.cell, part.server, now_s)
+            part.download_s = task.result_bits / (setup.uplink_bps[task.cell, part.server] * slowdown)
         delay(state, setup, index, EXECUTED, back_s)
         return math.nan
     return float(back_s)
@@ -258,6 +275,9 @@ def finalize(state: TwinState, setup: Setup, index: int, at_s: float, limit_s: f
     task = state.tasks[part.task]
     if part.server != LOCAL:
         task.tokens += part.cycles * setup.cpus[part.server].tokens_per_cycle
+    if part.step != NOBODY and at_s <= state.progress.end_s:
+        row = logged(state, part)
+        row.final_s, row.block = at_s, task.block
     task.final_s = max(task.final_s, at_s)
     outcome = ON_TIME if task.final_s - task.created_s <= task.deadline_s else LATE
     if task.parts_left == 1 and not task.settled:
@@ -285,6 +305,14 @@ def note_unfinished(task: Record, part: Record) -> None:
 
 
 @compiled
+def seen_stage(part: Record, now_s: float) -> int:
+    """As its cell sees it, which knows nothing of a loss or a pause."""
+    if part.stage <= WAITING:
+        return int(part.stage)
+    return UPLOADING if part.stage == RESENDING or part.arrived_s > now_s else AT_SERVER
+
+
+@compiled
 def fail(state: TwinState, setup: Setup, task: Record, now_s: float) -> None:
     if not task.settled:
         settle(state, setup, task, FAILED, now_s, 0.0)
@@ -293,7 +321,9 @@ def fail(state: TwinState, setup: Setup, task: Record, now_s: float) -> None:
 @compiled
 def release(state: TwinState, index: int) -> None:
     place = state.parts[index].task
+    if state.parts[index].step != NOBODY:
+        state.steps[state.parts[index].step].part = NOBODY
     free_part(state, index)
     state.tasks[place].parts_left -= 1
-    if not state.tasks[place].parts_left:
+    if not state.tasks[place].parts_left and not state.tasks[place].carriers:
         close_task(state, place)

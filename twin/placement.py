@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, network
 from edgeledger.twin.compiling import compiled
+from edgeledger.twin.cpus import expected_wait_s
 from edgeledger.twin.parts import channel_of
 from edgeledger.twin.records import NEVER, NOBODY, UPLOADING, Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
+from edgeledger.twin.step_placement import count_steps, place_steps
 
 BATCH, PER_CELL, PER_TASK = range(3)
 _PLACED = -2
@@ -36,6 +38,8 @@ def choose_earliest_finish(state: TwinState, setup: Setup, placing: Placing) -> 
     sources, servers = state.sources, state.servers
     for server in range(len(servers)):
         servers[server].scratch = servers[server].queue_cycles
+    if setup.has_graphs:
+        count_steps(state, setup)
     mean_cycles = 0.0
     for cell in range(len(sources)):
         source = sources[cell]
@@ -89,12 +93,6 @@ def _homeward_s(state: TwinState, setup: Setup, cell: int, server: int, bits: fl
 
 
 @compiled
-def _wait_s(server: Record, cores: int) -> Any:
-    """Until a core is free for a task that comes now."""
-    return server.scratch / (server.speed_hz * cores) if cores == 1 or server.queue_tasks >= cores else 0.0
-
-
-@compiled
 def _place_cells(state: TwinState, setup: Setup, placing: Placing, first: int, stop: int) -> None:
     """Send these cells' tasks to the one live server that would finish them first, or keep them in the cells."""
     tasks, cycles, best, best_s = 0, 0.0, 0, NEVER
@@ -118,7 +116,7 @@ def _place_cells(state: TwinState, setup: Setup, placing: Placing, first: int, s
             uploaded_s = max(uploaded_s, ready_s + upload_s * max(1.0, placing.result_ratio))
         task_s = cycles / server.speed_hz / max(tasks, 1)
         work_s = cycles / (server.speed_hz * max(min(terms.cores, tasks), 1))
-        done_s = max(uploaded_s + task_s, max(_wait_s(server, terms.cores), begins_s) + work_s)
+        done_s = max(uploaded_s + task_s, max(expected_wait_s(server, terms.cores), begins_s) + work_s)
         if tasks:
             overflow = server.queue_tasks + tasks - terms.cores * uploaded_s / task_s - terms.buffer
             done_s += max(overflow, 0.0) / tasks * setup.reward.horizon_s
@@ -156,10 +154,14 @@ def _place_each_task(state: TwinState, setup: Setup, placing: Placing) -> None:
             if sources[other].new_tasks and sooner:
                 cell = other
         source = sources[cell]
-        task = state.tasks[source.first_new]
+        place = source.first_new
+        task = state.tasks[place]
         source.new_tasks -= 1
         source.first_new = task.next if source.new_tasks else _PLACED
-        task.server = _place_task(state, setup, placing, task)
+        if task.steps:
+            task.server = place_steps(state, setup, place, placing.radio_weight)
+        else:
+            task.server = _place_task(state, setup, placing, task)
         source.choice = task.server
 
 
@@ -175,7 +177,7 @@ def _place_task(state: TwinState, setup: Setup, placing: Placing, task: Record) 
         )
         arrives_s, work_s = source.channel_backlog_s + upload_s + delay_s, task.cycles / server.speed_hz
         arrives_s += _onward_s(state, setup, task.cell, number, task.bits, source.channel_backlog_s + upload_s, 0)[0]
-        wait_s = _wait_s(server, terms.cores)
+        wait_s = expected_wait_s(server, terms.cores)
         start_s = max(arrives_s, wait_s)
         cost_s = start_s + work_s + delay_s + upload_s * placing.result_ratio
         cost_s += _homeward_s(state, setup, task.cell, number, task.bits * placing.result_ratio, start_s + work_s)

@@ -99,7 +99,7 @@ def new_part(state: TwinState, task: int, server: int, bits: float, cycles: floa
     part = state.parts[index]
     part.task, part.server, part.bits, part.cycles = task, server, bits, cycles
     part.attempt, part.on_air_s, part.download_s, part.queue = 0, 0.0, 0.0, NOBODY
-    part.bound_for = NOBODY
+    part.bound_for, part.step = NOBODY, NOBODY
     return index
 
 

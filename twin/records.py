@@ -13,11 +13,15 @@ AS_SOURCE = -2
 LATER = 2**31 - 1
 """The slot of a task that is never played."""
 
-# Where a part is. The first five are the stages that an observation shows.
-UNUSED, NEW, UPLOADING, AT_SERVER, EXECUTED = range(5)
-RESENDING = 5  # It waits at its cell to be sent again.
-RETURNING = 6  # Its result waits for a paused node.
-LOST = 7  # Its order or its result was dropped, and its cell has yet to find that out.
+# Where a part is. The first seven are the stages that an observation shows.
+UNUSED, NEW, UPLOADING, AT_SERVER, EXECUTED, WAITING, FINAL = range(7)
+RESENDING = 7  # It waits at its cell to be sent again.
+RETURNING = 8  # Its result waits for a paused node.
+LOST = 9  # Its order or its result was dropped, and its cell has yet to find that out.
+# The stages of a record that carries a message to a step.
+CARRYING = 20
+DROPPED = 21  # It will not arrive.
+MISSED = 22  # The cell knows that, and sends it again as soon as it can.
 
 # The rows of `TwinState.numbers`, each with an entry for every task. Those from `DISPATCH_S` on are results.
 CREATED_S, BITS, CYCLES, DEADLINE_S, RESULT_BITS = range(5)
@@ -52,6 +56,10 @@ TASK_RECORD = record(
     ("main_part", "i4"),  # Its largest offloaded part, or else its local one.
     ("parts", "i4"),
     ("parts_left", "i4"),
+    ("steps", "i4"),  # Those of its graph, or 0.
+    ("first_step", "i4"),  # Where they start in `TwinState.steps`, and in the log.
+    ("first_logged", "i4"),
+    ("carriers", "i4"),  # Messages on their way to its steps.
     ("block", "i4"),
     ("next", "i4"),  # The next new task, or the next unused record.
     ("settled", "?"),  # Whether it has its outcome. Parts that are in the mempool may outlive that.
@@ -75,10 +83,32 @@ PART_RECORD = record(
     ("queue", "i4"),  # The one that it is in, or NOBODY.
     ("before", "i4"),  # Its neighbours there. `after` also links the unused records.
     ("after", "i4"),
-    ("attempt", "i4"),
+    ("attempt", "i4"),  # For a carrier, the sending of its step that it belongs to.
+    ("step", "i4"),  # The record of the step that it is, or that it carries a message to. Otherwise NOBODY.
+    ("edge", "i4"),  # The one whose output it carries.
     # The one that a verification is of, or that holds this record. NOBODY for work that a rollout knows only by cycles.
     ("proposal", "i4"),
     ("behind", "i4"),  # The next record in its cell's lane, while a block is filled.
+)
+STEP_RECORD = record(
+    ("planned_s", "f8"),  # When `step_placement` expects it to be done.
+    ("terms", "i4"),  # Its row in the table of all graphs' steps.
+    ("part", "i4"),  # NOBODY before it is sent, and once it is final or dropped.
+    ("server", "i4"),  # Before it is sent, its own choice or AS_SOURCE.
+    ("sendings", "i4"),
+    ("inputs_left", "i4"),  # Those that its CPU still lacks.
+    ("next_free", "i4"),  # Links the unused runs of a class, by their first records.
+    ("finished", "?"),  # Whether it has ever been executed.
+    ("holds_output", "?"),  # Whether its server still has what it made.
+)
+LOGGED_STEP_RECORD = record(  # As in `Episode.steps`.
+    ("ready_s", "f8"),
+    ("started_s", "f8"),
+    ("finished_s", "f8"),
+    ("final_s", "f8"),
+    ("server", "i4"),
+    ("block", "i4"),
+    ("attempts", "i4"),
 )
 QUEUE_RECORD = record(("head", "i4"), ("tail", "i4"), ("length", "i4"))
 TIMER_RECORD = record(("due_s", "f8"), ("event", "i8"))
@@ -143,6 +173,8 @@ SERVER_RECORD = record(
     ("stake", "f8"),
     ("reputation", "f8"),
     ("scratch", "f8"),  # Working memory for one function at a time.
+    ("wave_end_s", "f8"),  # These two are that of `step_placement`.
+    ("wave_steps", "i8"),
     ("queue_tasks", "i8"),
     ("next_proposal", "i8"),  # The oldest one that it may have yet to receive.
     ("proposals_coming", "i8"),  # Those that a network is bringing to it.
@@ -216,6 +248,9 @@ PROGRESS_RECORD = record(
     ("free_task", "i8"),
     ("parts_used", "i8"),
     ("free_part", "i8"),
+    ("steps_used", "i8"),
+    ("steps_offered", "i8"),
+    ("first_carrier", "i8"),  # The root of their heap.
     ("next_fault", "i8"),
     ("faults_in_force", "i8"),
     ("routes", "i8"),  # The table of routes that is in force.
@@ -240,5 +275,6 @@ LISTED_RECORD = record(  # A row of the task table.
     ("task_id", "i8"),
     ("task_cell", "i8"),
     ("task_class", "i8"),
+    ("task_step", "i8"),
     ("task_server", "i8"),
 )

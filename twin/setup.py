@@ -10,6 +10,7 @@ from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_radio import DeviceRadio, device_radio
 from edgeledger.model.faults import fault_windows
 from edgeledger.model.genesis import reputation_terms
+from edgeledger.model.graphs import GraphTables, graph_tables
 from edgeledger.model.network import has_links, network_of, route_delays_s
 from edgeledger.model.records import record
 from edgeledger.model.reward import horizon_s
@@ -81,6 +82,7 @@ class Setup(NamedTuple):
     link_fault_nodes: Any
     """[link faults, nodes]: whether each names each. Those of a network's links name none, and are in `network`."""
     network: Network
+    graphs: GraphTables
     radio: DeviceRadio
     chain: ChainTerms
     reward: RewardTerms
@@ -102,6 +104,7 @@ class Setup(NamedTuple):
     """Whether such links keep their observed rates, as in a rollout, which must not know what is to come."""
     splits: bool
     has_local: bool
+    has_graphs: bool
     has_faults: bool
     leaves_at_once: bool
     slot_s: float
@@ -146,6 +149,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
     return Setup(
         **{name: backend.place(array) for name, array in arrays.items()},
         network=Network._make(backend.place(each) if isinstance(each, np.ndarray) else each for each in network),
+        graphs=GraphTables._make(map(backend.place, graph_tables(scenario))),
         radio=radio._replace(sites_m=backend.place(radio.sites_m)),
         chain=system.chain,
         reward=_reward_terms(scenario, system),
@@ -161,6 +165,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         holds_rates=not faults,
         splits=system.splits,
         has_local=has_local,
+        has_graphs=scenario.workload.has_graphs,
         has_faults=len(changes) > 1,
         leaves_at_once=scenario.leaves_at_once,
         slot_s=float(scenario.slot),

@@ -9,11 +9,12 @@ from edgeledger.twin.arrivals import next_arising_s, offer, set_limits
 from edgeledger.twin.committee import proposer_at, review_seats
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.faults import fail_open_tasks
-from edgeledger.twin.parts import channel_of
+from edgeledger.twin.parts import channel_of, seen_stage
 from edgeledger.twin.queues import set_timer
-from edgeledger.twin.records import AT_SERVER, EXECUTED, NEVER, NEW, NOBODY, UNUSED, UPLOADING, Record
+from edgeledger.twin.records import NEVER, NEW, NOBODY, UNUSED, Record
 from edgeledger.twin.setup import BY_STAKE, Setup
 from edgeledger.twin.state import ARISING_TIMER, FAULT_TIMER, MEMPOOL, TwinState, clear, episode, own_queue, own_timer
+from edgeledger.twin.step_tables import list_steps
 
 BEGIN, PLAY, DRAIN = range(3)
 
@@ -122,11 +123,14 @@ def _take(state: TwinState, setup: Setup, decisions: Decisions, row: int) -> Non
 
 @compiled
 def place_tasks(state: TwinState, task_server: Any) -> None:
-    """Give the new tasks, in order, their own servers."""
+    """Give the new tasks, or their steps, in order, their own servers."""
     place, rank = state.progress.first_new, 0
     while place != NOBODY and rank < len(task_server):
-        state.tasks[place].server = task_server[rank]
-        place, rank = state.tasks[place].next, rank + 1
+        task = state.tasks[place]
+        task.server = task_server[rank]
+        for number in range(min(task.steps, len(task_server) - rank)):
+            state.steps[task.first_step + number].server = task_server[rank + number]
+        place, rank = task.next, rank + max(task.steps, 1)
 
 
 @compiled
@@ -148,11 +152,11 @@ def measure(state: TwinState, setup: Setup, now_s: float) -> None:
             source.local_backlog_s = cpus.backlog(state, setup, own, now_s)[0] / state.cpus[own].speed_hz
     if setup.routed:
         network.note_backlogs(state, setup, now_s)
-    summarize_new(state)
+    summarize_new(state, setup)
 
 
 @compiled
-def summarize_new(state: TwinState) -> None:
+def summarize_new(state: TwinState, setup: Setup) -> None:
     for number in range(len(state.sources)):
         source = state.sources[number]
         source.new_tasks, source.new_bits, source.new_cycles, source.new_deadline_s = 0, 0.0, 0.0, 0.0
@@ -163,8 +167,8 @@ def summarize_new(state: TwinState) -> None:
         if not source.new_tasks:
             source.first_new, source.new_deadline_s = place, task.deadline_s
         source.new_deadline_s = min(source.new_deadline_s, task.deadline_s)
-        source.new_tasks += 1
-        source.new_bits += task.bits
+        source.new_tasks += max(task.steps, 1)
+        source.new_bits += task.bits * (setup.graphs.classes[task.task_class].uploads if task.steps else 1)
         source.new_cycles += task.cycles
         place = task.next
 
@@ -188,26 +192,21 @@ def _list_tasks(state: TwinState, setup: Setup, table: Any, now_s: float) -> Non
             row = table[listed]
             row.task_stage, row.task_server = NEW, NOBODY
             if not is_new:
-                row.task_stage, row.task_server = _seen_stage(state.parts[task.main_part], now_s), task.server
+                row.task_stage, row.task_server = seen_stage(state.parts[task.main_part], now_s), task.server
             row.task_id, row.task_cell, row.task_class = column, task.cell, task.task_class
             row.task_bits, row.task_cycles = task.bits, task.cycles
             row.task_age_s, row.task_deadline_s = now_s - task.created_s, task.deadline_s
-            listed += 1
+            row.task_step = 0
+            if task.steps:
+                list_steps(state, setup, place, table, listed, now_s)
+            listed += max(task.steps, 1)
         elif not listed:
             progress.oldest_task = column + 1
     for stale in range(listed, progress.listed_tasks):
         row = table[stale]
         row.task_stage, row.task_id, row.task_cell, row.task_class, row.task_server = UNUSED, 0, 0, 0, 0
-        row.task_bits, row.task_cycles, row.task_age_s, row.task_deadline_s = 0.0, 0.0, 0.0, 0.0
+        row.task_step, row.task_bits, row.task_cycles, row.task_age_s, row.task_deadline_s = 0, 0.0, 0.0, 0.0, 0.0
     progress.listed_tasks = listed
-
-
-@compiled
-def _seen_stage(part: Record, now_s: float) -> int:
-    """As its cell sees it, which knows nothing of a loss or a pause."""
-    if part.stage <= EXECUTED:
-        return int(part.stage)
-    return UPLOADING if part.stage == records.RESENDING or part.arrived_s > now_s else AT_SERVER
 
 
 @compiled

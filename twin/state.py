@@ -6,6 +6,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from edgeledger.ledger.terms import HEIGHTS_KEPT
+from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.twin import records
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NEVER, NOBODY
@@ -16,7 +17,7 @@ MOST_VERIFICATIONS = 2 * HEIGHTS_KEPT
 SEATED_SETS = 3
 """The validators in force, those that the block in flight names, and those that wait to be seated."""
 # The timers that follow the channels', the CPUs', the chain's and one for each server's next proposal.
-FAULT_TIMER, DELAYED_TIMER, PROBE_TIMER, ARISING_TIMER = range(4)
+FAULT_TIMER, DELAYED_TIMER, PROBE_TIMER, CARRIER_TIMER, ARISING_TIMER = range(5)
 # The queues that follow the channels' and the three of each CPU.
 MEMPOOL, DELAYED, OUTBOX = range(3)
 
@@ -30,6 +31,12 @@ class TwinState(NamedTuple):
     tasks: Any
     """A record for each open task. Records are used again, so memory follows the backlog and not the run's length."""
     parts: Any
+    steps: Any
+    """A run of records for each open task that has a graph."""
+    free_steps: Any
+    """[classes]: the first run that is free again."""
+    step_log: Any
+    """A row for each step of each task that has a graph, if results are kept."""
     queues: Any
     timers: Any
     channels: Any
@@ -70,6 +77,9 @@ def episode(state: TwinState, row: int) -> TwinState:
         state.indices[row],
         state.tasks[row],
         state.parts[row],
+        state.steps[row],
+        state.free_steps[row],
+        state.step_log[row],
         state.queues[row],
         state.timers[row],
         state.channels[row],
@@ -137,6 +147,9 @@ class Sizes(NamedTuple):
     heights_ahead: int = 0
     slots: int = 0
     results: bool = False
+    open_steps: int = 0
+    open_edges: int = 0
+    logged_steps: int = 0
 
 
 def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
@@ -145,6 +158,8 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
     split_sources = sources * setup.splits
     parts = sizes.open_tasks * (servers + 1 if setup.splits else 1) + (MOST_VERIFICATIONS + 1) * setup.cpu_count
     parts += MOST_VERIFICATIONS * servers * setup.routed
+    # A step has a part, and for each time that it is sent a carrier for its order and one for each input.
+    parts += sizes.open_steps + (sizes.open_steps + sizes.open_edges) * (2 * MAX_ATTEMPTS if setup.has_faults else 1)
     leaves = 1 << own_timer(setup, ARISING_TIMER).bit_length()
     last_number = (records.REWARD if setup.splits else records.PRICE) if sizes.results else records.RESULT_BITS
 
@@ -156,6 +171,9 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
         indices=zeros(np.int32, (records.PARTS if sizes.results else records.PLACE) + 1, sizes.tasks),
         tasks=zeros(records.TASK_RECORD, sizes.open_tasks),
         parts=zeros(records.PART_RECORD, parts),
+        steps=zeros(records.STEP_RECORD, sizes.open_steps),
+        free_steps=zeros(np.int32, len(setup.weights)),
+        step_log=zeros(records.LOGGED_STEP_RECORD, sizes.logged_steps),
         queues=zeros(records.QUEUE_RECORD, own_queue(setup, OUTBOX) + 1),
         timers=zeros(records.TIMER_RECORD, 2 * leaves),
         channels=zeros(records.CHANNEL_RECORD, setup.channels),
@@ -179,6 +197,7 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
         rewards=zeros(float, sizes.slots + 1, split_sources),
     )
     state.timers["event"][:, leaves:] = np.arange(leaves)
+    state.step_log[...] = np.nan, np.nan, np.nan, np.nan, NOBODY, NOBODY, 0
     return state
 
 
@@ -198,5 +217,8 @@ def clear(state: TwinState, setup: Setup) -> None:
     progress.slot, progress.next_task, progress.open_worth, progress.waited, progress.last_final_s = 0, 0, 0.0, 0.0, 0.0
     progress.tasks_used, progress.free_task, progress.parts_used, progress.free_part = 0, NOBODY, 0, NOBODY
     progress.first_new, progress.last_new = NOBODY, NOBODY
+    progress.steps_used, progress.steps_offered, progress.first_carrier = 0, 0, NOBODY
+    for task_class in range(len(state.free_steps)):
+        state.free_steps[task_class] = NOBODY
     chain.view_number, chain.free_s, chain.alarm_s, chain.proposal, chain.awaits_block = 0, 0.0, NEVER, 0, False
     chain.stalled, chain.disturbed, chain.seats_ready_s = False, False, 0.0

@@ -52,10 +52,8 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
                 _launch(state, setup, server, now_s)
                 continue
             start_s = max(now_s, state.link_free_s[proposer, server])
-            slot = int(min(start_s / setup.slot_s, len(state.link_bps) - 1))
-            bps = state.link_bps[slot, proposer, server] * links.slowdown(setup, proposer, server, start_s)
-            state.link_free_s[proposer, server] = start_s + chain.proposed_bits / bps
-            votes[server].due_s = state.link_free_s[proposer, server] + links.delay_s(state, setup, proposer, server)
+            through_s = links.book_link(state, setup, proposer, server, chain.proposed_bits, now_s)
+            votes[server].due_s = through_s + links.delay_s(state, setup, proposer, server)
             if state.progress.faults_in_force:
                 late_s = _resending_s(state, setup, proposer, server, PROPOSAL, start_s)
                 if late_s:  # It is missed only once it is overdue on the slowest link, and then crosses again.

@@ -101,7 +101,8 @@ class LedgerRule:
         """[B,K]: the bits that a block of each size would have. [B,1]: the records that blocks must soon take."""
         scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(seen.mempool)
         bits = like(ledger.block_sizes, seen.mempool)[block_size]
-        unexecuted = ((seen.task_stage != Stage.NONE) & (seen.task_stage != Stage.EXECUTED)).sum(axis=1)
+        stage = seen.task_stage
+        unexecuted = ((stage != Stage.NONE) & (stage != Stage.EXECUTED) & (stage != Stage.FINAL)).sum(axis=1)
         ahead_s = self.ahead_slots * scenario.slot
         arrivals = self.arrival_weight * scenario.workload.mean_rate * scenario.cells.count * ahead_s
         records = (seen.mempool + unexecuted + arrivals)[:, None]

@@ -134,6 +134,7 @@ class CellsPaper:
         drawn = {name: column.take(ids, mode="clip") * listed for name, column in self._drawn.items()}
         table = {
             "task_stage": listed * int(Stage.NEW),
+            "task_step": listed * 0,
             "task_server": listed * -1,
             "task_id": listed * (ids - self._firsts[:, :1]),
             "task_class": drawn.pop("task_class"),

@@ -1,5 +1,6 @@
 """What would follow from a decision, judged by the twin from an observation alone."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
 from edgeledger.controller.cells.twin import as_kernels_take, observed_fields
+from edgeledger.model.graphs import graph_tables
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import World
 from edgeledger.twin import forecasts, records
@@ -55,6 +57,7 @@ class Rollouts:
         self._setup = setup_of(scenario, self._backend, faults=False)
         self.placing = _placing(scenario, self._backend)
         self._unused = Decisions(*[None] * 6)
+        self._graphs = graph_tables(scenario).classes
         self.sample(futures, arrival_slots)
 
     def sample(self, futures: Sequence[World], arrival_slots: int) -> None:
@@ -69,6 +72,10 @@ class Rollouts:
         indices[:, records.SLOT] = records.LATER
         for row, (world, span) in enumerate(zip(futures, spans, strict=True)):
             fill_tasks(numbers[row], indices[row], world, span)
+        later = [self._graphs[world.task_class[span]] for world, span in zip(futures, spans, strict=True)]
+        self._later_steps, self._later_edges = (
+            max((int(each[name].sum()) for each in later), default=0) for name in ("steps", "edges")
+        )
         place = self._backend.place
         self._futures = forecasts.Futures(place(numbers), place(indices), place(link_bps), arrival_slots)
         self._shape = (0, 0)
@@ -133,7 +140,15 @@ class Rollouts:
         if self._setup.has_links:
             self._fields |= observed_fields(backend, seen.hops) | {"slot": backend.view(seen.slot)}
         later, link_slots = self._futures.indices.shape[2], self._futures.link_bps.shape[1]
-        state = empty_state(self._setup, 1, Sizes(tasks=later, open_tasks=width + later, link_slots=link_slots))
+        edges_a_row = (self._graphs["edges"] / self._graphs["steps"].clip(min=1)).max()
+        sizes = Sizes(
+            tasks=later,
+            open_tasks=width + later,
+            link_slots=link_slots,
+            open_steps=width * self._setup.has_graphs + self._later_steps,
+            open_edges=math.ceil(width * edges_a_row) + self._later_edges,
+        )
+        state = empty_state(self._setup, 1, sizes)
         self._state, self._shape = TwinState._make(backend.workspaces(state)), (batch, width)
 
 

@@ -46,7 +46,7 @@ def _uploaded(xp: Any, where: Any, content: bytes, dtype: np.dtype[Any], shape: 
 
 
 class Stage(IntEnum):
-    """Where an open task is."""
+    """Where an open task, or a step of one, is."""
 
     NONE = 0
     """The row is padding."""
@@ -56,6 +56,10 @@ class Stage(IntEnum):
     AT_SERVER = 3
     EXECUTED = 4
     """It waits for its block."""
+    WAITING = 5
+    """A step that has its server, and waits for its parents' outputs."""
+    FINAL = 6
+    """A step whose record is final, of a task that is still open."""
 
 
 @dataclass(frozen=True)
@@ -106,16 +110,19 @@ class Observation(_Batch):
     task_cell: Array
     task_class: Array
     """[B,N] int: an index into `workload.classes`, or 0 without them."""
+    task_step: Array
+    """[B,N] int: an index into the class's graph, or 0 without one. A task has a row for each step, in their order."""
     task_server: Array
     """[B,N] int: -1 for a new task, and for one on its cell's own CPU."""
     task_bits: Array
+    """[B,N]: what the cell uploads, which is nothing for a step with parents."""
     task_cycles: Array
     task_age_s: Array
     task_deadline_s: Array
     """[B,N]: counted from the task's creation, like its age."""
 
     new_tasks: Array
-    """[B,C] int: how many tasks each cell has to place now."""
+    """[B,C] int: how many rows, of tasks or of steps, each cell has to place now."""
     new_bits: Array
     new_cycles: Array
     new_deadline_s: Array
@@ -200,7 +207,8 @@ class Observation(_Batch):
     def from_facts(cls, **facts: ArrayLike) -> Self:
         """A batch of one, from every field but the four `new_` ones, each without its batch axis."""
         known = {name: np.asarray(value)[None] for name, value in facts.items()}
-        for name in ("task_stage", "task_id", "task_cell", "task_class", "task_server"):
+        known.setdefault("task_step", np.zeros_like(known["task_stage"]))
+        for name in ("task_stage", "task_id", "task_cell", "task_class", "task_step", "task_server"):
             known[name] = known[name].astype(np.int64)
         return cls(**known, **summarize_new_tasks(known, known["channel_backlog_s"].shape[1]))
 

@@ -130,5 +130,8 @@ class CellsTwin:
                 reward = np.append(state.rewards[row, : played - 1, 0], state.rewards[row, played - 1 :].sum())
             slots = {name: column[row].copy() for name, column in columns.items()}
             links = self._episodes.link_columns(state, row)
-            finished.append(Episode(tasks, {"slot": np.arange(played), **slots, "reward": reward}, blocks, links=links))
+            steps = self._episodes.played_steps(state, row, tasks)
+            finished.append(
+                Episode(tasks, {"slot": np.arange(played), **slots, "reward": reward}, blocks, steps=steps, links=links)
+            )
         return finished
