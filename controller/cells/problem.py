@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from edgeledger.controller.cells import rules
 from edgeledger.controller.cells.completion import RuleCompletion as completion
 from edgeledger.controller.cells.greedy import Greedy, PaperGreedy
+from edgeledger.controller.cells.heft import heft_rule
 from edgeledger.controller.cells.learners import DEFAULT_LEARNER, LEARNERS, PAPER_LEARNER, check_learner, load, train
 from edgeledger.controller.cells.paper import CellsPaper
 from edgeledger.controller.cells.spaces import Decision, action_sizes, check, unflatten_action
@@ -42,6 +43,7 @@ _RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
     "round-robin": lambda scenario, model, _seeds: rules.RoundRobin(scenario, model),
     "shortest-queue": lambda scenario, model, _seeds: rules.ShortestQueue(scenario, model),
     "earliest-finish": lambda scenario, model, _seeds: rules.EarliestFinish(scenario, model),
+    "heft": lambda scenario, model, _seeds: heft_rule(scenario, model),
     "greedy": lambda scenario, model, _seeds: PaperGreedy(scenario) if model == "paper" else Greedy(scenario),
 }
 RULES = tuple(_RULES)
