@@ -17,7 +17,9 @@ import numpy as np
 from edgeledger.scenario.loading.load import load_scenario
 
 STEPS, ROUTERS = 1_000, 200
-WORKFLOW = "workload: {classes: [{name: flow, rate: 1/min, graph: {file: flow.json, reference_speed: 1 MHz}}]}"
+WORKFLOW = """workload:
+  burst: null
+  classes: [{name: flow, rate: 1/min, graph: {file: flow.json, reference_speed: 1 MHz}}]"""
 MAP = "servers: [{name: edge, speed: 9 GHz, count: 4, at: 0}]\nnetwork: {file: map.graphml}"
 FRESH = """
 import sys, time

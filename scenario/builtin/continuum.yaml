@@ -9,7 +9,8 @@ servers:
   - {name: edge-3, speed: 8 GHz, at: south}
   - {name: edge-4, speed: 6 GHz, at: west}
   - {name: cloud, speed: 10 GHz, cores: 2, tier: cloud, at: region}
-cells: {count: 6, speed: 1 GHz, server_choice: per_task}
+# A fixed buffer, since `auto` aims at the mean deadline, which would shed the slower classes at this load.
+cells: {count: 6, speed: 1 GHz, server_choice: per_task, buffer: 50}
 workload:
   arrivals: continuous
   classes:
