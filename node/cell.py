@@ -3,8 +3,10 @@
 from collections import Counter
 from functools import partial
 from itertools import chain, repeat
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeledger.ledger.state import Committed
 from edgeledger.ledger.statements import Record, step_of, task_transaction
@@ -38,7 +40,7 @@ class CellNode(LedgerNode):
         index, world = scenario.cell_nodes.index(self.name), draw_world(scenario, run.plan.seed)
         ids = np.flatnonzero(world.cell == index)
         drawn = world.bits, world.cycles, world.created_s, world.deadline_s, world.source, world.task_class
-        self._columns = [ids, *(column[ids] for column in (*drawn, world.result_bits))]
+        self._columns: list[NDArray[Any]] = [ids, *(column[ids] for column in (*drawn, world.result_bits))]
         graphs = np.array([graph and StepGraph(graph) for graph in scenario.workload.graphs], object)
         self._columns.append(graphs[world.task_class[ids]])
         self._first_rows = np.searchsorted(world.slot[ids], np.arange(scenario.slots + 1))

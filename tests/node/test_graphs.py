@@ -231,6 +231,25 @@ def test_a_convicts_step_is_redone_with_what_rests_on_it_and_no_honest_server_is
     assert first_break(records) is None
 
 
+def test_an_overturned_step_is_replaced_with_what_rests_on_it(nodes):
+    """Two servers can convict no one, so a trial settles it."""
+    two = "servers=[{name: edge, count: 2, speed: 1 GHz}]", "ledger.validators=2"
+    scenario = one_task(*LEDGER, *two, "ledger.audit_share=1", "faults=[{cheat: edge-2, at: 0 s, for: 0.3 s}]")
+    started = nodes(scenario).place(0, 1, 0, 0)
+    assert started.finish().results == true_results(scenario) and not started.cell.replica.state.convicted
+    parts = sorted(record.assignment.part for _, record in chain_records(started))
+    assert parts == [0, 1, 2, 3, 1 + REPLACEMENT, 3 + REPLACEMENT]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_graph_with_a_cheat_ends_with_true_results_and_a_sound_chain(nodes, seed):
+    graph = f"random: {{steps: 10, width: 3, data_per_gcycle: 100 kbit, seed: {seed}}}"
+    scenario = one_task(*LEDGER, "ledger.audit_share=1", "faults=[{cheat: edge-2, at: 0 s}]", graph=graph)
+    started = nodes(scenario).place(*random.Random(seed).choices([OWN, 0, 1, 1, 2, 3], k=10))
+    assert started.finish().results == true_results(scenario)
+    assert first_break(chain_records(started)) is None and not started.run_until(60).held()
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_a_random_graph_gets_its_true_results_whatever_is_lost(nodes, seed):
     chance = random.Random(seed)
