@@ -90,7 +90,8 @@ def observed_routes(
         bps[link] = routes.recent_bps(net, link, at_s, scenario.slot)
     table = np.zeros((net.servers + net.cells, net.servers), ROUTE)
     if net.routed:
-        hops = np.rec.fromarrays([bps, backlog_s], names="hop_bps,hop_backlog_s").view(np.ndarray)
+        hops = np.empty(len(links), [("hop_bps", "f8"), ("hop_backlog_s", "f8")])
+        hops["hop_bps"], hops["hop_backlog_s"] = bps, backlog_s
         routes.observe_routes(net, routes.table_at(net, at_s), hops, table)
     return route_fields(net, {name: table[name] for name in ("bps", "delay_s", "backlog_s")}, bps, backlog_s)
 

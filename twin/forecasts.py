@@ -347,7 +347,9 @@ def _restore_part(state: TwinState, setup: Setup, place: int, row: Record) -> An
         if setup.routed and state.channels[number].free_s > 0:
             due_s = network.leave_radio(setup, part, task.cell, state.channels[number].free_s)
         elif setup.routed:  # It is somewhere on its route, and the links' backlogs hold it already.
-            due_s += network.plan(state, setup, network.access_of(setup, task.cell), server, task.bits, 0.0, 0)[0]
+            access = network.access_of(setup, task.cell)
+            onward_s, own_s = network.plan(state, setup, access, server, task.bits, 0.0, 0)
+            due_s += onward_s - own_s
         push(state, number, index, max(due_s, 0.0))
     return index
 

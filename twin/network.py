@@ -15,6 +15,7 @@ from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
 
 # Every function of the model that a kernel reaches, here or in `links` and `faults`.
+_function: Any
 for _function in (routes.radio_link, routes.next_link, routes.fault_factor, routes.varies, routes.through_s):
     compiled(_function)
 for _function in (routes.table_at, routes.book, routes.recent_bps, routes.observe_routes):

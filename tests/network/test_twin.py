@@ -248,7 +248,7 @@ def test_a_rollout_waits_for_the_observed_backlog_and_goes_round_a_cut(folder):
         return rollouts.play(decision[:, None]).settled_s[0, 0], episode.tasks["latency_s"][-1]
 
     foreseen_s, real_s = foreseen_and_real_s([])
-    assert foreseen_s == pytest.approx(real_s, abs=0.03)  # It cannot see where on their routes the earlier tasks are.
+    assert foreseen_s == pytest.approx(real_s)
     assert real_s > 3
     foreseen_s, real_s = foreseen_and_real_s([{"at": "0.5 s", "cut": ["a", "b"]}])
     assert foreseen_s == pytest.approx(real_s, abs=0.03)
