@@ -70,7 +70,7 @@ def _usual_between_edges(scenario: Scenario, costs: Floats) -> float:
 
 def radio_bits(scenario: Scenario) -> float:
     """What a mean task sends in the busier direction. Uploads and results each have a channel of the same rate."""
-    return max(scenario.workload.mean_bits, scenario.workload.mean_result_bits)
+    return max(scenario.workload.mean_uploaded_bits, scenario.workload.mean_result_bits)
 
 
 def agreement_hops(scenario: Scenario) -> int:
@@ -85,13 +85,14 @@ def block_choices(scenario: Scenario) -> tuple[tuple[float, ...], tuple[float, .
 
 
 def record_s(scenario: Scenario) -> float:
-    """The least of the ledger's time that a task takes, in full blocks. In `devices` it is offloaded whole."""
+    """The least of the ledger's time that a task's records take, in full blocks. In `devices` it is offloaded whole."""
     ledger, devices, rate_bps = scenario.ledger, scenario.devices, proposal_bps(scenario)
     if ledger.consensus == "none":
         return 0.0
     intervals_s, sizes = block_choices(scenario)
     if scenario.problem == "cells":
-        return min(max(min(intervals_s), bits / rate_bps) / ledger.capacity(bits) for bits in sizes)
+        each_s = min(max(min(intervals_s), bits / rate_bps) / ledger.capacity(bits) for bits in sizes)
+        return each_s * scenario.workload.mean_records
     records, bits = max(ledger.capacity(sizes[0]), 1), devices.record_ratio * scenario.workload.mean_bits
     crossing_s = (sizes[0] / records if ledger.padding else bits) / rate_bps
     fastest_hz = max(scenario.servers[edge].speed for edge in scenario.edges)

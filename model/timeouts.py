@@ -33,7 +33,8 @@ def view_slack_s(scenario: Scenario) -> float:
         block_bits = scenario.devices.record_ratio * scenario.devices.count * workload.mean_bits + ledger.header_size
         cycles = block_bits * scenario.devices.verify_cycles_per_bit
     else:
-        records = min(ledger.capacity(max(ledger.block_sizes)), 10 * workload.mean_rate * scenario.cells.count)
+        records = 10 * workload.mean_rate * scenario.cells.count * workload.mean_records
+        records = min(ledger.capacity(max(ledger.block_sizes)), records)
         cycles = 2 * workload.mean_cycles + records * (ledger.signature_cycles + 2 * ledger.mac_cycles)
     wait_s = _worst_in_close_quorum(scenario, proposal_wait_s(scenario)) if scenario.network else 0.0
     return _HOST_SLACK_S + wait_s + 2 * cycles / min(scenario.servers[edge].speed for edge in scenario.edges)

@@ -80,6 +80,10 @@ class LedgerRule:
         return self._over_turns(seen, sets, hops * seen.link_delay_s + seen.link_backlog_s)
 
     @cached_property
+    def _records_a_task(self) -> float:
+        return self.scenario.workload.mean_records
+
+    @cached_property
     def _sharing(self) -> Array:
         return proposal_sharing(self.scenario)
 
@@ -105,7 +109,7 @@ class LedgerRule:
         unexecuted = ((stage != Stage.NONE) & (stage != Stage.EXECUTED) & (stage != Stage.FINAL)).sum(axis=1)
         ahead_s = self.ahead_slots * scenario.slot
         arrivals = self.arrival_weight * scenario.workload.mean_rate * scenario.cells.count * ahead_s
-        records = (seen.mempool + unexecuted + arrivals)[:, None]
+        records = (seen.mempool + unexecuted + arrivals * self._records_a_task)[:, None]
         return bits if ledger.padding else xp.minimum(bits, ledger.header_size + records * ledger.record_size), records
 
     def cost_s(self, seen: Observation, bit_s: Array, lag_s: Array, interval: Array, block_size: Array) -> Array:

@@ -158,7 +158,7 @@ def _placing(scenario: Scenario, backend: CpuBackend) -> Placing:
     return Placing(
         server_choice={"batch": BATCH, "per_cell": PER_CELL, "per_task": PER_TASK}[scenario.cells.server_choice],
         radio_weight=RADIO_WEIGHT,
-        mean_bits=float(workload.mean_bits),
+        mean_bits=float(workload.mean_uploaded_bits),
         mean_cycles=float(workload.mean_cycles),
         result_ratio=workload.mean_result_bits / workload.mean_bits,
         usual_tasks=backend.place(scenario.slot * (np.full(cells, workload.mean_rate) if workload.trace else rates)),

@@ -143,6 +143,7 @@ class CellsAdapter:
             "task_cell": np.repeat(list(reports.cells), [len(report.task_ids) for report in reports.cells.values()]),
             "task_id": reports.tasks("task_ids", int),
             "task_class": reports.tasks("classes", int),
+            "task_step": reports.tasks("steps", int),
             "task_server": reports.tasks("servers", int),
             "task_bits": reports.tasks("bits"),
             "task_cycles": reports.tasks("cycles"),

@@ -149,12 +149,28 @@ class Workload(Demand):
     def mean_result_bits(self) -> float:
         return self._mean(lambda demand: demand.result_size.mean if demand.result_size else 0.0)
 
+    @property
+    def mean_records(self) -> float:
+        """Of a task, which has one for each step of its graph."""
+        return self._mean_over_classes([len(each.graph.table.ids) if each.graph else 1 for each in self.classes] or [1])
+
+    @property
+    def mean_uploaded_bits(self) -> float:
+        """Of a task that is offloaded whole. Each first step of a graph has its own upload."""
+        if not self.has_graphs:
+            return self.mean_bits
+        uploads = [len(graph.names) - len(set(graph.child)) if graph else 1 for graph in self.graphs]
+        return self._mean_over_classes([n * each.size.mean for n, each in zip(uploads, self.demands, strict=True)])
+
     def _mean(self, of: Callable[[Demand], float]) -> float:
         """Over the tasks of all classes."""
+        return self._mean_over_classes(list(map(of, self.demands)))
+
+    def _mean_over_classes(self, values: list[float]) -> float:
         if not self.classes:
-            return of(self)
+            return values[0]
         rates = [fmean(demand.rates) for demand in self.demands]
-        return fmean(list(map(of, self.demands)), rates if any(rates) else None)
+        return fmean(values, rates if any(rates) else None)
 
     @property
     def _traced(self) -> dict[str, float]:

@@ -139,7 +139,7 @@ def test_the_task_table_follows_each_step_and_a_rollout_from_it_ends_on_time():
 def random_scenario(seed):
     draw = np.random.default_rng(seed).choice
     graphs = [
-        f"{{name: g{each}, rate: 1/s, size: 100 kbit, result_size: {draw([0, 50])} kbit, priority: {each}, "
+        f"{{name: g{each}, rate: 1/s, size: 100 kbit, result_size: {draw(['null', '50 kbit'])}, priority: {each}, "
         f"graph: {{random: {{steps: {draw(12) + 1}, width: {draw(4) + 1}, "
         f"data_per_gcycle: {draw([0, 0.2, 1])} Mbit, seed: {seed}}}}}}}"
         for each in range(2)
