@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from edgeledger.ledger.terms import HOTSTUFF_HOPS, PBFT_HOPS
 from edgeledger.model.device_model import DeviceModel
 from edgeledger.model.network_limits import carried_per_s, proposal_bit_s
+from edgeledger.scenario.schema.rates import mean_bps
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world.mobility import positions_m
 from edgeledger.scenario.world.radio import uplink_bps
@@ -51,7 +52,7 @@ def proposal_bps(scenario: Scenario) -> float:
         bit_s = _usual_between_edges(scenario, proposal_bit_s(scenario, Routing.of(scenario)))
         return 1 / bit_s if bit_s and scenario.ledger.validators > 1 else math.inf
     links, edges = scenario.links, {scenario.servers[edge].name for edge in scenario.edges}
-    stated = [pair.rate for pair in links.pairs if pair.rate and edges.issuperset(pair.between)]
+    stated = [mean_bps(pair.rate) for pair in links.pairs if pair.rate and edges.issuperset(pair.between)]
     return max([float(np.mean(links.rates)), *stated]) if scenario.ledger.validators > 1 else math.inf
 
 
