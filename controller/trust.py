@@ -34,8 +34,10 @@ def checked_audit(given: Any, batch: int, scenario: Scenario) -> NDArray[np.floa
         return np.zeros((batch, 0))
     if scenario.ledger.consensus == "none":
         raise ValueError("audit needs a ledger to hold the evidence, and ledger.consensus is none")
-    if scenario.workload.function and not scenario.workload.function.exact:
-        raise ValueError("audit needs results that can be compared, and workload.function.exact is false")
+    if scenario.workload.function and not scenario.workload.function.can_be_audited:
+        raise ValueError(
+            "audit needs results that can be compared: workload.function.exact is false, so give `compare`"
+        )
     if shares.dtype.kind not in "biuf" or not ((shares >= 0) & (shares <= 1)).all():
         raise ValueError(f"audit must hold shares from 0 to 1, got {shares.ravel()[:8].tolist()}")
     try:

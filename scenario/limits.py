@@ -49,6 +49,12 @@ WORKFLOW_BYTES = 50_000_000
 DOCUMENT_VALUES = 2_000_000
 """In such a file: the elements and attributes of XML, or the values of JSON."""
 
+INPUTS = 100_000
+INPUT_BYTES = 500_000_000
+"""Of all of a task function's inputs, which each cell holds in memory."""
+WORKERS = 256
+"""A server's cores under measured execution, where each is a process."""
+
 PAYLOAD_BITS = 8 * 64e6
 TASK_CYCLES = 1e15
 BLOCK_BITS = 8 * 1e9

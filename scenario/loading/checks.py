@@ -10,6 +10,7 @@ from edgeledger.scenario import limits
 from edgeledger.scenario.loading.document import Tree
 from edgeledger.scenario.loading.mistakes import Mistake, named_nodes
 from edgeledger.scenario.loading.network_checks import link_faults, network_mistakes, radio_rates
+from edgeledger.scenario.loading.real_work import function_mistakes, measured_mistakes
 from edgeledger.scenario.names import CONTROLLER
 from edgeledger.scenario.schema.drawn import RandomServer, bounds_s, candidates
 from edgeledger.scenario.schema.faults import ADVERSARY_KINDS, LINK_KINDS
@@ -38,6 +39,8 @@ def mistakes(scenario: Scenario) -> Iterator[Mistake]:
         _faults,
         link_faults,
         _plugins,
+        function_mistakes,
+        measured_mistakes,
     )
     for check in checks:
         yield from check(scenario)

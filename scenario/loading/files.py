@@ -11,11 +11,16 @@ from typing import Any
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.inputs import files_under
 from edgeledger.scenario.loading.document import Origin, Tree
+from edgeledger.scenario.loading.layers import BUILTINS
 from edgeledger.scenario.schema.keys import DATA_SECTIONS
 
 _CODE_KEYS = ("function", "rule", "code")
 _DATA_KEYS = tuple(f"{section}.file" for section in DATA_SECTIONS)
+_SHIPPED = {f"builtin:{file.name}": file.resolve() for file in BUILTINS["factory"].parent.glob("inference.*")}
+"""The files of built-in scenarios, by the name that finds them wherever the package is installed."""
+_SHIPPED_NAMES = {str(file): name for name, file in _SHIPPED.items()}
 
 
 def find_files(tree: Tree) -> None:
@@ -28,6 +33,27 @@ def find_files(tree: Tree) -> None:
         else:
             path, colon, name = given.rpartition(":") if key in _CODE_KEYS else (given, "", "")
             section[key] = f"{_absolute(path, origin, dotted)}{colon}{name}"
+    workload = tree.get("workload")
+    if isinstance(workload, Tree) and isinstance(function := workload.get("function"), Tree):
+        _find_brought(function)
+
+
+def _find_brought(function: Tree) -> None:
+    """What a task function brings may be folders too. A value of the wrong type stays, for validation to refuse."""
+
+    def found(key: str, path: object) -> object:
+        if not isinstance(path, str):
+            return path
+        return _folder(path, function.origins[key]) or _absolute(
+            path, function.origins[key], f"workload.function.{key}"
+        )
+
+    if isinstance(function.get("files"), list):
+        function["files"] = [found("files", path) for path in function["files"]]
+    if "inputs" in function:
+        function["inputs"] = found("inputs", function["inputs"])
+    if isinstance(model := function.get("model"), str):
+        function["model"] = _folder(model, function.origins["model"]) or model
 
 
 def copy_files(tree: dict[str, Any], folder: Path) -> None:
@@ -42,6 +68,8 @@ def copy_files(tree: dict[str, Any], folder: Path) -> None:
             root, own = os.path.commonpath(section[key]), _free_folder(dotted, folders)
             pairs = [(Path(file), own / Path(file).relative_to(root)) for file in section[key]]
             section[key] = [copy.as_posix() for _, copy in pairs]
+        elif section[key] in _SHIPPED_NAMES:
+            section[key], pairs = _SHIPPED_NAMES[section[key]], []
         else:
             file = Path(section[key])
             if file not in copies:
@@ -50,9 +78,28 @@ def copy_files(tree: dict[str, Any], folder: Path) -> None:
             pairs = [(file, copies[file])]
             section[key] = copies[file].as_posix()
         for file, copy in pairs:
-            (folder / copy).parent.mkdir(parents=True, exist_ok=True)
-            if file != (folder / copy).resolve():
-                shutil.copyfile(file, folder / copy)
+            _copy(file, folder / copy)
+    if function := tree["workload"].get("function"):
+        function["files"] = [_copy_brought(path, folder) for path in function["files"]]
+        if "inputs" in function:
+            function["inputs"] = _copy_brought(function["inputs"], folder)
+
+
+def _copy_brought(path: str, folder: Path) -> str:
+    if path in _SHIPPED_NAMES:
+        return _SHIPPED_NAMES[path]
+    copy = Path("inputs", "workload.function.files", Path(path).name)
+    if Path(path).is_dir():
+        (folder / copy).mkdir(parents=True, exist_ok=True)
+    for file in files_under(Path(path)):
+        _copy(file, folder / copy / file.relative_to(path))
+    return copy.as_posix()
+
+
+def _copy(file: Path, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if file != copy.resolve():
+        shutil.copyfile(file, copy)
 
 
 def _free_folder(dotted: str, used: Counter[str]) -> Path:
@@ -99,11 +146,16 @@ def _matches(entry: str, origin: Origin) -> list[str]:
 
 
 def _absolute(path: str, origin: Origin, dotted: str) -> str:
-    file = origin.folder / os.path.expanduser(path)  # noqa: PTH111
+    file = _SHIPPED.get(path) or origin.folder / os.path.expanduser(path)  # noqa: PTH111
     if not _is_file(file):
         start = "the scenario file's folder" if origin.line else "the working folder"
         raise BadInput(f"{origin}: {dotted}: there is no file {file}; a relative path starts from {start}")
     return str(file.parent.resolve() / file.name)
+
+
+def _folder(path: str, origin: Origin) -> str | None:
+    folder = origin.folder / os.path.expanduser(path)  # noqa: PTH111
+    return os.path.abspath(folder) if path and os.path.isdir(folder) else None  # noqa: PTH100, PTH112
 
 
 def _is_file(path: Path) -> bool:

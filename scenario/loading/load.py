@@ -17,6 +17,7 @@ from edgeledger.scenario.loading.files import copy_files, find_files
 from edgeledger.scenario.loading.layers import apply_override, drop_replaced, expand_counts, read_layers
 from edgeledger.scenario.loading.messages import from_validation, located
 from edgeledger.scenario.loading.network_checks import only_for_cells
+from edgeledger.scenario.loading.real_work import input_conflicts, with_input_sizes
 from edgeledger.scenario.loading.unused import keys_not_saved
 from edgeledger.scenario.schema.quantities import parse
 from edgeledger.scenario.schema.scenario import Scenario
@@ -43,7 +44,7 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
     scenario = with_defaults(scenario, tree)
     before_reading = chain(misplaced_files(scenario), only_for_cells(scenario), misleading_nulls(scenario, tree))
-    if mistake := next(before_reading, None):
+    if mistake := next(chain(before_reading, input_conflicts(scenario, tree)), None):
         raise BadInput(located(mistake, tree, label))
     scenario = _with_data(scenario)
     if isinstance(source, Scenario) and scenario.servers == source.servers:
@@ -62,6 +63,7 @@ def _tree_of(scenario: Scenario) -> Tree:
 
 def _with_data(scenario: Scenario) -> Scenario:
     """The readers are imported here, since they take longer to load than a scenario without data does."""
+    scenario = with_input_sizes(scenario)
     if scenario.place_files:
         from edgeledger.scenario.data.places import with_places
 
@@ -103,6 +105,8 @@ def scenario_text(scenario: Scenario) -> str:
 
 def _as_written(scenario: Scenario) -> dict[str, Any]:
     other = keys_not_saved(scenario)
+    if scenario.workload.function and scenario.workload.function.inputs:  # The sizes are read from them again.
+        other.setdefault("workload", set()).add("size")
     return scenario.model_dump(mode="json", exclude_none=True, exclude=other, context={"units": True})
 
 

@@ -37,6 +37,8 @@ class Scenario(Section):
     """The longest wait for open tasks after the last slot."""
     decision_time: Seconds = 0.0
     """What the policy takes to decide. The twin charges it, and a live controller takes at least this long."""
+    execution: Literal["emulated", "measured"] = "emulated"
+    """Whether a task on a live node takes `cycles / speed`, or what its function really takes."""
     work_scale: Scale = "auto"
     """Real cycles for each scenario cycle."""
     time_scale: Scale = "auto"

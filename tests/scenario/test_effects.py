@@ -136,6 +136,7 @@ CHANGES = [
     *changes("ledger.block_sizes=[1 Mbit]", "ledger.record_size=1.5 Mbit", given=["ledger.padding=true"]),
     *changes("ledger.signature_cycles=1 Gcycle", "ledger.mac_cycles=1 Gcycle", "ledger.timeout=1 ms"),
     *changes("reward.objective=paper-b"),
+    *changes("execution=measured", given=["servers.*.discipline=fifo"]),
     *changes("reward.omega=50", given=["reward.objective=paper-b"], bases=[CELLS]),
     *changes("reward.omega=50", "reward.penalty=9", "reward.function=a.py:one"),
     *changes(
