@@ -58,7 +58,8 @@ class ServerOrCellService(NodeService):
 
 def _service_for(identity: Identity, data: Path) -> NodeService:
     if identity.members[identity.name].role == "relay":
-        return NodeService(identity, data, partial(Relay, figures=RelayMetrics(REGISTRY)))
+        # It runs no task and keeps no ledger, so gRPC answers those two methods as unimplemented.
+        return NodeService(identity, data, partial(Relay, figures=RelayMetrics(REGISTRY)))  # type: ignore[abstract]
     return ServerOrCellService(identity, data)
 
 

@@ -1,7 +1,8 @@
 """The charts of a run on a network: its topology with each link's load, and its busiest links."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -48,7 +49,7 @@ def _topology_chart(scenario: Scenario, links: pl.DataFrame) -> Chart:
     axes.add_collection(lines)
     figure.colorbar(lines, figure.add_axes((0.87, 0.2, 0.02, 0.55)), label="Load (%)")
 
-    kinds = {
+    kinds: dict[str, tuple[Sequence[str], dict[str, Any]]] = {
         "router": (scenario.routers, {"marker": "o", "s": 14, "c": "white", "edgecolors": GREY}),
         "server": ([server.name for server in scenario.servers], {"marker": "s", "s": 34, "c": COLOURS[0]}),
         "cell": (scenario.cell_nodes, {"marker": "^", "s": 20, "c": COLOURS[2]}),
