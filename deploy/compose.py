@@ -1,6 +1,7 @@
 """The one description of a testbed's containers, as Compose and stack files. Nothing here talks to Docker."""
 
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,7 @@ COMPILED_VOLUME = "edgeledger-compiled"
 RESTART = "on-failure:3"
 """A container that crashes comes back. One that keeps crashing stays down, so that its error is reported."""
 GPU = {"resources": {"reservations": {"devices": [{"driver": "nvidia", "count": 1, "capabilities": ["gpu"]}]}}}
+_CPU_PERIOD_US, _LEAST_QUOTA_US = 5000, 1000  # The second is the kernel's limit.
 
 TESTBED_LABEL = "edgeledger.testbed"
 SERVICE_LABEL = "edgeledger.service"
@@ -63,6 +65,9 @@ def compose(plan: ContainerPlan, *, check_nodes: bool) -> Document:
         services[name]["depends_on"] = {"keys": {"condition": "service_completed_successfully"}}
         if not check_nodes:
             del services[name]["healthcheck"]
+    for node in plan.topology.nodes:
+        if node.cpu_limit:
+            services[node.name] |= _cpu_quota(node.cpu_limit)
     for (name, inside), outside in plan.ports.items():
         services[name].setdefault("ports", []).append(f"127.0.0.1:{outside}:{inside}")
     members = [f"{node.name}={node.role}" for node in plan.topology.nodes]
@@ -76,6 +81,12 @@ def compose(plan: ContainerPlan, *, check_nodes: bool) -> Document:
     if plan.gpu:
         services["controller"]["deploy"] = GPU
     return {"name": plan.name, **document}
+
+
+def _cpu_quota(cores: float) -> Document:
+    """In microseconds. The default period of 100 ms lets a short task run at full speed, and then stalls the node."""
+    period = max(_CPU_PERIOD_US, math.ceil(_LEAST_QUOTA_US / cores))
+    return {"cpu_period": period, "cpu_quota": round(cores * period)}
 
 
 def stack(plan: ContainerPlan, manager: str) -> Document:
@@ -96,6 +107,8 @@ def stack(plan: ContainerPlan, manager: str) -> Document:
     for node in plan.topology.nodes:
         if node.host:
             services[node.name]["deploy"]["placement"] = {"constraints": [_literal(f"node.hostname=={node.host}")]}
+        if node.cpu_limit:
+            services[node.name]["deploy"]["resources"] = {"limits": {"cpus": f"{node.cpu_limit:.3f}"}}
         services[node.name]["secrets"] = []
         for number, file in enumerate(FILES):
             secret = f"{node.name}.{number}"

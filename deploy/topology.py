@@ -15,6 +15,8 @@ class NodeSpec:
     role: Role
     host: str | None = None
     """The swarm host that the scenario places it on."""
+    cpu_limit: float | None = None
+    """In cores, for its container."""
 
     def arguments(self, keys: str, data: str, listen: str, metrics: str) -> list[str]:
         """What the supervisor is given to run this node, on every engine."""
@@ -30,7 +32,7 @@ class Topology:
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Topology":
-        servers = [NodeSpec(server.node, server.tier, server.host) for server in scenario.servers]
+        servers = [NodeSpec(server.node, server.tier, server.host, server.cpu_limit) for server in scenario.servers]
         cells = [NodeSpec(name, "cell") for name in scenario.cell_nodes]
         plugins = {file.name: file.read_bytes() for file in scenario.plugin_files}
         relays = [NodeSpec(RELAY, "relay")] if scenario.network else []

@@ -89,6 +89,9 @@ class CellNode(LedgerNode):
             report.sent_at_once.update(self._sent_at_once)
             self._sent_at_once.clear()
             self._evidence.add_to(report)
+            if not self.scenario.links.emulate:
+                report.link_bps.extend(self._rates_bps())
+                report.link_delays_s.extend(self.links.delays_s[server] for server in self.servers)
             message = wire.Report(slot=self.slot, cell=report, chain=self.chain_report())
             self.links.send(CONTROLLER, Envelope.REPORT, message.SerializeToString())
             has_checked = self._oversight and self._oversight.auditor.has_checked
@@ -103,9 +106,13 @@ class CellNode(LedgerNode):
     def update_metrics(self) -> None:
         super().update_metrics()
         self._metrics.open_tasks.set(len(self._open))
-        rates_bps = self._placement.rates_bps(min(self.slot, self.scenario.slots - 1))
-        for server, rate_bps in zip(self.servers, rates_bps, strict=True):
+        for server, rate_bps in zip(self.servers, self._rates_bps(), strict=True):
             self._metrics.link_rate.labels(server).set(rate_bps * self.links.slowdown(server, self.clock.now()) / 8)
+
+    def _rates_bps(self) -> list[float]:
+        """To each server: as measured, or else as stated."""
+        stated_bps = self._placement.rates_bps(min(self.slot, self.scenario.slots - 1))
+        return [self.links.measured_bps.get(*each) for each in zip(self.servers, stated_bps, strict=True)]
 
     def _create_tasks(self, since_s: float = 0.0) -> None:
         rows, now_s = slice(*self._first_rows[self.slot : self.slot + 2]), self.slot * self.slot_s

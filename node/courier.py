@@ -52,6 +52,8 @@ class Courier:
         self.handovers = Handovers(cell, self._probe_s, self._can_use, self._give_up_step)
         cell.links.handlers |= {Envelope.DONE: self._received, Envelope.MISSING: self._missing}
         cell.links.on_change = self._link_changed
+        # On a slow real link, a probe may wait long behind payloads.
+        cell.links.on_echo = lambda peer: self._link_changed(peer, True)
         self._radio = Radio(cell)
         self._radio_routes = {cell.servers[route.server]: route for route in placement.radio_routes()}
         cell.links.book_out = dict.fromkeys(self._radio_routes, self._book_upload)
@@ -187,7 +189,8 @@ class Courier:
         elif first.parents:
             work.input_digests.extend(first.input_digests)
         bits = parcel.upload_bits
-        if self._cell.links.paths and any(result_bits := [part.result_bits for part in parcel.parts]):
+        server_sends_result = self._cell.links.paths or not self._cell.scenario.links.emulate
+        if server_sends_result and any(result_bits := [part.result_bits for part in parcel.parts]):
             work.result_bits.extend(result_bits)
         # However long it queues on a network, it is not overdue until it is known to have arrived or to be lost.
         parcel.arrives_s, on_arrival = math.inf, partial(setattr, parcel, "arrives_s")
@@ -228,6 +231,10 @@ class Courier:
             digests = parcel.results.digests
             self._stop_waiting(away, done.order_digest)
             parcel.done = done
+            if ahead_s := self._cell.links.ahead_s(peer):
+                done.arrived_s -= ahead_s
+                done.started_s -= ahead_s
+                done.finished_s -= ahead_s
             if bits := sum(part.result_bits for part, result in zip(parcel.parts, digests, strict=True) if result):
                 self._download(parcel, digests, bits)
             else:

@@ -72,7 +72,7 @@ class LedgerNode(Role):
 
     def _count_and_send(self, peers: Sequence[str], data: bytes, charge_bits: float, height: int) -> None:
         if height:
-            size_bytes = int(charge_bits) // 8 or len(data)
+            size_bytes = int(charge_bits) // 8 if charge_bits and self.scenario.links.emulate else len(data)
             self.run.tick.traffic.add(height=height, messages=len(peers), bytes=len(peers) * size_bytes)
         self.send_ledger(peers, data, charge_bits)
 

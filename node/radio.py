@@ -26,7 +26,7 @@ class Radio:
 
     def download_result(self, parcel: Parcel, bits: float, now_s: float) -> tuple[float, float]:
         """Unless the radio's rate is a link's or a file's, a result that is no step's returns at its upload's rate."""
-        if self._network or parcel.parts[0].task.graph:
+        if self._network or parcel.parts[0].task.graph or not self._cell.scenario.links.emulate:
             return self.download(parcel.route, bits, now_s)
         start_s, end_s = parcel.on_air_s
         seconds = (end_s - start_s) * bits / sum(part.bits for part in parcel.parts)
@@ -35,6 +35,11 @@ class Radio:
     def _reserve(self, route: Route, bits: float, now_s: float, down: bool) -> tuple[float, float]:
         cell, network = self._cell, self._network
         channel = route.channels.down if down else route.channels.up
+        if not cell.scenario.links.emulate:
+            # Nothing waits for these times. They are estimates, for the backlog that a policy sees and for energy.
+            seconds = 0.0 if down else bits / cell.links.measured_bps.get(cell.servers[route.server], route.rate_bps)
+            channel.reserve(now_s, seconds)
+            return now_s, now_s + seconds
         if network and network.routed:
             link = self._index + down * network.cells
             start_s, end_s, whole = routes.book(network, link, channel.free_s, now_s, bits)

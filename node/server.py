@@ -233,7 +233,8 @@ class ServerNode(LedgerNode):
 
     def _rate_bps(self, peer: str, at_s: float) -> float:
         slot = min(int(at_s / self.slot_s + 1e-9), len(self._link_bps) - 1)
-        return float(self._link_bps[slot, self.servers.index(peer)]) * self.links.slowdown(peer, at_s)
+        stated_bps = float(self._link_bps[slot, self.servers.index(peer)]) * self.links.slowdown(peer, at_s)
+        return self.links.measured_bps.get(peer, stated_bps)
 
     # Faults and reports
 
@@ -264,6 +265,8 @@ class ServerNode(LedgerNode):
             link_bps=[math.inf if peer == self.name else self._rate_bps(peer, now_s) for peer in self.servers],
             link_backlogs_s=[link.backlog_s(now_s) for link in self._wires.values()],
         )
+        if not self.scenario.links.emulate:
+            report.link_delays_s.extend(self.links.delays_s.get(peer, 0.0) for peer in self.servers)
         if self.replica:
             state, status = self.replica.state, self.replica.status()
             report.MergeFrom(

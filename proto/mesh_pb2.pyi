@@ -54,16 +54,23 @@ class Frame(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ENVELOPES_FIELD_NUMBER: _builtins.int
+    SENT_S_FIELD_NUMBER: _builtins.int
+    SIZE_BYTES_FIELD_NUMBER: _builtins.int
+    sent_s: _builtins.float
+    """On real links, so that the receiver can time it: when it was written, by the sender's clock, and its size."""
+    size_bytes: _builtins.int
     @_builtins.property
     def envelopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Envelope]: ...
     def __init__(
         self,
         *,
         envelopes: _abc.Iterable[Global___Envelope] | None = ...,
+        sent_s: _builtins.float = ...,
+        size_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["envelopes", b"envelopes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["envelopes", b"envelopes", "sent_s", b"sent_s", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -93,6 +100,7 @@ class Envelope(_message.Message):
         TRAILER: Envelope._Kind.ValueType  # 11
         WITHDRAW: Envelope._Kind.ValueType  # 12
         PASSAGE: Envelope._Kind.ValueType  # 13
+        ECHO: Envelope._Kind.ValueType  # 14
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper): ...
     LEDGER: Envelope.Kind.ValueType  # 0
@@ -109,6 +117,7 @@ class Envelope(_message.Message):
     TRAILER: Envelope.Kind.ValueType  # 11
     WITHDRAW: Envelope.Kind.ValueType  # 12
     PASSAGE: Envelope.Kind.ValueType  # 13
+    ECHO: Envelope.Kind.ValueType  # 14
 
     KIND_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
@@ -116,6 +125,7 @@ class Envelope(_message.Message):
     SLIP_S_FIELD_NUMBER: _builtins.int
     BITS_FIELD_NUMBER: _builtins.int
     CROSSING_FIELD_NUMBER: _builtins.int
+    BALLAST_FIELD_NUMBER: _builtins.int
     kind: Global___Envelope.Kind.ValueType
     body: _builtins.bytes
     due_s: _builtins.float
@@ -124,6 +134,8 @@ class Envelope(_message.Message):
     """How much of that time is owed to the lateness of hosts."""
     bits: _builtins.float
     """What the cell that receives it must charge it on its radio."""
+    ballast: _builtins.bytes
+    """On real links: bytes that only take up the link."""
     @_builtins.property
     def crossing(self) -> Global___Crossing: ...
     def __init__(
@@ -135,10 +147,11 @@ class Envelope(_message.Message):
         slip_s: _builtins.float = ...,
         bits: _builtins.float = ...,
         crossing: Global___Crossing | None = ...,
+        ballast: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["crossing", b"crossing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "body", b"body", "crossing", b"crossing", "due_s", b"due_s", "kind", b"kind", "slip_s", b"slip_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ballast", b"ballast", "bits", b"bits", "body", b"body", "crossing", b"crossing", "due_s", b"due_s", "kind", b"kind", "slip_s", b"slip_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -206,6 +219,38 @@ class Passage(_message.Message):
 Global___Passage: _TypeAlias = Passage  # noqa: Y015
 
 @_typing.final
+class Echo(_message.Message):
+    """On real links, between any two peers: what the sender has measured of the receiver's frames."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRANSIT_S_FIELD_NUMBER: _builtins.int
+    RATE_BPS_FIELD_NUMBER: _builtins.int
+    transit_s: _builtins.float
+    """A small frame's arrival by one clock, less its sending by the other."""
+    rate_bps: _builtins.float
+    def __init__(
+        self,
+        *,
+        transit_s: _builtins.float | None = ...,
+        rate_bps: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_rate_bps", b"_rate_bps", "_transit_s", b"_transit_s", "rate_bps", b"rate_bps", "transit_s", b"transit_s"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_rate_bps", b"_rate_bps", "_transit_s", b"_transit_s", "rate_bps", b"rate_bps", "transit_s", b"transit_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__rate_bps: _TypeAlias = _typing.Literal["rate_bps"]  # noqa: Y015
+    _WhichOneofArgType__rate_bps: _TypeAlias = _typing.Literal["_rate_bps", b"_rate_bps"]  # noqa: Y015
+    _WhichOneofReturnType__transit_s: _TypeAlias = _typing.Literal["transit_s"]  # noqa: Y015
+    _WhichOneofArgType__transit_s: _TypeAlias = _typing.Literal["_transit_s", b"_transit_s"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__rate_bps) -> _WhichOneofReturnType__rate_bps | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__transit_s) -> _WhichOneofReturnType__transit_s | None: ...
+
+Global___Echo: _TypeAlias = Echo  # noqa: Y015
+
+@_typing.final
 class Work(_message.Message):
     """Cell to server."""
 
@@ -238,7 +283,7 @@ class Work(_message.Message):
 
     @_builtins.property
     def result_bits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
-        """On a network: what each assignment's result is charged, if any has a size."""
+        """On a network or real links: each assignment's result's size, if any has one."""
 
     def __init__(
         self,
@@ -702,6 +747,8 @@ class CellReport(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     SEEN_FIELD_NUMBER: _builtins.int
     DOWNLOAD_BACKLOG_S_FIELD_NUMBER: _builtins.int
+    LINK_BPS_FIELD_NUMBER: _builtins.int
+    LINK_DELAYS_S_FIELD_NUMBER: _builtins.int
     download_backlog_s: _builtins.float
     """Of the cell's radio."""
     @_builtins.property
@@ -744,6 +791,12 @@ class CellReport(_message.Message):
     def seen(self) -> _containers.MessageMap[_builtins.int, Global___ServerSeen]:
         """By server."""
 
+    @_builtins.property
+    def link_bps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """On real links, to each server."""
+
+    @_builtins.property
+    def link_delays_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
@@ -762,10 +815,12 @@ class CellReport(_message.Message):
         steps: _abc.Iterable[_builtins.int] | None = ...,
         seen: _abc.Mapping[_builtins.int, Global___ServerSeen] | None = ...,
         download_backlog_s: _builtins.float = ...,
+        link_bps: _abc.Iterable[_builtins.float] | None = ...,
+        link_delays_s: _abc.Iterable[_builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "download_backlog_s", b"download_backlog_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "seen", b"seen", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "steps", b"steps", "task_ids", b"task_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlogs_s", b"backlogs_s", "bits", b"bits", "classes", b"classes", "created_s", b"created_s", "cycles", b"cycles", "deadlines_s", b"deadlines_s", "download_backlog_s", b"download_backlog_s", "link_bps", b"link_bps", "link_delays_s", b"link_delays_s", "new_tasks", b"new_tasks", "positions_m", b"positions_m", "seen", b"seen", "sent_at_once", b"sent_at_once", "servers", b"servers", "stages", b"stages", "steps", b"steps", "task_ids", b"task_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -781,6 +836,7 @@ class ServerReport(_message.Message):
     HEAD_CYCLES_FIELD_NUMBER: _builtins.int
     LINK_BPS_FIELD_NUMBER: _builtins.int
     LINK_BACKLOGS_S_FIELD_NUMBER: _builtins.int
+    LINK_DELAYS_S_FIELD_NUMBER: _builtins.int
     PROPOSER_FIELD_NUMBER: _builtins.int
     LAST_PROPOSAL_S_FIELD_NUMBER: _builtins.int
     IN_FLIGHT_RECORDS_FIELD_NUMBER: _builtins.int
@@ -798,6 +854,10 @@ class ServerReport(_message.Message):
     def link_bps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     @_builtins.property
     def link_backlogs_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def link_delays_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """On real links."""
+
     def __init__(
         self,
         *,
@@ -807,6 +867,7 @@ class ServerReport(_message.Message):
         head_cycles: _builtins.float = ...,
         link_bps: _abc.Iterable[_builtins.float] | None = ...,
         link_backlogs_s: _abc.Iterable[_builtins.float] | None = ...,
+        link_delays_s: _abc.Iterable[_builtins.float] | None = ...,
         proposer: _builtins.str = ...,
         last_proposal_s: _builtins.float = ...,
         in_flight_records: _builtins.int | None = ...,
@@ -814,7 +875,7 @@ class ServerReport(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "in_flight_records", b"in_flight_records"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "head_cycles", b"head_cycles", "in_flight_records", b"in_flight_records", "last_proposal_s", b"last_proposal_s", "link_backlogs_s", b"link_backlogs_s", "link_bps", b"link_bps", "mempool_records", b"mempool_records", "proposer", b"proposer", "queue_cycles", b"queue_cycles", "queue_tasks", b"queue_tasks", "speed_hz", b"speed_hz"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records", "head_cycles", b"head_cycles", "in_flight_records", b"in_flight_records", "last_proposal_s", b"last_proposal_s", "link_backlogs_s", b"link_backlogs_s", "link_bps", b"link_bps", "link_delays_s", b"link_delays_s", "mempool_records", b"mempool_records", "proposer", b"proposer", "queue_cycles", b"queue_cycles", "queue_tasks", b"queue_tasks", "speed_hz", b"speed_hz"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__in_flight_records: _TypeAlias = _typing.Literal["in_flight_records"]  # noqa: Y015
     _WhichOneofArgType__in_flight_records: _TypeAlias = _typing.Literal["_in_flight_records", b"_in_flight_records"]  # noqa: Y015

@@ -308,6 +308,7 @@ class Plan(_message.Message):
     POLICY_FILE_FIELD_NUMBER: _builtins.int
     LEARN_FIELD_NUMBER: _builtins.int
     QUIET_S_FIELD_NUMBER: _builtins.int
+    REAL_LINKS_FIELD_NUMBER: _builtins.int
     run: _builtins.str
     scenario_json: _builtins.str
     seed: _builtins.int
@@ -319,6 +320,8 @@ class Plan(_message.Message):
     learn: _builtins.bool
     quiet_s: _builtins.float
     """Every node wakes as a slot starts. Ticks and metrics wait this long, so as not to hold up the decision."""
+    real_links: _builtins.bool
+    """`delays_s` are then only the first estimates."""
     @_builtins.property
     def delays_s(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """To each of this node's peers."""
@@ -340,10 +343,11 @@ class Plan(_message.Message):
         policy_file: _builtins.bytes = ...,
         learn: _builtins.bool = ...,
         quiet_s: _builtins.float = ...,
+        real_links: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy", "policy_file", b"policy_file", "rule", b"rule"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delays_s", b"delays_s", "faults", b"faults", "genesis", b"genesis", "learn", b"learn", "policy", b"policy", "policy_file", b"policy_file", "quiet_s", b"quiet_s", "rounds_per_cycle", b"rounds_per_cycle", "rule", b"rule", "run", b"run", "scenario_json", b"scenario_json", "seed", b"seed", "time_scale", b"time_scale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delays_s", b"delays_s", "faults", b"faults", "genesis", b"genesis", "learn", b"learn", "policy", b"policy", "policy_file", b"policy_file", "quiet_s", b"quiet_s", "real_links", b"real_links", "rounds_per_cycle", b"rounds_per_cycle", "rule", b"rule", "run", b"run", "scenario_json", b"scenario_json", "seed", b"seed", "time_scale", b"time_scale"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_policy: _TypeAlias = _typing.Literal["rule", "policy_file"]  # noqa: Y015
     _WhichOneofArgType_policy: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
@@ -565,6 +569,7 @@ class Tick(_message.Message):
     BUSY_S_FIELD_NUMBER: _builtins.int
     TRAFFIC_FIELD_NUMBER: _builtins.int
     BOOKINGS_FIELD_NUMBER: _builtins.int
+    TRANSITS_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     queue_tasks: _builtins.int
     unfinished: _builtins.int
@@ -591,6 +596,8 @@ class Tick(_message.Message):
     def traffic(self) -> _containers.RepeatedCompositeFieldContainer[Global___Traffic]: ...
     @_builtins.property
     def bookings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Booking]: ...
+    @_builtins.property
+    def transits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Transit]: ...
     def __init__(
         self,
         *,
@@ -606,14 +613,49 @@ class Tick(_message.Message):
         busy_s: _abc.Mapping[_builtins.int, _builtins.float] | None = ...,
         traffic: _abc.Iterable[Global___Traffic] | None = ...,
         bookings: _abc.Iterable[Global___Booking] | None = ...,
+        transits: _abc.Iterable[Global___Transit] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cycles", b"cycles", "radio_j", b"radio_j"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "bookings", b"bookings", "busy_s", b"busy_s", "counts", b"counts", "cycles", b"cycles", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "radio_j", b"radio_j", "slot", b"slot", "tasks", b"tasks", "traffic", b"traffic", "unfinished", b"unfinished"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "bookings", b"bookings", "busy_s", b"busy_s", "counts", b"counts", "cycles", b"cycles", "discarded", b"discarded", "queue_tasks", b"queue_tasks", "radio_j", b"radio_j", "slot", b"slot", "tasks", b"tasks", "traffic", b"traffic", "transits", b"transits", "unfinished", b"unfinished"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Tick: _TypeAlias = Tick  # noqa: Y015
+
+@_typing.final
+class Transit(_message.Message):
+    """How long one message took, from the start of its transmission."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SENDER_FIELD_NUMBER: _builtins.int
+    RECEIVER_FIELD_NUMBER: _builtins.int
+    BITS_FIELD_NUMBER: _builtins.int
+    SENT_S_FIELD_NUMBER: _builtins.int
+    TRANSIT_S_FIELD_NUMBER: _builtins.int
+    sender: _builtins.str
+    receiver: _builtins.str
+    bits: _builtins.float
+    """0 for a small message."""
+    sent_s: _builtins.float
+    transit_s: _builtins.float
+    def __init__(
+        self,
+        *,
+        sender: _builtins.str = ...,
+        receiver: _builtins.str = ...,
+        bits: _builtins.float = ...,
+        sent_s: _builtins.float = ...,
+        transit_s: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bits", b"bits", "receiver", b"receiver", "sender", b"sender", "sent_s", b"sent_s", "transit_s", b"transit_s"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Transit: _TypeAlias = Transit  # noqa: Y015
 
 @_typing.final
 class Booking(_message.Message):

@@ -55,7 +55,11 @@ class Clock:
 
     def now(self) -> float:
         """Never earlier than the time of an action that has run."""
-        return max(self._floor_s, (time.monotonic() - self._origin) / self.time_scale)
+        return max(self._floor_s, self.elapsed_s())
+
+    def elapsed_s(self) -> float:
+        """By the host's clock alone, though actions may run a little early. It is negative before the start."""
+        return (time.monotonic() - self._origin) / self.time_scale
 
     def due_s(self) -> float:
         """When the running action was due. What it starts counts from then, so that lateness does not add up."""

@@ -7,7 +7,7 @@ which works out their times on the wired links.
 
 import math
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import TypeAlias
 
@@ -21,6 +21,7 @@ from edgeledger.runtime.identity import Identity
 from edgeledger.runtime.mesh import Mesh
 from edgeledger.runtime.paths import Paths
 from edgeledger.runtime.relay_client import OnArrival, RelayClient
+from edgeledger.runtime.transits import TransitSample
 from edgeledger.scenario.names import RELAY
 
 Kind: TypeAlias = Envelope.Kind.ValueType
@@ -61,14 +62,20 @@ class Channel:
         return self.next_start_s(now_s) - now_s
 
 
-class EmulatedLinks:
-    def __init__(self, identity: Identity, plan: Plan, clock: Clock) -> None:
+class Links:
+    """A node's links to its peers. `RealLinks` leaves out the emulated times, and keeps the rest."""
+
+    def __init__(self, identity: Identity, plan: Plan, clock: Clock, transits: TransitSample) -> None:
         self.mesh = Mesh(identity, plan.run, plan.delays_s, self._receive, self._changed)
-        self.delays_s: Mapping[str, float] = dict(plan.delays_s)
+        self.delays_s = dict(plan.delays_s)
+        self.measured_bps: dict[str, float] = {}
+        """To each peer whose real link has been timed."""
         self.handlers: dict[Kind, Handler] = {}
         self.early: set[Kind] = set()
         """Kinds that are handled while still on the link. The handler holds back their effects until they are due."""
         self.on_change: Callable[[str, bool], None] = lambda peer, up: None
+        self.on_echo: Callable[[str], None] = lambda peer: None
+        """Called as a peer on a real link shows that it lives."""
         self.book_out: dict[str, Booking] = {}
         """For each peer whose link this node books as it sends: a cell's radio, or a server's wire to another."""
         self.book_in: dict[str, Booking] = {}
@@ -77,7 +84,7 @@ class EmulatedLinks:
         self.paths: Paths | None = None
         """Set if the scenario has a network."""
         self._relay = RelayClient(identity, plan.run)
-        self._clock = clock
+        self._name, self._clock, self._transits = identity.name, clock, transits
         self._held = dict.fromkeys(plan.delays_s, 0)
         self._chance = random.Random(f"{plan.seed} {identity.name}")
         # Each peer's faults: a partition parts the two if it holds just one of them; the others name both ends.
@@ -104,6 +111,10 @@ class EmulatedLinks:
     def delay_s(self, peer: str, at_s: float) -> float:
         """That of the route in force then. `delays_s` has those of the routes that no fault has changed."""
         return self.paths.delay_s(peer, at_s) if self.paths else self.delays_s[peer]
+
+    def ahead_s(self, peer: str) -> float:
+        """How far a peer's clock is known to be ahead of this node's."""
+        return 0.0
 
     def is_cut_short(self, end_s: float) -> bool:
         """Whether a transmission on this cell's radio ends then because the radio is cut, and so is lost."""
@@ -149,22 +160,32 @@ class EmulatedLinks:
         left_s = self._clock.due_s() if sent_s else self.departure_s(peer)
         cut_short, sent_s = sent_s and self.is_cut_short(sent_s), sent_s or left_s
         envelope.due_s, envelope.slip_s = sent_s + self.delay_s(peer, left_s), self._clock.late_s(left_s)
-        if not self.mesh.connected(peer):
-            _AWAY.inc()
-        elif cut_short or self._lost(peer, self._clock.now()):
-            _LOST.inc()
-        elif bits is not None and self.paths and peer in self.paths.relayed:
-            envelope.due_s = sent_s + self.paths.radio_delay_s
-            self._relay.address(envelope, peer, bits, wants_news=bool(on_arrival))
-            if not self.mesh.send(RELAY, envelope):
-                _AWAY.inc()
-            elif on_arrival:
-                self._relay.await_news(envelope, on_arrival)
-                return
-        elif not self.mesh.send(peer, envelope):
-            _AWAY.inc()
+        if self._gets_away(peer, bool(cut_short)):
+            if bits is not None and self.paths and peer in self.paths.relayed:
+                envelope.due_s = sent_s + self.paths.radio_delay_s
+                self._relay.address(envelope, peer, bits, wants_news=bool(on_arrival))
+                if self._hand_over(RELAY, envelope) and on_arrival:
+                    self._relay.await_news(envelope, on_arrival)
+                    return
+            # A cell books what comes down its radio, so the sender does not know how long that takes.
+            elif self._hand_over(peer, envelope) and not self.paths and (not bits or sent_s > left_s):
+                self._transits.note(self._name, peer, bits or 0.0, left_s, envelope.due_s - left_s)
         if on_arrival:
             on_arrival(envelope.due_s)
+
+    def _gets_away(self, peer: str, cut_short: bool = False) -> bool:
+        """Whether a message can leave now. One that cannot is counted."""
+        if not self.mesh.connected(peer):
+            _AWAY.inc()
+            return False
+        if lost := cut_short or self._lost(peer, self._clock.now()):
+            _LOST.inc()
+        return not lost
+
+    def _hand_over(self, peer: str, envelope: Envelope) -> bool:
+        if not (queued := self.mesh.send(peer, envelope)):
+            _AWAY.inc()
+        return queued
 
     def _lost(self, peer: str, at_s: float) -> bool:
         if self.paths and self._chance.random() >= self.paths.chance(peer, at_s):

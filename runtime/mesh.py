@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterable, Awaitable, Callable, Container, Iterable
 from typing import Any
 
 import grpc
@@ -21,7 +21,8 @@ _BULK = (Envelope.WORK, Envelope.CHECK, Envelope.OUTPUT, Envelope.TRAILER)
 class _Outbox:
     """What waits for one stream. Payloads go last, so that a vote waits behind one frame at most."""
 
-    def __init__(self) -> None:
+    def __init__(self, bulk_kinds: Container[int], now: Callable[[], float] | None) -> None:
+        self._bulk_kinds, self._now = bulk_kinds, now
         self._small: deque[Envelope] = deque()
         self._bulk: deque[Envelope] = deque()
         self._bytes = 0
@@ -30,7 +31,7 @@ class _Outbox:
     def put(self, envelope: Envelope) -> bool:
         if self._bytes > OUTBOX_BYTES:
             return False
-        (self._bulk if envelope.kind in _BULK else self._small).append(envelope)
+        (self._bulk if envelope.kind in self._bulk_kinds else self._small).append(envelope)
         self._bytes += envelope.ByteSize()
         self._waiting.set()
         return True
@@ -45,7 +46,10 @@ class _Outbox:
             self._bytes -= size
             if not (self._small or self._bulk):
                 self._waiting.clear()
-            await write(Frame(envelopes=envelopes))
+            frame = Frame(envelopes=envelopes)
+            if self._now:
+                frame.sent_s, frame.size_bytes = self._now(), size
+            await write(frame)
 
 
 class Mesh:
@@ -66,9 +70,17 @@ class Mesh:
         self._identity = identity
         self.receive = receive
         self._changed = changed
+        self.bulk_kinds = set(_BULK)
+        """Those that wait behind all others, in order."""
+        self._now: Callable[[], float] | None = None
+        self._on_frame: Callable[[str, Frame], None] | None = None
         self._outboxes: dict[str, _Outbox] = {}
         self._closed = asyncio.get_running_loop().create_future()
         self._dialers: list[asyncio.Task[None]] = []
+
+    def time_frames(self, now: Callable[[], float], on_frame: Callable[[str, Frame], None]) -> None:
+        """Stamp each frame that leaves, and report each one that arrives. Call it before any stream opens."""
+        self._now, self._on_frame = now, on_frame
 
     def dial(self) -> None:
         """Open this node's share of the streams, and open them again whenever they break."""
@@ -110,11 +122,13 @@ class Mesh:
         async def read() -> None:
             loop = asyncio.get_running_loop()
             async for frame in frames:
+                if self._on_frame:
+                    self._on_frame(peer, frame)
                 for envelope in frame.envelopes:
                     # Handlers run outside this task, so that their failures are not taken for a broken stream.
                     loop.call_soon(self._deliver, peer, envelope)
 
-        outbox = self._outboxes[peer] = _Outbox()
+        outbox = self._outboxes[peer] = _Outbox(self.bulk_kinds, self._now)
         halves = [asyncio.create_task(read()), asyncio.create_task(outbox.drain(write))]
         if len(self._outboxes) == len(self.peers) and not self.complete.done():
             self.complete.set_result(None)

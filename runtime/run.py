@@ -14,7 +14,9 @@ from prometheus_client import Histogram
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.clock import Clock
 from edgeledger.runtime.identity import Identity
-from edgeledger.runtime.links import EmulatedLinks
+from edgeledger.runtime.links import Links
+from edgeledger.runtime.real_links import RealLinks
+from edgeledger.runtime.transits import TransitSample
 
 HOST_LAG = Histogram(
     "edgeledger_host_lag_seconds",
@@ -36,7 +38,7 @@ class NodeRun:
         self.tick = pb.Tick()
         """Filled in as things happen."""
         self.clock = Clock(plan.time_scale, self._note_lag)
-        self.links = EmulatedLinks(identity, plan, self.clock)
+        self.links = (RealLinks if plan.real_links else Links)(identity, plan, self.clock, TransitSample(self.tick))
         self.before_kill: list[Callable[[], None]] = []
         """Called as the scenario kills this node, to add last measurements to the tick."""
         self._lag_s = 0.0

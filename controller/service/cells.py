@@ -9,6 +9,7 @@ import numpy as np
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts
 from edgeledger.controller.service import metrics
 from edgeledger.controller.service.chain_view import ChainView
+from edgeledger.controller.service.link_facts import MeasuredLinks
 from edgeledger.controller.service.reports import Reports
 from edgeledger.controller.service.route_facts import RouteFacts
 from edgeledger.controller.service.standing import ServerStanding
@@ -40,6 +41,7 @@ class CellsAdapter:
         """When each recent change reached the proposer."""
         self._number = 0
         self._routes = RouteFacts(scenario) if has_links(scenario) else None
+        self._measured = None if scenario.links.emulate else MeasuredLinks(scenario)
         self._steps = [len(graph.names) if graph else 1 for graph in scenario.workload.graphs]
         self._fixed_facts = {name: value[0] for name, value in fixed_facts(scenario, np.zeros(1)).items()}
 
@@ -75,6 +77,8 @@ class CellsAdapter:
         facts = self._fixed_facts | {"link_bps": self._link_bps, "link_backlog_s": link_backlog_s}
         if self._routes:
             facts |= self._routes.observe(reports, backlog_s[:, 1])
+        if self._measured:
+            facts |= self._measured.observe(reports)
         return Observation.from_facts(
             slot=reports.slot,
             **self._task_table(reports, now_s),

@@ -16,7 +16,16 @@ def is_valid_server_report(report: ServerReport, scenario: Scenario) -> bool:
     """Whether its columns have the lengths, and its numbers the range, that an observation is built on."""
     whole = len(report.link_bps) == len(report.link_backlogs_s) == len(scenario.servers)
     amounts = report.speed_hz, report.queue_cycles, report.head_cycles, report.last_proposal_s, *report.link_backlogs_s
-    return whole and _are_amounts(*amounts) and all(rate_bps >= 0 for rate_bps in report.link_bps)
+    in_range = _are_amounts(*amounts) and all(rate_bps >= 0 for rate_bps in report.link_bps)
+    return whole and in_range and has_measured_links(report, scenario)
+
+
+def has_measured_links(report: ServerReport | CellReport, scenario: Scenario) -> bool:
+    """Whether it has the rate and the delay to each server that an observation needs on real links."""
+    if scenario.links.emulate:
+        return True
+    whole = len(report.link_bps) == len(report.link_delays_s) == len(scenario.servers)
+    return whole and _are_amounts(*report.link_delays_s) and all(rate_bps > 0 for rate_bps in report.link_bps)
 
 
 def is_valid_evidence(report: CellReport, servers: int) -> bool:

@@ -18,6 +18,7 @@ from edgeledger.controller.service.cells import CellsAdapter
 from edgeledger.controller.service.devices import DevicesAdapter
 from edgeledger.controller.service.reports import (
     Reports,
+    has_measured_links,
     is_valid_chain_report,
     is_valid_evidence,
     is_valid_server_report,
@@ -135,7 +136,8 @@ class Controller(Role):
             return report.HasField("server") and is_valid_server_report(report.server, self._scenario)
         known_servers = all(LOCAL <= server < len(self._servers) for server in report.cell.sent_at_once)
         known_servers &= is_valid_evidence(report.cell, len(self._servers))
-        return report.HasField("cell") and known_servers and self._adapter.is_valid(cell, report.cell)
+        is_whole = report.HasField("cell") and has_measured_links(report.cell, self._scenario)
+        return is_whole and known_servers and self._adapter.is_valid(cell, report.cell)
 
     def _observe(self, reports: Reports) -> None:
         slot = reports.slot

@@ -55,6 +55,8 @@ class Log:
         """By height, what all validators sent to agree on it."""
         self.steps = StepLog(scenario, self._world)
         self._link_use = LinkUse(scenario)
+        self.transits: list[tuple[str, str, float, float, float]] = []
+        """The rows of `transits.csv`."""
         self._first_settings = self._settings = genesis.settings
         self._height = 0
         self._overdue_reward = 0.0
@@ -94,6 +96,7 @@ class Log:
             self._messages[sent.height] += sent.messages
             self._message_bytes[sent.height] += sent.bytes
         self._link_use.note(tick.bookings)
+        self.transits += [(row.sender, row.receiver, row.bits, row.sent_s, row.transit_s) for row in tick.transits]
         self._accounts.note_spent(self._servers.get(node, LOCAL), tick)
         self._unfinished[node] = tick.unfinished
         self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forgeries)

@@ -53,7 +53,7 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
     speeds_hz = [server.speed * server.cores for server in scenario.servers]
     total_hz = sum(speeds_hz) + (0.0 if system.local is None else scenario.sources * float(system.local["speed_hz"]))
     work_in_real_time = REFERENCE_HZ * min(_WORK_SHARE * host.cores / total_hz, _SERVER_SHARE / max(speeds_hz))
-    time_scale = scenario.time_scale
+    time_scale = scenario.time_scale if scenario.links.emulate else 1.0
     if time_scale == "auto":
         needed = _overhead_cores(scenario, system) / (_OVERHEAD_SHARE * host.cores)
         needed = max(needed, len(scenario.live_nodes) * _NODE_S / host.cores / _RUSH_S)
@@ -154,6 +154,7 @@ def plans_for(
         rounds_per_cycle=scales.rounds_per_cycle,
         genesis=genesis_of(scenario, identity, seed),
         faults=planned_faults(scenario, seed),
+        real_links=not scenario.links.emulate,
         # A relayed policy is told the last slot's reward before it decides, so then the ticks cannot wait.
         quiet_s=scenario.slot * _QUIET_SHARE if isinstance(policy, str | Path) else 0.0,
     )

@@ -24,8 +24,9 @@ from edgeledger.experiment.live.incidents import incidents
 from edgeledger.experiment.live.node_client import explain
 from edgeledger.experiment.live.operating import Operator
 from edgeledger.experiment.live.result import LiveResult, Snapshot
-from edgeledger.experiment.live.verdict import Host, backlog_added_s, distortion, mean_depth, overflow
+from edgeledger.experiment.live.verdict import Host, backlog_added_s, judge, not_judged, overflow
 from edgeledger.experiment.results.folder import naming
+from edgeledger.experiment.results.transits import write_transits
 from edgeledger.ledger.audit import Agreement, compare_replicas
 from edgeledger.ledger.errors import StoreError
 from edgeledger.proto import testbed_pb2 as pb
@@ -78,7 +79,7 @@ def run_live(
     learn: bool = False,
     writer: "RunWriter | None" = None,
 ) -> LiveResult:
-    """Play one episode, and write `ledger/` and `logs/` in `folder`.
+    """Play one episode, and write `ledger/`, `logs/` and `transits.csv` in `folder`.
 
     A rule's name or a policy file runs in the controller; a policy object runs here, and skips the slots that it is
     too late for. Ctrl-C ends the run once the tasks in flight have settled, and a second Ctrl-C gives that up.
@@ -143,6 +144,10 @@ def run_live(
     assert operator
     if logs_error:
         operator.fail(logs_error)
+    try:
+        write_transits(operator.log.transits, folder)
+    except OSError as error:
+        operator.fail(error)
     result = _result(scenario, operator, _compare(operator, folder))
     if writer:
         writer.write(result.episode, result.conditions(operator.error))
@@ -180,8 +185,7 @@ def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None)
     added_s = log.late_s[episode.tasks["task_id"]] + backlog_added_s(scenario, episode, block_slip_s)
     host = Host.of(episode.tasks, added_s, log.counts)
     # A lost node makes the host look slow, and a slower clock would not bring it back.
-    distorted = distortion(host, episode.tasks, scales, scenario.slot, mean_depth(scenario, episode.tasks))
-    advice = operator.losses.advice() or overflow(log.counts) or distorted
+    advice = operator.losses.advice() or overflow(log.counts) or judge(scenario, host, episode.tasks, scales)
     ledger: dict[str, Any] = {"blocks": len(log.blocks), "replicas": 0, "agree": None if operator.ledgers_in else True}
     if agreement:
         ledger = {name: getattr(agreement, name) for name in ledger}
@@ -192,6 +196,8 @@ def _result(scenario: Scenario, operator: Operator, agreement: Agreement | None)
         "lost": operator.losses.entries(),
         **incidents(scenario, episode, log, restarts),
     }
+    extras["not_judged"] = not_judged(scenario)
+    extras["notes"] += extras["not_judged"]
     decisions = log.counts["decisions"]
     extras["decision_wall_s"] = log.counts["decision_wall_s"] / decisions if decisions else None
     interrupted = operator.slots < scenario.slots

@@ -108,8 +108,47 @@ def _depth(graph: TaskGraph) -> int:
     return max(depths)
 
 
+def judge(scenario: Scenario, host: Host, tasks: Columns, scales: Scales) -> str:
+    """How the host distorted the run and what to change, or nothing if it was faithful as far as can be told."""
+    depth = mean_depth(scenario, tasks)
+    if scenario.links.emulate and scenario.execution == "emulated":
+        return distortion(host, tasks, scales, scenario.slot, depth)
+    mean_s, _ = _mean_and_p95(tasks["latency_s"][tasks["outcome"] <= LATE], scenario.slot)
+    if scenario.execution == "emulated" and _overran(host, mean_s, depth):
+        return _overrun_advice(host, scales)
+    if host.mean_lag_s > TOLERANCE * max(mean_s, scenario.slot):
+        return (
+            f"Nodes ran {host.mean_lag_s * 1e3:.1f} ms late on average, so they did not keep to the scenario's "
+            "schedule. Free the host's CPUs, lengthen slot, or lower the load."
+        )
+    return ""
+
+
+def not_judged(scenario: Scenario) -> list[str]:
+    """What `judge` cannot tell about a run of this scenario, as sentences for its summary."""
+    sentences = []
+    if not scenario.links.emulate:
+        sentences.append("The links were real, so the verdict does not judge the time that messages took.")
+    if scenario.execution == "measured":
+        sentences.append("Execution was measured, so the verdict does not judge the time that tasks took.")
+    if sentences:
+        sentences.append("What the hosts added is part of the results, and was not judged either.")
+    return sentences
+
+
+def _overran(host: Host, mean_latency_s: float, depth: float) -> bool:
+    return host.overrun_share > _OVERRUN_SHARE or host.mean_overrun_s * depth > _OVERRUN_LATENCY_SHARE * mean_latency_s
+
+
+def _overrun_advice(host: Host, scales: Scales) -> str:
+    return (
+        f"The real work of {host.overrun_share:.0%} of the tasks outlasted their emulated time. Free the "
+        f"host's CPUs, or lighten it with --set work_scale={scales.work / 3:.2g}."
+    )
+
+
 def distortion(host: Host, tasks: Columns, scales: Scales, slot_s: float, depth: float = 1.0) -> str:
-    """How the host distorted the run and what to change, or nothing if it was faithful."""
+    """The verdict on a run whose speeds and links were all emulated."""
     lag_s, overrun_s = host.mean_lag_s * (1 + _STEP_EVENTS_SHARE * (depth - 1)), host.mean_overrun_s * depth
     mean_s, p95_s = _mean_and_p95(tasks["latency_s"][tasks["outcome"] <= LATE], slot_s)
     excess, finding = max(
@@ -121,12 +160,8 @@ def distortion(host: Host, tasks: Columns, scales: Scales, slot_s: float, depth:
         (host.made_late_share / TOLERANCE, f"The host made {host.made_late_share:.0%} of the tasks late"),
         (lag_s / (_LAG_SHARE * mean_s), f"Nodes ran {host.mean_lag_s * 1e3:.1f} ms late on average"),
     )
-    overran = host.overrun_share > _OVERRUN_SHARE or overrun_s > _OVERRUN_LATENCY_SHARE * mean_s
-    if overran and (excess <= 1 or overrun_s > host.mean_added_s / 2):
-        return (
-            f"The real work of {host.overrun_share:.0%} of the tasks outlasted their emulated time. Free the "
-            f"host's CPUs, or lighten it with --set work_scale={scales.work / 3:.2g}."
-        )
+    if _overran(host, mean_s, depth) and (excess <= 1 or overrun_s > host.mean_added_s / 2):
+        return _overrun_advice(host, scales)
     if excess > 1:
         slower = math.ceil(scales.time * min(1.5 * excess, 20))
         return f"{finding}. Free the host's CPUs, or slow the run with --set time_scale={slower}."

@@ -17,6 +17,7 @@ from edgeledger.scenario.loading.files import copy_files, find_files
 from edgeledger.scenario.loading.layers import apply_override, drop_replaced, expand_counts, read_layers
 from edgeledger.scenario.loading.messages import from_validation, located
 from edgeledger.scenario.loading.network_checks import only_for_cells
+from edgeledger.scenario.loading.real_link_checks import real_link_mistakes
 from edgeledger.scenario.loading.real_work import input_conflicts, with_input_sizes
 from edgeledger.scenario.loading.unused import keys_not_saved
 from edgeledger.scenario.schema.quantities import parse
@@ -43,7 +44,12 @@ def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence
         first = islice(from_validation(error), _MISTAKES_SHOWN)
         raise BadInput("\n".join(located(mistake, tree, label, quote=True) for mistake in first)) from None
     scenario = with_defaults(scenario, tree)
-    before_reading = chain(misplaced_files(scenario), only_for_cells(scenario), misleading_nulls(scenario, tree))
+    before_reading = chain(
+        misplaced_files(scenario),
+        only_for_cells(scenario),
+        real_link_mistakes(scenario),
+        misleading_nulls(scenario, tree),
+    )
     if mistake := next(chain(before_reading, input_conflicts(scenario, tree)), None):
         raise BadInput(located(mistake, tree, label))
     scenario = _with_data(scenario)

@@ -66,6 +66,8 @@ class Server(Section):
     stake: Annotated[Positive, Field(ge=1e-6, le=1e9)] = 1.0
     host: Name | None = None
     """The swarm host that runs it."""
+    cpu_limit: Annotated[Positive, Field(ge=0.05, le=1024)] | None = None
+    """The host's cores that its container may use, such as 0.5."""
     count: Count | None = Field(None, le=limits.SERVERS, exclude=True)
     """Stands for this many servers, named NAME-1, NAME-2 and so on. The loader writes them out."""
     sites: ServerSites | None = None
@@ -128,6 +130,8 @@ class Pair(Section):
 
 
 class Links(Section):
+    emulate: Annotated[bool, Field(strict=True)] = True
+    """If false, live nodes add nothing to the real network, and the other keys are only estimates of it."""
     rates: Annotated[tuple[BitRate, ...], _CHOICES] = (10e6, 20e6, 50e6)
     """The rates that a link between two servers moves among."""
     keep: Share = 0.8

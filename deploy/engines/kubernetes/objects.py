@@ -186,6 +186,9 @@ def _container(plan: ContainerPlan, name: str, service: Document) -> Document:
     }
     if name == CONTROLLER and plan.gpu:
         container["resources"] = {"limits": {"nvidia.com/gpu": 1}}
+    for node in plan.topology.nodes:
+        if node.name == name and node.cpu_limit:
+            container["resources"] = {"limits": {"cpu": f"{round(1000 * node.cpu_limit)}m"}}
     return container
 
 
