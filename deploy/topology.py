@@ -4,9 +4,12 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from edgeledger.deploy.bundle import Bundle
 from edgeledger.runtime.identity import Role
 from edgeledger.scenario.names import CONTROLLER, RELAY
 from edgeledger.scenario.schema.scenario import Scenario
+
+_BUNDLE = "what the task function brings (its files, inputs, model and requirements)"
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Topology:
     nodes: tuple[NodeSpec, ...]
     plugins: Mapping[str, bytes] = field(default_factory=dict)
     """The text of each plugin, by file name."""
+    bundle: Bundle = field(default_factory=Bundle)
 
     @classmethod
     def of(cls, scenario: Scenario) -> "Topology":
@@ -36,8 +40,11 @@ class Topology:
         cells = [NodeSpec(name, "cell") for name in scenario.cell_nodes]
         plugins = {file.name: file.read_bytes() for file in scenario.plugin_files}
         relays = [NodeSpec(RELAY, "relay")] if scenario.network else []
-        return cls((*servers, *cells, NodeSpec(CONTROLLER, "controller"), *relays), plugins)
+        bundle = Bundle.of(scenario.workload.function)
+        return cls((*servers, *cells, NodeSpec(CONTROLLER, "controller"), *relays), plugins, bundle)
 
     @property
     def digests(self) -> dict[str, str]:
-        return {name: hashlib.sha256(text).hexdigest() for name, text in self.plugins.items()}
+        """A testbed keeps these, so that a scenario with other code or files is refused there."""
+        digests = {name: hashlib.sha256(text).hexdigest() for name, text in self.plugins.items()}
+        return digests | ({_BUNDLE: self.bundle.digest} if self.bundle else {})

@@ -62,3 +62,5 @@ class Episode:
     `cell`, `server`, `local` and `block` it has `step`, an index into the graph, and `attempts`, how often it was sent.
     `ready_s`, when it joined its CPU's queue, `started_s`, `finished_s` and `final_s` count from the run's start.
     """
+    failures: dict[int, str] = field(default_factory=dict)
+    """By task id, why a live task's function gave no result."""

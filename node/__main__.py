@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from prometheus_client import REGISTRY
 
 from edgeledger.ledger.errors import RuleError, StoreError
 from edgeledger.ledger.store import SqliteStore
-from edgeledger.node import metrics, work
+from edgeledger.node import metrics, warming, work
 from edgeledger.node.cell import CellNode
 from edgeledger.node.dishonest import server_for
 from edgeledger.node.ledger_node import ledger_file
@@ -20,8 +21,10 @@ from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.runtime.identity import OPERATOR, Identity
 from edgeledger.runtime.process import Context, NodeService, admit_run, main
 from edgeledger.runtime.transport import admit
+from edgeledger.scenario.schema.code import TaskFunction
 
 _CHUNK_BYTES = 1 << 20
+_LETTING_GO_S = 1.0
 
 
 class ServerOrCellService(NodeService):
@@ -36,11 +39,19 @@ class ServerOrCellService(NodeService):
     async def Calibrate(self, request: pb.CalibrateRequest, context: Context) -> pb.Calibration:
         await admit(context, [OPERATOR])
         try:
-            function = work.task_function(request.function)
-            rounds_per_s = await asyncio.to_thread(work.rounds_per_s, function, request.payload_bytes)
-        except Exception as error:
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"workload.function: {request.function}: {error}")
+            function = TaskFunction.model_validate_json(request.function_json) if request.function_json else None
+            async with await self._claim_soon(context) if function else nullcontext():
+                rounds_per_s = await warming.rounds_per_s(function, request.payload_bytes)
+        except ValueError as error:
+            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, str(error))
         return pb.Calibration(rounds_per_s=rounds_per_s, cores=work.usable_cores())
+
+    async def _claim_soon(self, context: Context) -> asyncio.Lock:
+        """Timing a function takes the workers, so it needs the node free. A run that is over lets go in a moment."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LETTING_GO_S), self.busy:
+                pass
+        return await self.claim(context)
 
     async def FetchLedger(self, request: pb.FetchLedgerRequest, context: Context) -> AsyncIterator[pb.Chunk]:
         await admit(context, [OPERATOR])

@@ -21,7 +21,7 @@ from edgeledger.node.evidence import Evidence
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
 from edgeledger.node.task import Part, Task
-from edgeledger.node.work import input_of
+from edgeledger.node.work import digest
 from edgeledger.proto import ledger_pb2
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
@@ -107,6 +107,8 @@ class Auditor:
         share = 1.0 if (part.task.id, server) in self._refusals else self._shares[server]
         if not share or len(self._shares) == 1:
             return
+        if self._cell.compares and (part.output is None or digest(part.output) != record.result_digest):
+            return  # The chain has only its digest, and that says nothing of a result that is not exact.
         draw = hmac.digest(self._secret, repr((part.task.id, part.index, server)).encode(), "sha256")
         if int.from_bytes(draw[:8]) < share * 2**64:
             case = _Case(part, server, record, self._check_of(part, record, transaction), int.from_bytes(draw[8:16]))
@@ -121,7 +123,8 @@ class Auditor:
             order=signed.order.SerializeToString(),
             results=signed.results.SerializeToString(),
             index=list(zip(order.task_ids, order.parts, strict=True)).index((part.task.id, part.index)),
-            payload=input_of(self._cell.run.plan.seed, record.assignment, record.input_digests),
+            payload=self._courier.payloads.input_of(record.assignment, record.input_digests),
+            claimed=part.output if self._cell.compares else None,
             due_s=part.task.created_s + part.task.deadline_s,
             priority=self._cell.scenario.workload.priorities[part.task.task_class],
         )

@@ -25,6 +25,7 @@ from edgeledger.node.steps import last_finished, replace_steps, stale_steps
 from edgeledger.node.submitter import Submitter
 from edgeledger.node.task import Parcel, Part, Task
 from edgeledger.node.task_row import add_row
+from edgeledger.node.worker import REASON_CHARACTERS
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
@@ -74,6 +75,9 @@ class CellNode(LedgerNode):
         self._block_due_s = 0.0
 
     # From creation to dispatch
+
+    async def prepare(self) -> None:
+        await self._courier.prepare()
 
     def start(self, origin: float) -> None:
         super().start(origin)
@@ -190,6 +194,7 @@ class CellNode(LedgerNode):
             # Only its server knows when a step's inputs were all there.
             ready_s = parcel.done.arrived_s if parcel.parts[0].awaits_inputs else 0.0
             self._evidence.note_service(parcel.route.server, cycles, left_s - max(parcel.arrives_s, ready_s))
+        _note_details(parcel, digests)
         for part, digest, cpu_s in zip(parcel.parts, digests, chain(parcel.done.cpu_s, repeat(0.0)), strict=False):
             if part.parcel is not parcel or part.withdrawn:  # Another attempt has taken its place.
                 continue
@@ -202,11 +207,12 @@ class CellNode(LedgerNode):
             if not digest and self._oversight:
                 self._oversight.auditor.note_refusal(part)
             if is_trial:
-                self._tried(part, digest)
+                self._tried(part, digest and (digest if part.disputed is None else parcel.done.verdict))
             elif not digest and part.redone:  # Its task was taken long ago, so it cannot be called rejected.
                 self._courier.retry([part])
             elif not digest:
-                self._settle(part.task, REJECTED, _moments(part)[:2], part)
+                outcome, stages = (FAILED, 4) if part.failure else (REJECTED, 2)
+                self._settle(part.task, outcome, _moments(part)[:stages], part)
             elif not self.replica and not part.withdrawn:
                 self._finalize(part, -1, self.clock.now())
         if any(digests) and not self.halted and not is_trial:
@@ -360,6 +366,16 @@ class CellNode(LedgerNode):
     def close(self) -> None:
         self._courier.close()
         super().close()
+
+
+def _note_details(parcel: Parcel, digests: list[bytes]) -> None:
+    """Give each part what a user's function adds to its digest: the result itself, or the reason that there is none."""
+    assert parcel.done
+    outputs, failures = parcel.done.outputs, parcel.done.failures
+    for index, part in enumerate(parcel.parts) if outputs or failures else ():
+        if part.parcel is parcel:
+            part.output = outputs[index] if index < len(outputs) else None
+            part.failure = "" if digests[index] else failures.get(index, "")[:REASON_CHARACTERS]
 
 
 def _moments(part: Part) -> list[float]:

@@ -20,6 +20,7 @@ from edgeledger.node.parcels import Packer
 from edgeledger.node.placement import Placement
 from edgeledger.node.radio import Radio
 from edgeledger.node.task import Parcel, Part, Route
+from edgeledger.node.work import are_outputs_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
@@ -43,6 +44,7 @@ class Courier:
         self._cell, self._placement, self._metrics, self._evidence = cell, placement, figures, evidence
         self._on_results, self._on_failure = on_results, on_failure
         self._packer, self._own_cpus = Packer(cell), OwnCpus(cell, figures.work_cpu, on_results)
+        self.payloads, self.prepare = self._packer.payloads, self._own_cpus.prepare
         self._priorities = cell.scenario.workload.priorities
         self._away: list[dict[bytes, Parcel]] = [{} for _ in cell.servers]
         self._unanswered: Counter[int] = Counter()
@@ -183,7 +185,7 @@ class Courier:
         self._away[server][order.digest] = parcel
         task = first.task
         due_s, priority = task.created_s + task.deadline_s, self._priorities[task.task_class]
-        work = wire.Work(order=order.data, payloads=payloads, due_s=due_s, priority=priority)
+        work = wire.Work(order=order.data, payloads=payloads, due_s=due_s, priority=priority, claimed=first.disputed)
         if first.is_step:
             work.children.extend(self.handovers.targets(parcel))
         elif first.parents:
@@ -229,6 +231,8 @@ class Courier:
         if (parcel := away.get(done.order_digest)) and parcel.order:
             parcel.results = read_results(self._cell.signer, parcel.order, done.results)
             digests = parcel.results.digests
+            if self._cell.compares and not are_outputs_of(done.outputs, digests):
+                raise Invalid  # A result that cannot be checked is no answer.
             self._stop_waiting(away, done.order_digest)
             parcel.done = done
             if ahead_s := self._cell.links.ahead_s(peer):

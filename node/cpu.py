@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ class CpuJob:
     """Verifying a block is not a task, and goes ahead of those that wait."""
     rank: float = 0.0
     """As `model.system.queue_rank` gives it."""
+    ends_s: float = math.inf
+    """On a measured CPU, once its real work is through."""
 
 
 class Cpu:
@@ -116,7 +119,8 @@ class Cpu:
         """Set the timer, and only then tell the jobs' owners, who may submit more."""
         if self._timer:
             self._timer.cancel()
-        self._timer = self._clock.call_at(self._next_end()[0], self._wake) if self._running else None
+        end_s = self._next_end()[0] if self._running else math.inf
+        self._timer = self._clock.call_at(end_s, self._wake) if end_s < math.inf else None
         while self._calls:
             call, at_s = self._calls.popleft()
             call(at_s)

@@ -55,6 +55,9 @@ class DishonestServer(ServerNode):
             for result, forger in zip(computed, forgers, strict=False)
         ]
 
+    def output_to_send(self, signed: bytes, computed: bytes) -> bytes:
+        return next((forged for forged in map(made_up, self.servers) if digest(forged) == signed), computed)
+
     def result_to_testify(self, record: Record, arrived_s: float, computed: bytes) -> bytes:
         work, producer = record.assignment, self.servers.index(record.server)
         match self._conduct.testimony(producer, work.task_id, step_of(work.part), arrived_s):

@@ -56,7 +56,10 @@ class Disputes:
             self._try(dispute)
 
     def tried(self, trial: Part, result: bytes) -> None:
-        """A trial is back, or has no `result` because it was rejected or lost."""
+        """A trial is back, or has no `result` because it was rejected or lost.
+
+        Under the user's comparison, `result` is its server's verdict on the disputed one, as a checker's is.
+        """
         dispute = self._open.get((trial.task.id, trial.first_index))
         if not dispute:
             return
@@ -96,6 +99,7 @@ class Disputes:
             part.task, part.index + REPLACEMENT, part.bits, part.cycles, route, dispute.attempts, on_trial=True
         )
         trial.input_digests = part.input_digests
+        trial.disputed = part.output if self._cell.compares else None
         self._courier.send([trial])
 
     def _try_later(self, dispute: _Dispute) -> None:

@@ -15,7 +15,6 @@ from edgeledger.ledger.store import SqliteStore
 from edgeledger.model.system import System
 from edgeledger.node import metrics
 from edgeledger.node.meter import Meter
-from edgeledger.node.work import task_function
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto.mesh_pb2 import ChainReport, Envelope
 from edgeledger.runtime.paths import Paths
@@ -39,10 +38,10 @@ class LedgerNode(Role):
         if scenario.network:
             self.links.join_network(Paths(scenario, self.name))
         self.servers = [server.node for server in scenario.servers]
-        function = scenario.workload.function
-        self.function = task_function(function)
-        # Honest servers may differ on a function that is not exact, so a mismatch would prove nothing.
-        self.audits = self.system.chain.has_ledger and (not function or function.exact)
+        self.function = function = scenario.workload.function
+        self.audits = self.system.chain.has_ledger and (not function or function.can_be_audited)
+        self.compares = bool(self.audits and function and function.compare)
+        """Whether audits use the user's comparison, which needs the results themselves and not only their digests."""
         genesis = Genesis(run.plan.genesis)
         self.signer = Signer(genesis, self.name, run.identity.signing_seed)
         self.links.invalid += (Rejected,)

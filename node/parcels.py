@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from edgeledger.ledger.statements import ORDERS_A_SIGNATURE, Assignment, Order, sign_orders
 from edgeledger.model.system import LOCAL
 from edgeledger.node.ledger_node import LedgerNode
+from edgeledger.node.payloads import Payloads
 from edgeledger.node.task import PARCEL_S, Parcel, Part, Route, most_parcel_parts
-from edgeledger.node.work import digest, joined_inputs, payload_of
+from edgeledger.node.work import digest, joined_inputs, rounds_of
+from edgeledger.node.workers import plugin_folder
 
 # Orders that share a signature have their payloads made at once. This much takes about a quarter of a millisecond.
 _SIGNED_TOGETHER_BITS = 8 * 100_000
@@ -15,6 +17,7 @@ _SIGNED_TOGETHER_BITS = 8 * 100_000
 class Packer:
     def __init__(self, cell: LedgerNode) -> None:
         self._cell = cell
+        self.payloads = Payloads.of(cell.function, plugin_folder(), cell.run.plan.seed)
         local_hz = 0.0 if cell.system.local is None else float(cell.system.local["speed_hz"])
         self._speeds_hz = [*(server.speed for server in cell.scenario.servers), local_hz]
         self._parcel_parts = most_parcel_parts(cell.scenario, cell.system)
@@ -57,14 +60,14 @@ class Packer:
             assignments = []
             for part in parcel.parts:
                 bits, cycles = round(part.bits), round(part.cycles)
-                rounds = max(1, round(part.cycles * plan.rounds_per_cycle))
+                rounds = rounds_of(part.cycles, plan.rounds_per_cycle)
                 terms = part.task.id, part.index, part.attempt, bits, cycles, rounds
                 if parents := part.parents:
                     assignments.append(Assignment(*terms, b"", parents))
                     if not part.is_step:
                         parcel.payloads.append(joined_inputs(assignments[-1], part.input_digests))
                 else:
-                    parcel.payloads.append(payload := payload_of(plan.seed, part.task.id, part.first_index, bits))
+                    parcel.payloads.append(payload := self.payloads.payload(part.task.id, part.first_index, bits))
                     assignments.append(Assignment(*terms, digest(payload)))
             server = parcel.route.server
             wanted.append((cell.name if server == LOCAL else cell.servers[server], assignments))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from edgeledger.ledger.state import BlockFacts
@@ -21,8 +21,9 @@ from edgeledger.node import metrics
 from edgeledger.node.cpu import Cpu, CpuJob
 from edgeledger.node.executor import Execution, Executor, Withdraw
 from edgeledger.node.ledger_node import LedgerNode
+from edgeledger.node.measured_cpu import MeasuredCpu
 from edgeledger.node.outputs import ServerOutputs
-from edgeledger.node.work import can_run, is_input_of
+from edgeledger.node.work import are_outputs_of, can_run, is_input_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Channel, Invalid
@@ -41,6 +42,7 @@ class _Request(NamedTuple):
     rank: float
     result_bits: list[float]
     children: list[wire.Target]
+    claimed: bytes | None
 
 
 class ServerNode(LedgerNode):
@@ -53,9 +55,11 @@ class ServerNode(LedgerNode):
         terms = self.system.servers[index]
         self._discipline = int(terms["discipline"])
         self._buffer = _MAX_TASKS if terms["buffer"] == UNBOUNDED else int(terms["buffer"])
-        self._cpu = Cpu(self.clock, server.speed, server.cores, self._discipline == SHARED)
+        self._cpu = self._ledger_cpu = Cpu(self.clock, server.speed, server.cores, self._discipline == SHARED)
+        if scenario.execution == "measured":  # Blocks are verified beside the workers, so no task can stall them.
+            self._cpu = MeasuredCpu(self.clock, server.speed, server.cores)
         self._unreported_busy_s = 0.0
-        self._executor = Executor(run, self.meter, server.cores, figures.work_cpu)
+        self._executor = Executor(self, server.cores, figures.work_cpu)
         self._link_bps = draw_links(scenario, run.plan.seed)[:, index].copy()
         self._wires = {peer: Channel() for peer in self.servers}
         if not scenario.network:
@@ -70,11 +74,15 @@ class ServerNode(LedgerNode):
         run.on_fault_edges("slow", self._set_speed)
         run.before_kill.append(lambda: self._report_busy(self.slot))
 
+    async def prepare(self) -> None:
+        await self._executor.prepare()
+        self._executor.start_measuring(self._cpu)
+
     # Tasks
 
     def _read_order(self, cell: str, data: bytes) -> Order:
         order = check_order(self.signer, data)
-        if order.cell != cell or not all(can_run(self.function, each.rounds) for each in order.assignments):
+        if order.cell != cell or not all(can_run(each.rounds, not self.function) for each in order.assignments):
             raise Invalid
         return order
 
@@ -92,7 +100,8 @@ class ServerNode(LedgerNode):
             raise Invalid
         self._outputs.check_targets(order, work.children)
         # Copies, since a reference would keep the payloads alive.
-        request = _Request(order, rank, work.result_bits[:], [copy(child) for child in work.children])
+        claimed = work.claimed if work.HasField("claimed") else None
+        request = _Request(order, rank, work.result_bits[:], [copy(child) for child in work.children], claimed)
         inputs = work.input_digests[:] if order.assignments[0].parents else []
         checks = map(is_input_of, payloads, order.assignments, repeat(inputs))
         if order.assignments[0].parents and not payloads:
@@ -112,7 +121,7 @@ class ServerNode(LedgerNode):
         answer = partial(self._answer, request, input_digests, arrived_s)
         if admitted:
             work = order.assignments[:admitted], payloads[:admitted]
-            withdraw = self._executor.submit(self._cpu, self.function, *work, answer, rank)
+            withdraw = self._executor.submit(self._cpu, *work, answer, rank, claimed=request.claimed)
             if order.digest in self._held:  # Work of no cycles is answered at once.
                 self._queued[order.cell, order.digest] = request, withdraw, admitted
         else:
@@ -120,6 +129,10 @@ class ServerNode(LedgerNode):
 
     def results_to_sign(self, order: Order, arrived_s: float, computed: list[bytes]) -> list[bytes]:
         """For the assignments that were executed, which come first in their order."""
+        return computed
+
+    def output_to_send(self, signed: bytes, computed: bytes) -> bytes:
+        """The result whose digest this server has signed."""
         return computed
 
     def result_to_testify(self, record: Record, arrived_s: float, computed: bytes) -> bytes:
@@ -140,9 +153,14 @@ class ServerNode(LedgerNode):
             started_s=max(execution.started_s, arrived_s),
             finished_s=execution.finished_s,
             cpu_s=[cpu_s for _, cpu_s in results],
+            failures=execution.failures,
         )
+        if self.compares:
+            outputs = chain((reply.output for reply in execution.replies), repeat(b""))
+            done.outputs.extend(map(self.output_to_send, digests, outputs))
+            done.verdict = execution.replies[0].verdict if execution.replies else b""
         self._send_results(order, done, sum(request.result_bits[: len(results)]))
-        if results:
+        if digests[0]:
             self._outputs.send(order, done.results, digests[0], request.children)
 
     def _send_results(self, order: Order, done: wire.Done, bits: float) -> None:
@@ -186,6 +204,9 @@ class ServerNode(LedgerNode):
         record = Record(cell, order.server, order.assignments[check.index], claims[check.index], inputs)
         if not is_input_of(check.payload, record.assignment, inputs):
             raise Invalid
+        claimed = check.claimed if self.compares else None
+        if claimed is not None and not are_outputs_of([claimed], [record.result_digest]):
+            raise Invalid
 
         arrived_s = self.clock.due_s()
 
@@ -193,6 +214,10 @@ class ServerNode(LedgerNode):
             self._tasks -= 1
             self._metrics.checking_cycles.inc(record.assignment.cycles)
             ((computed, _),) = execution.results or []
+            if self.compares:
+                computed = execution.replies[0].verdict
+            if not computed:  # A failure here says nothing about the other server.
+                return
             result = self.result_to_testify(record, arrived_s, computed)
             verdict = wire.Verdict(task_id=record.assignment.task_id, part=record.assignment.part)
             if result != record.result_digest:
@@ -202,7 +227,7 @@ class ServerNode(LedgerNode):
         if self._tasks < self._buffer:
             self._tasks += 1
             self._executor.submit(
-                self._cpu, self.function, [record.assignment], [check.payload], judge, rank, is_check=True
+                self._cpu, [record.assignment], [check.payload], judge, rank, is_check=True, claimed=claimed
             )
 
     # The ledger
@@ -223,7 +248,7 @@ class ServerNode(LedgerNode):
             self.clock.slip_s = 0.0
         if cycles:
             resume = partial(self.clock.call_as, action=done, slip_s=self.clock.slip_s)
-            self._cpu.submit(CpuJob(cycles, resume, is_task=False))
+            self._ledger_cpu.submit(CpuJob(cycles, resume, is_task=False))
         else:
             done()
 
@@ -239,7 +264,8 @@ class ServerNode(LedgerNode):
     # Faults and reports
 
     def _set_speed(self) -> None:
-        self._cpu.set_speed(self._server.speed * math.prod(fault.amount for fault in self.run.suffering("slow")))
+        for cpu in {self._cpu, self._ledger_cpu}:
+            cpu.set_speed(self._server.speed * math.prod(fault.amount for fault in self.run.suffering("slow")))
 
     def _report_busy(self, slot: int) -> None:
         """After a pause, the work of several slots is counted at once. What one slot cannot hold goes to the next."""

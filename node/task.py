@@ -78,6 +78,12 @@ class Part:
     block: int = -1
     result: bytes = b""
     """The digest that the cell goes by: the chain's once it is final."""
+    output: bytes | None = None
+    """Under the user's comparison: the result itself, as its server sent it."""
+    disputed: bytes | None = None
+    """For a trial under that comparison: the result that it is to be compared with."""
+    failure: str = ""
+    """Why the task function gave no result."""
     on_trial: bool = False
     """It recomputes a disputed result, and is not one of its task's parts unless it overturns that."""
     input_digests: Sequence[bytes] = ()
@@ -161,8 +167,11 @@ def most_parcel_parts(scenario: Scenario, system: System) -> list[int]:
     """For each server, and last for a source's own CPU.
 
     A parcel is one job, which is right only where its tasks would run one after another: on one core, first come first
-    served. It must also fit the smallest block, and its cell's share of the smallest buffer.
+    served. It must also fit the smallest block, and its cell's share of the smallest buffer. Measured tasks are each
+    timed alone.
     """
+    if scenario.execution == "measured":
+        return [1] * (len(system.servers) + 1)
     smallest_block = scenario.ledger.capacity(min(scenario.ledger.block_sizes))
     buffer_share = int(system.servers["buffer"].min()) // scenario.cells.count
     most = max(min(_MAX_PARCEL_PARTS, smallest_block, buffer_share), 1)

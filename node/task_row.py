@@ -5,6 +5,7 @@ from edgeledger.model.system import LOCAL
 from edgeledger.node.steps import step_rows
 from edgeledger.node.task import Part, Task
 from edgeledger.proto import testbed_pb2 as pb
+from edgeledger.scenario.world import FAILED
 
 
 def add_row(tick: pb.Tick, task: Task, outcome: int, stages_s: list[float], last: Part | None) -> None:
@@ -21,6 +22,7 @@ def add_row(tick: pb.Tick, task: Task, outcome: int, stages_s: list[float], last
         stages_s=stages_s,
         cpu_s=sum(part.cpu_s for part in task.parts),
         late_s=last.late_s if last else 0.0,
+        failure=last.failure if last and outcome == FAILED else "",
         results=[part.result for part in task.parts if part.final],
         result_servers=[part.route.server for part in task.parts if part.final],
     )

@@ -1,12 +1,14 @@
 """The real work behind a task: its payload, and the function that a server runs over it."""
 
 import hashlib
+import inspect
 import os
 import time
 from collections.abc import Callable, Sequence
 from typing import cast
 
 from edgeledger.ledger.statements import Assignment, step_of
+from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.plugins import load_object
 
 TaskFunction = Callable[[bytes, int], bytes]
@@ -62,17 +64,40 @@ def made_up(server: str) -> bytes:
     return f"made up by {server}".encode()
 
 
-def can_run(function: TaskFunction, rounds: int) -> bool:
+def refuted(claimed_digest: bytes) -> bytes:
+    """What a checker testifies when the user's comparison refuses a result.
+
+    A conviction needs statements that match, and honest checkers' own results may differ in their last bits.
+    """
+    return digest(b"refuted " + claimed_digest)
+
+
+def can_run(rounds: int, is_hash_chain: bool) -> bool:
     """OpenSSL counts the hash chain's rounds in a C int."""
-    return rounds > 0 and (function is not hash_chain or rounds < 1 << 31)
+    return rounds > 0 and (not is_hash_chain or rounds < 1 << 31)
 
 
 def task_function(reference: object) -> TaskFunction:
-    return cast(TaskFunction, load_object(reference)) if reference else hash_chain
+    """A user's function may leave out `rounds`."""
+    if not reference:
+        return hash_chain
+    if not callable(function := load_object(reference)):
+        raise BadInput(f"{reference} is no function")
+    try:
+        inspect.signature(function).bind(b"", 1)
+    except TypeError:
+        return lambda payload, rounds: function(payload)
+    return cast(TaskFunction, function)
 
 
 def digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
+
+
+def are_outputs_of(outputs: Sequence[bytes], digests: Sequence[bytes]) -> bool:
+    """An assignment that was not executed has an empty digest."""
+    pairs = zip(outputs, digests, strict=True)
+    return len(outputs) == len(digests) and all(not each or digest(output) == each for output, each in pairs)
 
 
 def execute(function: TaskFunction, payload: bytes, rounds: int) -> tuple[bytes, float]:
@@ -81,15 +106,8 @@ def execute(function: TaskFunction, payload: bytes, rounds: int) -> tuple[bytes,
     return digest(function(payload, rounds)), time.thread_time() - start
 
 
-def rounds_per_s(function: TaskFunction, size_bytes: int) -> float:
-    """By CPU time, so that a busy host does not look like a slow one."""
-    payload, rounds = payload_of(0, 0, 0, 8 * size_bytes), 1
-    execute(function, payload, rounds)
-    while (cpu_s := execute(function, payload, rounds)[1]) < 0.005:
-        if rounds > 1 << 30:
-            raise ValueError("its time does not grow with `rounds`")
-        rounds *= 4
-    return rounds / cpu_s
+def rounds_of(cycles: float, rounds_per_cycle: float) -> int:
+    return max(1, round(cycles * rounds_per_cycle))
 
 
 def usable_cores() -> int:

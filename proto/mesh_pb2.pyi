@@ -263,12 +263,15 @@ class Work(_message.Message):
     CHILDREN_FIELD_NUMBER: _builtins.int
     INPUT_DIGESTS_FIELD_NUMBER: _builtins.int
     RESULT_BITS_FIELD_NUMBER: _builtins.int
+    CLAIMED_FIELD_NUMBER: _builtins.int
     order: _builtins.bytes
     due_s: _builtins.float
     """For the server's discipline. They are not signed, and so not on the chain.
     The time of the task's deadline.
     """
     priority: _builtins.float
+    claimed: _builtins.bytes
+    """For a trial under the user's comparison: the result that is disputed."""
     @_builtins.property
     def payloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
     @_builtins.property
@@ -295,12 +298,15 @@ class Work(_message.Message):
         children: _abc.Iterable[Global___Target] | None = ...,
         input_digests: _abc.Iterable[_builtins.bytes] | None = ...,
         result_bits: _abc.Iterable[_builtins.float] | None = ...,
+        claimed: _builtins.bytes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_claimed", b"_claimed", "claimed", b"claimed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["children", b"children", "due_s", b"due_s", "input_digests", b"input_digests", "order", b"order", "payloads", b"payloads", "priority", b"priority", "result_bits", b"result_bits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_claimed", b"_claimed", "children", b"children", "claimed", b"claimed", "due_s", b"due_s", "input_digests", b"input_digests", "order", b"order", "payloads", b"payloads", "priority", b"priority", "result_bits", b"result_bits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__claimed: _TypeAlias = _typing.Literal["claimed"]  # noqa: Y015
+    _WhichOneofArgType__claimed: _TypeAlias = _typing.Literal["_claimed", b"_claimed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__claimed) -> _WhichOneofReturnType__claimed | None: ...
 
 Global___Work: _TypeAlias = Work  # noqa: Y015
 
@@ -466,19 +472,52 @@ class Done(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FailuresEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ORDER_DIGEST_FIELD_NUMBER: _builtins.int
     RESULTS_FIELD_NUMBER: _builtins.int
     ARRIVED_S_FIELD_NUMBER: _builtins.int
     STARTED_S_FIELD_NUMBER: _builtins.int
     FINISHED_S_FIELD_NUMBER: _builtins.int
     CPU_S_FIELD_NUMBER: _builtins.int
+    FAILURES_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
     order_digest: _builtins.bytes
     results: _builtins.bytes
     arrived_s: _builtins.float
     started_s: _builtins.float
     finished_s: _builtins.float
+    verdict: _builtins.bytes
+    """On `Work.claimed`, as a worker gives it."""
     @_builtins.property
     def cpu_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def failures(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """By assignment, why the function gave no result. Its digest is empty."""
+
+    @_builtins.property
+    def outputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Under the user's comparison: the results themselves."""
+
     def __init__(
         self,
         *,
@@ -488,10 +527,13 @@ class Done(_message.Message):
         started_s: _builtins.float = ...,
         finished_s: _builtins.float = ...,
         cpu_s: _abc.Iterable[_builtins.float] | None = ...,
+        failures: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
+        outputs: _abc.Iterable[_builtins.bytes] | None = ...,
+        verdict: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrived_s", b"arrived_s", "cpu_s", b"cpu_s", "finished_s", b"finished_s", "order_digest", b"order_digest", "results", b"results", "started_s", b"started_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arrived_s", b"arrived_s", "cpu_s", b"cpu_s", "failures", b"failures", "finished_s", b"finished_s", "order_digest", b"order_digest", "outputs", b"outputs", "results", b"results", "started_s", b"started_s", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1007,6 +1049,7 @@ class Check(_message.Message):
     PAYLOAD_FIELD_NUMBER: _builtins.int
     DUE_S_FIELD_NUMBER: _builtins.int
     PRIORITY_FIELD_NUMBER: _builtins.int
+    CLAIMED_FIELD_NUMBER: _builtins.int
     order: _builtins.bytes
     results: _builtins.bytes
     index: _builtins.int
@@ -1014,6 +1057,8 @@ class Check(_message.Message):
     due_s: _builtins.float
     """These two are the task's, as in `Work`."""
     priority: _builtins.float
+    claimed: _builtins.bytes
+    """Under the user's comparison: the result itself."""
     def __init__(
         self,
         *,
@@ -1023,12 +1068,15 @@ class Check(_message.Message):
         payload: _builtins.bytes = ...,
         due_s: _builtins.float = ...,
         priority: _builtins.float = ...,
+        claimed: _builtins.bytes | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_claimed", b"_claimed", "claimed", b"claimed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["due_s", b"due_s", "index", b"index", "order", b"order", "payload", b"payload", "priority", b"priority", "results", b"results"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_claimed", b"_claimed", "claimed", b"claimed", "due_s", b"due_s", "index", b"index", "order", b"order", "payload", b"payload", "priority", b"priority", "results", b"results"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__claimed: _TypeAlias = _typing.Literal["claimed"]  # noqa: Y015
+    _WhichOneofArgType__claimed: _TypeAlias = _typing.Literal["_claimed", b"_claimed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__claimed) -> _WhichOneofReturnType__claimed | None: ...
 
 Global___Check: _TypeAlias = Check  # noqa: Y015
 

@@ -75,20 +75,20 @@ Global___NodeStatus: _TypeAlias = NodeStatus  # noqa: Y015
 class CalibrateRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    FUNCTION_FIELD_NUMBER: _builtins.int
+    FUNCTION_JSON_FIELD_NUMBER: _builtins.int
     PAYLOAD_BYTES_FIELD_NUMBER: _builtins.int
-    function: _builtins.str
-    """`file.py:name` among the files mounted at the start; empty for the hash chain."""
+    function_json: _builtins.str
+    """It is found among the files mounted at the start. Empty for the hash chain."""
     payload_bytes: _builtins.int
     def __init__(
         self,
         *,
-        function: _builtins.str = ...,
+        function_json: _builtins.str = ...,
         payload_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["function", b"function", "payload_bytes", b"payload_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["function_json", b"function_json", "payload_bytes", b"payload_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -101,6 +101,7 @@ class Calibration(_message.Message):
     ROUNDS_PER_S_FIELD_NUMBER: _builtins.int
     CORES_FIELD_NUMBER: _builtins.int
     rounds_per_s: _builtins.float
+    """0 if the function's time does not grow with its rounds."""
     cores: _builtins.float
     def __init__(
         self,
@@ -785,6 +786,7 @@ class TaskRow(_message.Message):
     RESULT_SERVERS_FIELD_NUMBER: _builtins.int
     REPLACEMENTS_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
     task_id: _builtins.int
     outcome: _builtins.int
     server: _builtins.int
@@ -796,6 +798,8 @@ class TaskRow(_message.Message):
     """What hosts added on its own way and on its block's."""
     replacements: _builtins.int
     """Parts that have a second record, since a dispute overturned the first."""
+    failure: _builtins.str
+    """Why the task function gave no result."""
     @_builtins.property
     def stages_s(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Dispatch, upload, queue, execute and finality, as far as it got."""
@@ -838,10 +842,11 @@ class TaskRow(_message.Message):
         result_servers: _abc.Iterable[_builtins.int] | None = ...,
         replacements: _builtins.int = ...,
         steps: _abc.Iterable[Global___StepRow] | None = ...,
+        failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "late_s", b"late_s", "local", b"local", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "replacements", b"replacements", "result_servers", b"result_servers", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "steps", b"steps", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["block", b"block", "cpu_s", b"cpu_s", "failure", b"failure", "late_s", b"late_s", "local", b"local", "outcome", b"outcome", "part_blocks", b"part_blocks", "part_servers", b"part_servers", "replacements", b"replacements", "result_servers", b"result_servers", "results", b"results", "server", b"server", "shares", b"shares", "stages_s", b"stages_s", "steps", b"steps", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

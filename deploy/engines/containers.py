@@ -97,7 +97,7 @@ def _plan(client: docker.DockerClient, name: str, topology: Topology, ports: Por
     published = {(node.name, port): ports.take() for node in topology.nodes for port in (GRPC_PORT, METRICS_PORT)}
     for monitor in monitor_images():
         published[monitor, MONITOR_PORTS[monitor]] = ports.take() if transient else usual_port(monitor)
-    chosen = monitor_images() | {kind: images.built(client, kind) for kind in images.KINDS}
+    chosen = monitor_images() | {kind: images.built(client, kind, bundle=topology.bundle) for kind in images.KINDS}
     return ContainerPlan(
         name, topology, chosen, published, labelled.owned_by_us() if transient else {}, setting("GPU") == "on"
     )

@@ -1,4 +1,7 @@
-"""The two images, built from the code that is running: a checkout or an installed package alike."""
+"""The two images, built from the code that is running: a checkout or an installed package alike.
+
+What a task function brings is a layer on top of the node image, since no swarm config or ConfigMap holds a model.
+"""
 
 import hashlib
 import io
@@ -14,6 +17,7 @@ from typing import Literal
 import docker
 from docker.errors import ImageNotFound
 
+from edgeledger.deploy.bundle import Bundle
 from edgeledger.deploy.engines.daemon import command, is_snap
 from edgeledger.deploy.settings import setting
 
@@ -42,26 +46,38 @@ def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[s
     return arguments
 
 
-def name_of(kind: Kind) -> str:
+def name_of(kind: Kind, bundle: Bundle | None = None) -> str:
     """Its tag is a digest of what goes into the image, so that it is built once and is never stale."""
-    arguments = build_arguments(kind, setting("GPU") == "on", setting)
-    return f"edgeledger-{kind}:{hashlib.sha256(_context() + repr(arguments).encode()).hexdigest()[:12]}"
+    described = repr(build_arguments(kind, setting("GPU") == "on", setting))
+    if bundle and kind == "node":
+        described += bundle.digest
+    return f"edgeledger-{kind}:{hashlib.sha256(_context() + described.encode()).hexdigest()[:12]}"
 
 
-def built(client: docker.DockerClient, kind: Kind, show_all: bool = False) -> str:
+def built(client: docker.DockerClient, kind: Kind, show_all: bool = False, bundle: Bundle | None = None) -> str:
     """The image's name. A build shows each of its steps, or all that Docker says."""
     if kind == "node" and is_snap(client):
         _try_confinement(client)
-    name = name_of(kind)
-    if not client.images.list(name):
+    name = name_of(kind, bundle)
+    if client.images.list(name):
+        return name
+    if bundle and kind == "node":
+        arguments = {"BASE": built(client, kind, show_all), "PIP_INDEX_URL": setting("PIP_INDEX")}
+        print(f"Building {name}, with the task function's files and packages.", file=sys.stderr)
+        _build(name, "Dockerfile", arguments, _layer_context(bundle), show_all)
+    else:
         fetch(client, _BASES[kind])
         print(f"Building {name}. The first build takes minutes.", file=sys.stderr)
         arguments = build_arguments(kind, setting("GPU") == "on", setting)
-        options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
-        options += [f"--network={setting('BUILD_NETWORK')}", "--force-rm", "--file=deploy/Dockerfile", f"--tag={name}"]
-        advice = "If it cannot reach a package index, see EDGELEDGER_BUILD_NETWORK and EDGELEDGER_PIP_INDEX."
-        command(["build", *options, "-"], f"Building {name} failed. {advice}", _context(), _ALL if show_all else _STEPS)
+        _build(name, "deploy/Dockerfile", arguments, _context(), show_all)
     return name
+
+
+def _build(name: str, dockerfile: str, arguments: dict[str, str], context: bytes, show_all: bool) -> None:
+    options = [f"--build-arg={key}={value}" for key, value in arguments.items()]
+    options += [f"--network={setting('BUILD_NETWORK')}", "--force-rm", f"--file={dockerfile}", f"--tag={name}"]
+    advice = "If it cannot reach a package index, see EDGELEDGER_BUILD_NETWORK and EDGELEDGER_PIP_INDEX."
+    command(["build", *options, "-"], f"Building {name} failed. {advice}", context, _ALL if show_all else _STEPS)
 
 
 def in_registry(name: str) -> str:
@@ -109,8 +125,23 @@ def _context() -> bytes:
             root = Path(str(files(f"edgeledger.{folder}")))
             for file in sorted(root.rglob("*")):
                 if file.is_file() and "__pycache__" not in file.relative_to(root).parts:
-                    content = file.read_bytes()
-                    entry = tarfile.TarInfo(f"{folder}/{file.relative_to(root).as_posix()}")
-                    entry.size = len(content)
-                    archive.addfile(entry, io.BytesIO(content))
+                    _add(archive, f"{folder}/{file.relative_to(root).as_posix()}", file.read_bytes())
     return buffer.getvalue()
+
+
+def _layer_context(bundle: Bundle) -> bytes:
+    buffer, folder = io.BytesIO(), tarfile.TarInfo("files")
+    folder.type, folder.mode = tarfile.DIRTYPE, 0o755
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        _add(archive, "Dockerfile", files("edgeledger.deploy").joinpath("Dockerfile.layer").read_bytes())
+        _add(archive, "requirements.txt", "\n".join(bundle.requirements).encode())
+        archive.addfile(folder)
+        for name, file in sorted(bundle.files.items()):
+            _add(archive, f"files/{name}", file.read_bytes())
+    return buffer.getvalue()
+
+
+def _add(archive: tarfile.TarFile, name: str, content: bytes) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.size = len(content)
+    archive.addfile(entry, io.BytesIO(content))

@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+from edgeledger.deploy.bundle import not_installed
 from edgeledger.deploy.engines import leftovers
 from edgeledger.deploy.engines.handle import Ending, Testbed
 from edgeledger.deploy.engines.ports import LOOPBACK, Ports
@@ -23,6 +24,7 @@ from edgeledger.deploy.keys import write_keys
 from edgeledger.deploy.settings import folder_of, ledgers_of
 from edgeledger.deploy.topology import Topology
 from edgeledger.runtime.identity import OPERATOR, Identity
+from edgeledger.scenario.errors import BadInput
 
 _MANIFEST = "local.json"
 _GRACE_S = 3.0
@@ -34,7 +36,9 @@ class LocalEngine:
     name = "local"
 
     def check(self, topology: Topology) -> None:
-        """It needs nothing that the package does not bring."""
+        """Its nodes use this Python's packages."""
+        if lacking := not_installed(topology.bundle.requirements):
+            raise BadInput(lacking)
 
     @contextmanager
     def transient(self, topology: Topology) -> Iterator[Testbed]:
@@ -80,6 +84,7 @@ def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None
         (folder / part).mkdir(parents=True, exist_ok=True)
     for name, text in topology.plugins.items():
         (folder / "plugins" / name).write_bytes(text)
+    topology.bundle.copy_to(folder / "plugins")
     # A safe path keeps files in the user's working folder from shadowing the modules that nodes import.
     environment = {**os.environ, "EDGELEDGER_PLUGINS": str(folder / "plugins"), "PYTHONSAFEPATH": "1"}
     supervisor = [sys.executable, "-m", "edgeledger.node.supervisor", *([] if lifeline is None else ["--lifeline"])]

@@ -70,16 +70,24 @@ def down(
 
 @app.command()
 def build(
+    scenario: Source = "factory",
+    overrides: Overrides = None,
     verbose: Annotated[bool, typer.Option("--verbose", help="Show all that Docker says, not only the steps.")] = False,
 ) -> None:
-    """Build the node and controller images, and print their names. With EDGELEDGER_REGISTRY, push them too."""
+    """Build the node and controller images, and print their names. With EDGELEDGER_REGISTRY, push them too.
+
+    The node image gets the files and packages of the scenario's task function.
+    """
+    from edgeledger.deploy.bundle import Bundle
     from edgeledger.deploy.engines import images
     from edgeledger.deploy.engines.daemon import session
     from edgeledger.deploy.settings import setting
+    from edgeledger.scenario.loading.load import load_scenario
 
+    bundle = Bundle.of(load_scenario(scenario, overrides or ()).workload.function)
     with session() as client:
         for kind in images.KINDS:
-            name = images.built(client, kind, verbose)
+            name = images.built(client, kind, verbose, bundle)
             print(images.push(name) if setting("REGISTRY") else name)
 
 

@@ -150,6 +150,7 @@ def recompute(
     step: Annotated[int | None, typer.Option(min=0, help="Only this step of its graph, counted from 0.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="The run's, if DIR holds no summary.json.")] = None,
     function: Annotated[str | None, typer.Option(metavar="FILE.py:NAME", help="The run's task function.")] = None,
+    inputs: Annotated[Path | None, typer.Option(metavar="PATH", help="That function's real inputs.")] = None,
     rule: OwnRule = None,
     as_json: AsJson = False,
 ) -> None:
@@ -158,6 +159,8 @@ def recompute(
     from edgeledger.ledger.run_files import read_summary
     from edgeledger.ledger.statements import step_of
     from edgeledger.node import work
+    from edgeledger.node.payloads import Payloads
+    from edgeledger.scenario.inputs import read_inputs
     from edgeledger.scenario.limits import PAYLOAD_BITS
 
     with _explaining():
@@ -172,13 +175,15 @@ def recompute(
     if seed is None:
         raise BadInput(f"{place} holds no summary.json; give the run's --seed")
     rows, task_function = [], work.task_function(function)
+    payloads = Payloads(seed, read_inputs(inputs) if inputs else ())
     for height, record in records:
         assignment = record.assignment
-        if assignment.bits > PAYLOAD_BITS or not work.can_run(task_function, assignment.rounds):
+        if assignment.bits > PAYLOAD_BITS or not work.can_run(assignment.rounds, not function):
             raise BadInput(f"the record at height {height} asks for work that no server takes")
-        data = work.input_of(seed, assignment, record.input_digests)
+        data = payloads.input_of(assignment, record.input_digests)
         if not work.is_input_of(data, assignment, record.input_digests):
-            raise BadInput(f"seed {seed} does not give the payload that the record at height {height} names")
+            problem = f"seed {seed} does not give the payload that the record at height {height} names"
+            raise BadInput(f"{problem}; a run with real inputs needs --inputs")
         result, _ = work.execute(task_function, data, assignment.rounds)
         where = {"height": height, "step": step_of(assignment.part), "server": record.server}
         rows.append(where | {"recorded": record.result_digest, "recomputed": result})

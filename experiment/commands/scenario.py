@@ -44,9 +44,15 @@ def check(
     with recorded_mappings() as mappings:
         scenario = load_scenario(source, overrides or ())
     unused = unused_keys(scenario, engine)
+    lines, function = overview(scenario), scenario.workload.function
     for code in scenario.plugins:
-        load_object(code)
-    typer.echo("\n".join([f"{source} is valid.", *overview(scenario)]))
+        if code is not function:
+            load_object(code)
+    if function:
+        from edgeledger.experiment.live.function_trial import try_function
+
+        lines.append(try_function(scenario, function))
+    typer.echo("\n".join([f"{source} is valid.", *lines]))
     if mappings:
         typer.echo("\n  ".join(["From the files:", *mappings]))
     if unused:

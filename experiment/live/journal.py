@@ -42,4 +42,5 @@ class Journal:
             stacked(slots),
             log.block_columns(np.arange(first, self._height_given + 1)),
             steps=log.steps.columns(tasks),
+            failures=log.failures,
         )

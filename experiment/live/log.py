@@ -70,6 +70,8 @@ class Log:
         """For each task that is final with a forged result, who forged it."""
         self.forgery_discarded: set[int] = set()
         """The tasks that had a forged result which their cell dropped."""
+        self.failures: dict[int, str] = {}
+        """By task, why its function gave no result."""
         self._unseen: list[int] = []
         self._open: Rows = np.zeros(0, int)
         self._arisen = 0
@@ -117,6 +119,8 @@ class Log:
             self._stages_s[task] = (row.stages_s[:] + [np.nan] * len(STAGES))[: len(STAGES)]
             self._cpu_s[task], self.settled[task] = row.cpu_s or np.nan, True
             self.late_s[task] = row.late_s
+            if row.failure:
+                self.failures[task] = row.failure
             self.steps.note(row)
             self._unseen.append(task)
 
@@ -199,7 +203,9 @@ class Log:
             decision = self.decisions.get(slot, decision)
             rows.append(self.slot_row(slot, reward, decision, history[committed[slot]]))
         trust, steps = self._trust_record(tasks, committed), self.steps.columns(tasks["task_id"])
-        return Episode(tasks, stacked(rows), blocks, trust, links=self._link_use.columns(), steps=steps)
+        return Episode(
+            tasks, stacked(rows), blocks, trust, links=self._link_use.columns(), steps=steps, failures=self.failures
+        )
 
     def _trust_record(self, tasks: Columns, committed: Rows) -> TrustRecord:
         """`committed` counts the blocks by each slot's end. After an early end, later slots' tasks are left out."""

@@ -113,7 +113,8 @@ class Operator:
     async def _calibrate(self) -> pb.Calibration:
         """The weakest server's host sets the scales."""
         workload = self._scenario.workload
-        request = pb.CalibrateRequest(function=str(workload.function or ""), payload_bytes=int(workload.mean_bits / 8))
+        function_json = workload.function.model_dump_json() if workload.function else ""
+        request = pb.CalibrateRequest(function_json=function_json, payload_bytes=int(workload.mean_bits / 8))
         answers = await asyncio.gather(*(client.answers(CALL_S) for client in self.clients.values()))
         if silent := [node for node, answered in zip(self.clients, answers, strict=True) if not answered]:
             raise DeployError(f"No answer after {CALL_S:.0f} s from {', '.join(silent)}")
@@ -122,7 +123,7 @@ class Operator:
             try:
                 await client.synchronize()
                 if node in servers:
-                    hosts.append(await client.stub.Calibrate(request, timeout=CALL_S * 3))
+                    hosts.append(await client.stub.Calibrate(request, timeout=_PLANNING_S))
             except grpc.aio.AioRpcError as error:
                 raise explain(node, error) from None
         return pb.Calibration(rounds_per_s=min(h.rounds_per_s for h in hosts), cores=min(h.cores for h in hosts))

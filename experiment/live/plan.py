@@ -10,6 +10,7 @@ from statistics import fmean
 import numpy as np
 
 from edgeledger.ledger.genesis import Caps
+from edgeledger.model import capacity
 from edgeledger.model.faults import draw_faults
 from edgeledger.model.genesis import encode_genesis
 from edgeledger.model.system import System
@@ -35,6 +36,10 @@ _RELAYED_S = 0.001
 # And for a step's output, and for each of its bits, which are made, carried and checked.
 _OUTPUT_S, _OUTPUT_BIT_S = 0.0005, 1e-9
 _OVERHEAD_SHARE = 0.25
+# The CPU seconds for each bit of a payload, which is made, hashed at both ends, encrypted and copied.
+_PAYLOAD_BIT_S = 2e-9
+# That work should be through within the payload's emulated upload and this much more scenario time.
+_PAYLOAD_SLACK_S = 0.1
 # All nodes wake together for a slot or a block. The host should be through with them within this scenario time.
 _RUSH_S = 0.012
 _QUIET_SHARE = 0.08
@@ -53,15 +58,25 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
     speeds_hz = [server.speed * server.cores for server in scenario.servers]
     total_hz = sum(speeds_hz) + (0.0 if system.local is None else scenario.sources * float(system.local["speed_hz"]))
     work_in_real_time = REFERENCE_HZ * min(_WORK_SHARE * host.cores / total_hz, _SERVER_SHARE / max(speeds_hz))
-    time_scale = scenario.time_scale if scenario.links.emulate else 1.0
+    time_scale = scenario.time_scale if scenario.links.emulate and scenario.execution == "emulated" else 1.0
     if time_scale == "auto":
         needed = _overhead_cores(scenario, system) / (_OVERHEAD_SHARE * host.cores)
         needed = max(needed, len(scenario.live_nodes) * _NODE_S / host.cores / _RUSH_S)
+        needed = max(needed, _scale_for_payloads(scenario, host.cores))
         if scenario.work_scale != "auto":
             needed = max(needed, scenario.work_scale / work_in_real_time)
         time_scale = max(1.0, math.ceil(2 * needed) / 2)
     work_scale = min(1.0, work_in_real_time * time_scale) if scenario.work_scale == "auto" else scenario.work_scale
     return Scales(work_scale, time_scale, work_scale * host.rounds_per_s / REFERENCE_HZ)
+
+
+def _scale_for_payloads(scenario: Scenario, cores: float) -> float:
+    """A node answers nothing while it handles a payload, and one that is silent for long is given up."""
+    workload, radio_bps = scenario.workload, float(capacity.best_radio_bps(scenario).max())
+    largest_bits = max(workload.mean_bits, *(demand.size.bounds[1] for demand in workload.demands))
+    for_the_largest = largest_bits * _PAYLOAD_BIT_S / (largest_bits / radio_bps + _PAYLOAD_SLACK_S)
+    sent_bps = min(scenario.expected_tasks / scenario.duration * workload.mean_bits, radio_bps * scenario.sources)
+    return max(for_the_largest, sent_bps * _PAYLOAD_BIT_S / (_OVERHEAD_SHARE * cores))
 
 
 def _overhead_cores(scenario: Scenario, system: System) -> float:

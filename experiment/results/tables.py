@@ -47,6 +47,8 @@ def task_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     tasks["cell"], tasks["outcome"] = _named(tasks["cell"], scenario.cell_nodes), _named(tasks["outcome"], OUTCOMES)
     if "class" in tasks:
         tasks["class"] = _named(tasks["class"], [each.name for each in scenario.workload.classes])
+    if scenario.workload.function or scenario.execution == "measured":
+        tasks["failure"] = pl.Series(list(map(episode.failures.get, tasks["task_id"].tolist())), dtype=pl.String)
     return _ordered(tasks, _TASK_COLUMNS).with_columns(
         pl.col("bits", "cycles").round().cast(pl.Int64), pl.col("block").replace(-1, None)
     )

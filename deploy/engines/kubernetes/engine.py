@@ -32,7 +32,7 @@ class KubernetesEngine:
     def transient(self, topology: Topology) -> Iterator[Testbed]:
         from edgeledger.deploy.engines.kubernetes import cluster, lifecycle
 
-        _publish_images()
+        _publish_images(topology)
         place = replace(cluster.current_place(new_transient()), owner=os.getpid())
         with leftovers.owned(folder_of(place.testbed), lifecycle.__name__, str(place.note)):
             try:
@@ -44,7 +44,7 @@ class KubernetesEngine:
     def launch(self, testbed: str, topology: Topology) -> Testbed:
         from edgeledger.deploy.engines.kubernetes import cluster, lifecycle
 
-        _publish_images()
+        _publish_images(topology)
         return lifecycle.launch(cluster.current_place(testbed), plan_of(testbed, topology))
 
     def find(self, testbed: str) -> Testbed | None:
@@ -81,13 +81,13 @@ class KubernetesEngine:
 
 def plan_of(testbed: str, topology: Topology) -> ContainerPlan:
     """It publishes no port."""
-    ours = {kind: images.in_registry(images.name_of(kind)) for kind in images.KINDS}
+    ours = {kind: images.in_registry(images.name_of(kind, topology.bundle)) for kind in images.KINDS}
     return ContainerPlan(testbed, topology, monitor_images() | ours, ports={}, gpu=setting("GPU") == "on")
 
 
-def _publish_images() -> None:
+def _publish_images(topology: Topology) -> None:
     """Without a registry the user loads them into the cluster, and without Docker someone else has pushed them."""
     if setting("REGISTRY"):
         with suppress(NoDocker), session() as client:
             for kind in images.KINDS:
-                images.push(images.built(client, kind))
+                images.push(images.built(client, kind, bundle=topology.bundle))
