@@ -72,8 +72,8 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
 
 def _scale_for_payloads(scenario: Scenario, cores: float) -> float:
     """A node answers nothing while it handles a payload, and one that is silent for long is given up."""
-    workload, radio_bps = scenario.workload, float(capacity.best_radio_bps(scenario).max())
-    largest_bits = max(workload.mean_bits, *(demand.size.bounds[1] for demand in workload.demands))
+    workload, radio_bps = scenario.workload, float(capacity.best_radio_bps(scenario).max(initial=1.0))
+    largest_bits = float(draw_tasks(scenario, 0)["bits"].max(initial=workload.mean_bits))
     for_the_largest = largest_bits * _PAYLOAD_BIT_S / (largest_bits / radio_bps + _PAYLOAD_SLACK_S)
     sent_bps = min(scenario.expected_tasks / scenario.duration * workload.mean_bits, radio_bps * scenario.sources)
     return max(for_the_largest, sent_bps * _PAYLOAD_BIT_S / (_OVERHEAD_SHARE * cores))
