@@ -50,7 +50,7 @@ class Heft:
         local_hz, servers = self._scenario.cells.speed, len(self._buffers)
 
         def joined(of_servers: Array, of_cells: Array, dtype: type) -> Array:
-            both = np.empty((len(seen.slot), servers + self._scenario.cells.count), dtype)
+            both: Array = np.empty((len(seen.slot), servers + self._scenario.cells.count), dtype)
             both[:, :servers], both[:, servers:] = of_servers, of_cells
             return both
 

@@ -3,6 +3,7 @@
 Times count from the slot's start. A CPU's number is its server's, or `servers + cell` for a cell's own.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numba
@@ -13,7 +14,7 @@ from edgeledger.controller.cells.spaces import Stage
 MOST_GAPS = 64
 """A core remembers this many idle times and then forgets the shortest, so that placing a step takes bounded time."""
 _NEW, _UPLOADING, _AT_SERVER, _WAITING = map(int, (Stage.NEW, Stage.UPLOADING, Stage.AT_SERVER, Stage.WAITING))
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+_compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Rows(NamedTuple):

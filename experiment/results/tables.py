@@ -115,7 +115,7 @@ def table_parts(name: str, episode: Episode, scenario: Scenario) -> Iterator[pl.
     values_a_row = sum(math.prod(column.shape[1:]) for column in columns.values())
     step, rows = max(_PART_VALUES // values_a_row, 1), len(next(iter(columns.values())))
     for first in range(0, max(rows, 1), step):
-        part = {key: column[first : first + step] for key, column in columns.items()}
+        part: Any = {key: column[first : first + step] for key, column in columns.items()}
         yield TABLES[name](replace(episode, **{source: part}), scenario)
 
 
