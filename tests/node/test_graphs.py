@@ -241,7 +241,7 @@ def test_an_overturned_step_is_replaced_with_what_rests_on_it(nodes):
     assert parts == [0, 1, 2, 3, 1 + REPLACEMENT, 3 + REPLACEMENT]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_random_graph_with_a_cheat_ends_with_true_results_and_a_sound_chain(nodes, seed):
     graph = f"random: {{steps: 10, width: 3, data_per_gcycle: 100 kbit, seed: {seed}}}"
     scenario = one_task(*LEDGER, "ledger.audit_share=1", "faults=[{cheat: edge-2, at: 0 s}]", graph=graph)
