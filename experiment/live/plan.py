@@ -39,7 +39,7 @@ _OVERHEAD_SHARE = 0.25
 # The CPU seconds for each bit of a payload, which is made, hashed at both ends, encrypted and copied.
 _PAYLOAD_BIT_S = 2e-9
 # That work should be through within the payload's emulated upload and this much more scenario time.
-_PAYLOAD_SLACK_S = 0.1
+_PAYLOAD_SLACK_S = 0.03
 # All nodes wake together for a slot or a block. The host should be through with them within this scenario time.
 _RUSH_S = 0.012
 _QUIET_SHARE = 0.08

@@ -25,8 +25,8 @@ class Watcher:
         self.speeds_hz = []
 
     def decide(self, observation):
-        self.speeds_hz.append(observation.speed_hz[0, 0])
-        return {"server": np.zeros((1, 1), int)}
+        self.speeds_hz.append(observation.speed_hz[0])
+        return {"server": [0]}
 
 
 @pytest.mark.parametrize("execution", ["measured", "emulated"])
