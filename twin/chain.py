@@ -7,8 +7,10 @@ from typing import Any
 
 from edgeledger.ledger import terms
 from edgeledger.model import pay, system
+from edgeledger.model.conduct import SILENT
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, votes
+from edgeledger.twin.cases import note_record
 from edgeledger.twin.committee import (
     can_lead,
     can_seat,
@@ -20,6 +22,7 @@ from edgeledger.twin.committee import (
     seated,
 )
 from edgeledger.twin.compiling import compiled
+from edgeledger.twin.evidence import apply_block
 from edgeledger.twin.filling import fill_block
 from edgeledger.twin.parts import delay, finalize
 from edgeledger.twin.queues import head_due_s, new_part, push, remove, set_timer, timer_s
@@ -108,7 +111,7 @@ def schedule(state: TwinState, setup: Setup, now_s: float) -> None:
         work_s = (
             now_s
             if chain.unlisted_records or _change_pending(state, setup, now_s)
-            else head_due_s(state, own_queue(setup, MEMPOOL))
+            else min(head_due_s(state, own_queue(setup, MEMPOOL)), chain.news_s)
         )
         work_s = max(work_s, chain.proposed_s + setup.intervals_s[chain.interval], chain.free_s, now_s)
         if chain.disturbed and chain.alarm_s == NEVER:
@@ -152,7 +155,8 @@ def receive(state: TwinState, setup: Setup, server: int, now_s: float) -> int:
     proposal = max(validator.next_proposal, state.chain.proposal - len(state.votes) + 1)
     vote = state.votes[votes.ring_row(proposal), server]
     if max(vote.due_s, state.nodes[server].paused_until_s) <= now_s:
-        vote.received_s, vote.due_s, validator.next_proposal, taken = now_s, NEVER, proposal + 1, proposal
+        vote.due_s, validator.next_proposal, taken = NEVER, proposal + 1, proposal
+        vote.received_s = NEVER if validator.behaviour == SILENT else now_s  # Without it, it casts no vote.
     votes.await_proposal(state, setup, server, now_s)
     return taken
 
@@ -173,7 +177,7 @@ def start_verifying(state: TwinState, setup: Setup, server: int, proposal: int) 
 def verified(state: TwinState, setup: Setup, server: int, proposal: int, now_s: float) -> None:
     """The validator prepares. A proposer does that by sending its block. A vote on an older one no longer matters."""
     chain = state.chain
-    if proposal == chain.proposal:
+    if proposal == chain.proposal and state.servers[server].behaviour != SILENT:
         vote = state.votes[votes.ring_row(proposal), server]
         vote.prepare_s = max(now_s, state.nodes[server].paused_until_s)
         if server == chain.proposer and chain.in_flight >= 0:
@@ -191,6 +195,8 @@ def commit(state: TwinState, setup: Setup, now_s: float) -> None:
     block.interval, block.block_size = chain.interval, chain.block_size
     block.bits, block.voters = chain.proposed_bits, 0
     _finalize_records(state, setup, now_s)
+    if state.progress.watching:
+        apply_block(state, setup, now_s)
     note_leaders(state)
     chain.fetched_s = max(chain.fetched_s, now_s + 2 * setup.chain.longest_delay_s)
     votes.overtake_proposals(state, setup, now_s)
@@ -239,6 +245,8 @@ def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
                 healed_s = links.healed_s(setup, chain.proposer, cell, now_s)
                 final_s = healed_s + interval_s + setup.chain.slack_s / 8 + 3 * setup.chain.longest_delay_s
             final_s = max(final_s, state.nodes[cell].paused_until_s)
+        if state.progress.watching:
+            note_record(state, setup, index, final_s, setup.reward.omega * interval_s)
         finalize(state, setup, index, final_s, setup.reward.omega * interval_s)
 
 

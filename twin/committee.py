@@ -3,8 +3,10 @@
 from typing import Any
 
 from edgeledger.ledger import reputation, terms
+from edgeledger.model.conduct import INVALID
 from edgeledger.twin import links
 from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.misconduct import speaks
 from edgeledger.twin.records import NOBODY, Record
 from edgeledger.twin.setup import AS_ASKED, BY_OWN_RULE, BY_REPUTATION, BY_STAKE, Setup
 from edgeledger.twin.state import TwinState
@@ -70,7 +72,7 @@ def _millionths(server: Record) -> int:
 @compiled
 def reaches_proposer(state: TwinState, setup: Setup, server: int, now_s: float) -> bool:
     """Whether a server is awake, and no partition parts it from the proposer."""
-    return links.is_awake(state, server, now_s) and links.chance(setup, server, state.chain.proposer, now_s) > 0
+    return speaks(state, server, now_s) and links.chance(setup, server, state.chain.proposer, now_s) > 0
 
 
 @compiled
@@ -185,11 +187,13 @@ def reaches_quorum(state: TwinState, setup: Setup, node: int, now_s: float, awak
     """Whether no partition parts a node from a quorum of the validators, or of those that are `awake`."""
     reached = 0
     for server in range(setup.servers):
-        if state.servers[server].validators and (not awake or links.is_awake(state, server, now_s)):
+        if state.servers[server].validators and (not awake or speaks(state, server, now_s)):
             reached += links.chance(setup, node, server, now_s) > 0
     return reached >= quorum(seated(state))
 
 
 @compiled
 def can_lead(state: TwinState, setup: Setup, server: int, now_s: float) -> bool:
-    return links.is_awake(state, server, now_s) and reaches_quorum(state, setup, server, now_s, True)
+    """Validators refuse an invalid block, and wait for their alarm as if there were none."""
+    is_valid = state.servers[server].behaviour != INVALID
+    return is_valid and speaks(state, server, now_s) and reaches_quorum(state, setup, server, now_s, True)

@@ -20,7 +20,21 @@ _COMPILED = (
     "twin/*.py",
     "ledger/terms.py",
     "ledger/reputation.py",
-    *(f"model/{name}.py" for name in ("admission", "device_radio", "pay", "rates", "routes", "system", "timeouts")),
+    *(
+        f"model/{name}.py"
+        for name in (
+            "admission",
+            "checking",
+            "conduct",
+            "service",
+            "device_radio",
+            "pay",
+            "rates",
+            "routes",
+            "system",
+            "timeouts",
+        )
+    ),
 )
 # Without Numba's runtime there is no reference counting, which would cost more than the model itself.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}

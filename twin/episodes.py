@@ -9,20 +9,30 @@ from numpy.typing import NDArray
 
 from edgeledger.ledger.reputation import MILLION, beta_mean
 from edgeledger.model.admission import cell_limits
+from edgeledger.model.adversaries import salt_of
 from edgeledger.model.device_model import DeviceModel
-from edgeledger.model.episode import Columns
+from edgeledger.model.episode import Columns, TrustRecord
 from edgeledger.model.genesis import reputation_terms
 from edgeledger.model.graphs import graph_tables, step_rows
 from edgeledger.model.reward import horizon_s
 from edgeledger.model.routes import ROUTE
+from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.model.traffic import agreement_traffic
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import STAGES, World, draw_world
 from edgeledger.twin import records, slots
+from edgeledger.twin.adversaries import (
+    faults_of_each,
+    forged_column,
+    trust_record,
+    usual_share,
+    with_faults,
+    with_room_for_errands,
+)
 from edgeledger.twin.backend import backend_of
 from edgeledger.twin.own_rule import OwnRule, heights_within
 from edgeledger.twin.records import LATER
-from edgeledger.twin.setup import BY_OWN_RULE, setup_of
+from edgeledger.twin.setup import BY_OWN_RULE, BY_REPUTATION, Setup, setup_of
 from edgeledger.twin.state import Sizes, TwinState, empty_state
 
 _DRAWN_NUMBERS = {
@@ -69,7 +79,8 @@ class Episodes:
     def reset(self, seeds: Sequence[int]) -> None:
         scenario, setup, rows = self.scenario, self.setup, len(seeds)
         worlds = draw_worlds(scenario, seeds)
-        self.slot, self.rows = 0, rows
+        self.slot, self.rows, self._has_own_shares = 0, rows, False
+        self._faults = faults_of_each(scenario, seeds, worlds)
         log_slots, split_sources = scenario.slots if self._record else 1, max(scenario.sources * setup.splits, 1)
         views = slots.Views(
             table=np.zeros((rows, 1 if setup.splits else _most_listed(scenario, worlds)), records.LISTED_RECORD),
@@ -96,10 +107,12 @@ class Episodes:
         self._own_rule = OwnRule(scenario, seeds, self.backend) if setup.seating == BY_OWN_RULE else None
         self._step(self.no_decisions, slots.BEGIN)
 
-    def play(self, decisions: slots.Decisions) -> None:
-        """Play one slot. Kernels do not check indices, so the decisions must have been checked."""
+    def play(self, decisions: slots.Decisions, audit: Any) -> None:
+        """Play one slot. Kernels do not check indices, so the decisions must have been checked, with their `audit`."""
         if self.slot >= self.scenario.slots:
             raise RuntimeError(f"the episode has ended after its {self.scenario.slots} slots")
+        if audit.shape[1] or self._has_own_shares:
+            self._ask_for_shares(audit)
         self._step(decisions, slots.PLAY)
         self.slot += 1
 
@@ -114,6 +127,8 @@ class Episodes:
         for placed in (*self.state, *self.views):
             raw = self.backend.raw(placed).reshape(len(sources), -1)
             raw[...] = raw[sources]
+        if self.setup.has_faults:
+            self._faults = [self._faults[source] for source in sources.tolist()]
         if self._own_rule:
             self._own_rule.copy_rows(sources)
 
@@ -147,7 +162,13 @@ class Episodes:
         """Of one drained episode. Tasks of slots that were not played are left out."""
         count = np.searchsorted(self.slots_of(state, row), np.int32(self.slot))
         columns = self.task_columns(state.numbers[row, :, :count], state.indices[row, :, :count])
+        if self.setup.trust.has_adversaries:
+            columns["forged"] = forged_column(state, row, int(count))
         return {"task_id": np.arange(count), **columns}
+
+    def played_trust(self, state: TwinState, views: slots.Views, row: int, tasks: Columns) -> TrustRecord:
+        reputation = views.server_log["reputation"][row, : self.slot].copy()
+        return trust_record(state, row, self._faults[row], tasks, reputation)
 
     def played_steps(self, state: TwinState, row: int, tasks: Columns) -> Columns:
         """Those of one episode's `played_tasks`."""
@@ -191,6 +212,17 @@ class Episodes:
             self._own_rule.arrange(self.state, asked, heights_within(self.scenario, span_s))
         self.backend.launch(slots.step, self.rows, self.state, self.setup, self.views, decisions, mode)
 
+    def _ask_for_shares(self, audit: Any) -> None:
+        """A scenario with no checks of its own gets the memory for them only when a decision first asks for some."""
+        backend, self._has_own_shares = self.backend, bool(audit.shape[1])
+        if not self._sizes.errands:
+            self._sizes = self._sizes._replace(errands=_most_errands(self.setup, self._sizes))
+            self.state = with_room_for_errands(self.state, empty_state(self.setup, self.rows, self._sizes), backend)
+        shares = backend.view(self.state.servers, "asked_share")
+        shares[...] = (
+            backend.xp.asarray(audit, device=shares.device) if self._has_own_shares else usual_share(self.scenario)
+        )
+
     def _end_early(self) -> None:
         """The coming slot's tasks are never sent, and no later one arises."""
         view = self.backend.view
@@ -205,6 +237,7 @@ class Episodes:
         open_tasks, graphs = int(min(tasks, (cell_limits(scenario)["most"] + 2).sum())), graph_tables(scenario).classes
         of_class = _most_of_each_class(worlds, len(graphs)) if setup.has_graphs else np.zeros(len(graphs), int)
         steps, open_of_class = int(of_class @ graphs["steps"]), np.minimum(of_class, open_tasks)
+        parts = steps + tasks * (setup.servers + 1 if setup.splits else 1)
         sizes = Sizes(
             tasks=tasks,
             open_tasks=open_tasks,
@@ -213,14 +246,21 @@ class Episodes:
             logged_steps=steps * self._record,
             link_slots=len(worlds[0].link_bps),
             track_slots=0 if tracks_m is None else len(tracks_m),
-            blocks=_most_blocks(scenario, steps + tasks * (setup.servers + 1 if setup.splits else 1))
+            blocks=_most_blocks(scenario, parts * (1 + MAX_ATTEMPTS * setup.trust.has_adversaries))
             if self._record
             else 1,
             heights_ahead=heights_within(scenario, max(scenario.slot, scenario.drain)) * (setup.seating == BY_OWN_RULE),
             slots=scenario.slots,
             results=self._record or scenario.reward.function is not None,
         )
-        state = empty_state(setup, len(worlds), sizes)
+        watching = setup.trust.has_adversaries or usual_share(scenario) > 0 or setup.seating == BY_REPUTATION
+        if watching:
+            sizes = sizes._replace(errands=_most_errands(setup, sizes), history=parts * setup.trust.has_adversaries)
+        self._sizes = sizes
+        state = with_faults(empty_state(setup, len(worlds), sizes), scenario, self._faults)
+        state.servers["audit_share"] = state.servers["asked_share"] = usual_share(scenario)
+        state.servers["charged_s"] = state.servers["equivocated_s"] = records.NEVER
+        state.progress["watching"], state.progress["reports_evidence"] = watching, setup.seating == BY_REPUTATION
         for row, world in enumerate(worlds):
             fill_tasks(state.numbers[row], state.indices[row], world, slice(None))
             state.link_bps[row] = world.link_bps
@@ -234,9 +274,14 @@ class Episodes:
             state.servers[name][:, scenario.edges[: scenario.seats]] = True
         state.servers["stake"] = [server.stake for server in scenario.servers]
         state.servers["reputation"] = beta_mean(reputation_terms(scenario), 0, 0, 0) / MILLION
-        state.progress["salt"] = [np.random.SeedSequence(seed).generate_state(1)[0] for seed in seeds]
+        state.progress["salt"] = [salt_of(seed) for seed in seeds]
         state.progress["end_s"] = scenario.slots * scenario.slot + scenario.drain
         return state
+
+
+def _most_errands(setup: Setup, sizes: Sizes) -> int:
+    """As many as there can be open parts. Beyond that a result goes unchecked, and redone work waits for a slot."""
+    return max(sizes.open_tasks * (setup.servers if setup.splits else 1) + sizes.open_steps, 8)
 
 
 def _most_of_each_class(worlds: Sequence[World], classes: int) -> NDArray[np.int64]:
@@ -257,8 +302,8 @@ def _most_listed(scenario: Scenario, worlds: Sequence[World]) -> int:
 
 
 def _most_blocks(scenario: Scenario, parts: int) -> int:
-    """Every block holds a record or a change, and none follows another sooner than the shortest interval."""
-    most = parts + scenario.slots
+    """Every block holds a record, a change, a report or a charge, and they are at least the shortest interval apart."""
+    most = parts + scenario.slots * (1 + scenario.cells.count) + 2 * len(scenario.servers)
     if shortest_s := min(scenario.ledger.intervals):
         most = min(most, math.ceil((scenario.slots * scenario.slot + scenario.drain) / shortest_s))
     return most + 1

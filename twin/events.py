@@ -5,15 +5,26 @@ from typing import Any
 
 from edgeledger.model import timeouts
 from edgeledger.model.timeouts import REPORT_WAIT
+from edgeledger.twin import cases, cpus, faults, links, network, outputs, parts, steps, votes
 from edgeledger.twin import chain as ledger
-from edgeledger.twin import cpus, faults, links, network, outputs, parts, steps, votes
 from edgeledger.twin.arrivals import offer
 from edgeledger.twin.carriers import next_carrier
 from edgeledger.twin.committee import review_seats
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import close_task
 from edgeledger.twin.queues import free_part, head_due_s, pop, set_timer
-from edgeledger.twin.records import CARRYING, EXECUTED, NEVER, NOBODY, RESENDING, RETURNING, UNUSED, UPLOADING
+from edgeledger.twin.records import (
+    ANSWERED,
+    CARRYING,
+    EXECUTED,
+    NEVER,
+    NOBODY,
+    RESENDING,
+    RETURNING,
+    UNDONE,
+    UNUSED,
+    UPLOADING,
+)
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import (
     CARRIER_TIMER,
@@ -27,6 +38,8 @@ from edgeledger.twin.state import (
     own_queue,
     own_timer,
 )
+from edgeledger.twin.tallies import note_service
+from edgeledger.twin.trust_records import CHECK, ORDER, TRIAL
 
 decision_wait_s = compiled(timeouts.decision_wait_s)
 
@@ -116,6 +129,7 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
             else:
                 stage = RETURNING
                 parts.spend(setup, state.tasks[job.task], cpu, job.cycles)
+                note_service(state, job, now_s)
                 if job.step != NOBODY:
                     steps.finish(state, setup, index, now_s)
         elif event == chain_event:
@@ -153,6 +167,8 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
                 cpu = validator
         elif stage in (UPLOADING, RESENDING):
             cpu = _go_to_cpu(state, setup, index, stage, now_s)
+        elif stage >= ANSWERED:
+            cases.attend(state, setup, index, now_s)
         elif stage != UNUSED:
             chain_touched |= _go_to_chain(state, setup, index, stage, now_s)
         if cpu != NOBODY:
@@ -204,6 +220,9 @@ def _go_to_cpu(state: TwinState, setup: Setup, index: int, stage: int, now_s: fl
             return cpu if cpu != NOBODY and cpus.has_free_core(state, setup, cpu) else NOBODY
     elif parts.resend(state, setup, index, now_s):
         return NOBODY
+    if state.parts[index].purpose != ORDER:
+        parts.delay(state, setup, index, UNDONE, now_s)
+        return NOBODY
     if state.parts[index].step != NOBODY and not state.tasks[state.parts[index].task].settled:
         steps.drop_waiting(state, setup, index, now_s)
     parts.lose(state, setup, index, stage == UPLOADING, now_s)
@@ -219,10 +238,15 @@ def _go_to_chain(state: TwinState, setup: Setup, index: int, stage: int, now_s: 
         back_s = parts.return_result(state, setup, index, now_s)
     if math.isnan(back_s):
         return False
+    if state.parts[index].purpose in (CHECK, TRIAL):
+        parts.delay(state, setup, index, ANSWERED, back_s)
+        return False
     if setup.chain.has_ledger:
         return ledger.submit(state, setup, index, back_s) and state.chain.in_flight < 0
     if back_s > now_s:  # Until then the task is open, and counts against its cell's buffer.
         parts.delay(state, setup, index, EXECUTED, back_s)
     else:
+        if state.progress.watching:
+            cases.note_record(state, setup, index, now_s, setup.reward.horizon_s)
         parts.finalize(state, setup, index, now_s, setup.reward.horizon_s)
     return False

@@ -1,12 +1,14 @@
 """What a fault does as it starts or ends, and how cells find out that a server is silent."""
 
+from edgeledger.ledger.reputation import NO_CHECKER, UNANSWERED
 from edgeledger.model.routes import table_at
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import PROBES_UNANSWERED
 from edgeledger.twin import cpus, links, parts
 from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.misconduct import start_probing
 from edgeledger.twin.outputs import lose_outputs
-from edgeledger.twin.queues import free_part, head_due_s, remove, set_timer, timer_s
+from edgeledger.twin.queues import free_part, head_due_s, remove, set_timer
 from edgeledger.twin.records import (
     AT_SERVER,
     CARRYING,
@@ -32,6 +34,8 @@ from edgeledger.twin.state import (
     own_queue,
     own_timer,
 )
+from edgeledger.twin.tallies import tally
+from edgeledger.twin.trust_records import CHECK
 
 
 @compiled_apart
@@ -52,14 +56,14 @@ def take_back(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
 
 
 @compiled
-def _is_away(part: Record) -> bool:
+def is_away(part: Record) -> bool:
     """Whether its cell waits for a server's answer, or will once its upload starts."""
     waits = part.stage in (UPLOADING, WAITING, AT_SERVER, RETURNING, LOST)
     return bool(waits and part.task != NOBODY and part.server != LOCAL)
 
 
-@compiled
-def _retry(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
+@compiled_apart
+def retry(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """A part whose upload has yet to start is diverted only then, and that is no attempt."""
     part = state.parts[index]
     take_back(state, setup, index, now_s)
@@ -67,18 +71,24 @@ def _retry(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     parts.delay(state, setup, index, RESENDING, max(part.launched_s, now_s))
 
 
+@compiled
+def _give_up(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
+    """The cell stops waiting for a part, and holds that against its server if it was an order."""
+    part = state.parts[index]
+    if part.launched_s <= now_s and part.purpose != CHECK:
+        tally(state, state.tasks[part.task].cell, part.server, NO_CHECKER, UNANSWERED)
+    retry(state, setup, index, now_s)
+
+
 @compiled_apart
 def strike(state: TwinState, setup: Setup, now_s: float) -> None:
     progress = state.progress
-    change = setup.changes[progress.next_fault]
+    change = state.changes[progress.next_fault]
     progress.next_fault += 1
     progress.faults_in_force += change.step
     state.chain.disturbed = True
-    set_timer(state.timers, own_timer(setup, FAULT_TIMER), setup.changes[progress.next_fault].at_s)
-    if timer_s(state.timers, own_timer(setup, PROBE_TIMER)) == NEVER:
-        # Live cells probe in step with their dispatch.
-        probe_s = (now_s // setup.probe_s + 1) * setup.probe_s + 2 * setup.reports_s
-        set_timer(state.timers, own_timer(setup, PROBE_TIMER), probe_s)
+    set_timer(state.timers, own_timer(setup, FAULT_TIMER), state.changes[progress.next_fault].at_s)
+    start_probing(state, setup, now_s)
     if change.node == NOBODY:
         progress.routes = table_at(setup.network, now_s + 2 * HEAD_START_S)
         return
@@ -87,7 +97,7 @@ def strike(state: TwinState, setup: Setup, now_s: float) -> None:
     node.dead, node.paused_until_s = change.dead, change.paused_until_s
     if change.node < setup.servers:
         cpus.catch_up(state, setup, change.node, now_s)
-        state.cpus[change.node].speed_hz = change.speed_hz
+        state.cpus[change.node].speed_hz, state.servers[change.node].behaviour = change.speed_hz, change.behaviour
         if dies:
             _kill_server(state, setup, change.node, now_s)
         if returns and change.node == state.chain.proposer:
@@ -95,6 +105,8 @@ def strike(state: TwinState, setup: Setup, now_s: float) -> None:
         cpus.reschedule(state, setup, change.node)
     elif dies and change.node < len(state.nodes) - 1:
         fail_open_tasks(state, setup, change.node - setup.servers, now_s)
+        cell = state.cells[change.node - setup.servers]
+        cell.tallies, progress.redo_pending = cell.reported, setup.trust.has_adversaries
 
 
 @compiled
@@ -104,8 +116,8 @@ def _kill_server(state: TwinState, setup: Setup, server: int, now_s: float) -> N
         part = state.parts[index]
         if part.stage == UNUSED or part.server != server:
             continue
-        if _is_away(part):
-            _retry(state, setup, index, now_s)
+        if is_away(part):
+            _give_up(state, setup, index, now_s)
         elif part.task == NOBODY:
             cpus.withdraw(state, setup, server, index, now_s)
             free_part(state, index)
@@ -142,7 +154,7 @@ def probe(state: TwinState, setup: Setup, now_s: float) -> None:
     waiting = state.progress.faults_in_force > 0
     for index in range(state.progress.parts_used):
         part = state.parts[index]
-        if _is_away(part) and part.arrived_s < now_s - setup.probe_s:
+        if is_away(part) and part.arrived_s < now_s - setup.probe_s:
             state.probes[state.tasks[part.task].cell, part.server].overdue = True
 
     for cell in range(len(state.cells)):
@@ -157,10 +169,10 @@ def probe(state: TwinState, setup: Setup, now_s: float) -> None:
 
     for index in range(state.progress.parts_used):
         part = state.parts[index]
-        if _is_away(part) and part.launched_s <= now_s:
+        if is_away(part) and part.launched_s <= now_s:
             link = state.probes[state.tasks[part.task].cell, part.server]
             missing = link.answered and part.stage == LOST and part.arrived_s < now_s - setup.probe_s
             if link.given_up or missing:
-                _retry(state, setup, index, now_s)
+                _give_up(state, setup, index, now_s)
             waiting |= part.stage == LOST or part.stage == UPLOADING
     set_timer(state.timers, own_timer(setup, PROBE_TIMER), now_s + setup.probe_s if waiting else NEVER)

@@ -9,6 +9,7 @@ from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED
 from edgeledger.twin import cpus, links, network
 from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.misconduct import take_part
 from edgeledger.twin.outcomes import close_task, settle
 from edgeledger.twin.queues import free_part, head_due_s, new_part, push, set_timer
 from edgeledger.twin.records import (
@@ -26,6 +27,7 @@ from edgeledger.twin.records import (
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import DELAYED, DELAYED_TIMER, OUTBOX, TwinState, own_queue, own_timer
 from edgeledger.twin.step_records import has_parents, logged, terms_of
+from edgeledger.twin.trust_records import CHEATING, TRUE_RESULT
 
 REFUSED = -2
 """In place of a CPU: its buffer was full."""
@@ -87,6 +89,7 @@ def _add_part(state: TwinState, setup: Setup, place: int, server: int, share: fl
     task = state.tasks[place]
     index = new_part(state, place, server, share * task.bits, share * task.cycles)
     state.parts[index].stage, state.parts[index].launched_s = UPLOADING, task.sent_s
+    state.parts[index].number = (server + 1) * setup.splits
     push(state, own_queue(setup, OUTBOX), index, 0.0)
     task.parts += 1
     task.parts_left += 1
@@ -115,7 +118,7 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
             task.server = server
 
     number = channel_of(setup, task.source, part.server)
-    part.stage, part.arrived_s, due_s = UPLOADING, now_s, now_s
+    part.stage, part.result, part.arrived_s, due_s = UPLOADING, TRUE_RESULT, now_s, now_s
     if has_parents(state, setup, part):  # It has no payload, and `steps` sends its order.
         return
     if part.server != LOCAL:
@@ -123,6 +126,7 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
         part.launched_s = max(channel.free_s, now_s)
         bits = part.bits / links.slowdown(setup, node, part.server, part.launched_s)
         if setup.splits:
+            again |= task.is_errand
             decided = task.sent_s >= state.cells[task.cell].decided_s
             powers_w, track_m = (
                 state.splits[int(decided), task.source, setup.servers + 1 :],
@@ -146,8 +150,23 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
 
 @compiled
 def can_use(state: TwinState, setup: Setup, cell: int, server: int) -> bool:
-    silent = setup.has_faults and state.probes[cell, server].unanswered >= PROBES_UNANSWERED
-    return not (state.nodes[server].dead or silent)
+    shunned = setup.has_faults and (
+        state.probes[cell, server].unanswered >= PROBES_UNANSWERED or state.servers[server].offence == CHEATING
+    )
+    return not (state.nodes[server].dead or shunned)
+
+
+@compiled_apart
+def usable_bps(state: TwinState, setup: Setup, task: Record, server: int, now_s: float) -> float:
+    """The rate from a task's source to a server, or -1 if it cannot use that one."""
+    if not can_use(state, setup, task.cell, server):
+        return -1.0
+    if not setup.splits:
+        return float(setup.uplink_bps[task.cell, server])
+    place_m = position_m(setup.radio, state.tracks_m[task.source], now_s)
+    if not in_range(setup.radio, place_m, server):
+        return -1.0
+    return float(rate_bps(setup.radio, place_m, state.splits[0, 0, setup.servers + 1 :], server, True))
 
 
 @compiled
@@ -155,14 +174,8 @@ def _nearest_other(state: TwinState, setup: Setup, task: Record, last: int, now_
     """The usable server with the best link. The one that was tried last is taken only for want of another."""
     best, best_bps = NOBODY, -1.0
     for server in range(setup.servers):
-        usable = can_use(state, setup, task.cell, server)
-        if setup.splits:
-            place_m = position_m(setup.radio, state.tracks_m[task.source], now_s)
-            usable = usable and in_range(setup.radio, place_m, server)
-            bps = rate_bps(setup.radio, place_m, state.splits[0, 0, setup.servers + 1 :], server, usable)
-        else:
-            bps = setup.uplink_bps[task.cell, server]
-        if usable and bps * (server != last) > best_bps:
+        bps = usable_bps(state, setup, task, server, now_s)
+        if bps >= 0 and bps * (server != last) > best_bps:
             best, best_bps = server, bps * (server != last)
     return best
 
@@ -206,8 +219,11 @@ def _held_up(state: TwinState, setup: Setup, index: int, stage: int, sent_s: flo
 def arrive(state: TwinState, setup: Setup, index: int, now_s: float) -> int:
     """Returns the CPU that took the part, or NOBODY if it is held up or lacks inputs, or `REFUSED`."""
     part = state.parts[index]
-    if setup.has_faults and part.stage != WAITING and _held_up(state, setup, index, UPLOADING, part.launched_s, now_s):
-        return NOBODY
+    if setup.has_faults and part.stage != WAITING:
+        if _held_up(state, setup, index, UPLOADING, part.launched_s, now_s):
+            return NOBODY
+        if part.server != LOCAL and state.servers[part.server].dishonest and not take_part(state, setup, index, now_s):
+            return NOBODY
     if part.step != NOBODY and state.steps[part.step].inputs_left:
         part.stage, part.arrived_s = WAITING, now_s
         return NOBODY

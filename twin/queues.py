@@ -5,6 +5,7 @@ from typing import Any
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NEVER, NOBODY, UNUSED
 from edgeledger.twin.state import TwinState
+from edgeledger.twin.trust_records import ORDER
 
 
 @compiled
@@ -99,7 +100,7 @@ def new_part(state: TwinState, task: int, server: int, bits: float, cycles: floa
     part = state.parts[index]
     part.task, part.server, part.bits, part.cycles = task, server, bits, cycles
     part.attempt, part.on_air_s, part.download_s, part.queue = 0, 0.0, 0.0, NOBODY
-    part.bound_for, part.step = NOBODY, NOBODY
+    part.bound_for, part.step, part.purpose = NOBODY, NOBODY, ORDER
     return index
 
 

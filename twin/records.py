@@ -18,6 +18,8 @@ UNUSED, NEW, UPLOADING, AT_SERVER, EXECUTED, WAITING, FINAL = range(7)
 RESENDING = 7  # It waits at its cell to be sent again.
 RETURNING = 8  # Its result waits for a paused node.
 LOST = 9  # Its order or its result was dropped, and its cell has yet to find that out.
+ANSWERED = 10  # An errand's answer is on its way to the cell, or its clock runs.
+UNDONE = 11  # An errand's part was refused, or has had all its attempts.
 # The stages of a record that carries a message to a step.
 CARRYING = 20
 DROPPED = 21  # It will not arrive.
@@ -63,6 +65,7 @@ TASK_RECORD = record(
     ("block", "i4"),
     ("next", "i4"),  # The next new task, or the next unused record.
     ("settled", "?"),  # Whether it has its outcome. Parts that are in the mempool may outlive that.
+    ("is_errand", "?"),  # See `errands`.
 )
 PART_RECORD = record(
     ("due_s", "f8"),  # Orders the queue that it is in: a time, a rank, or the cycles served by its end.
@@ -89,6 +92,9 @@ PART_RECORD = record(
     # The one that a verification is of, or that holds this record. NOBODY for work that a rollout knows only by cycles.
     ("proposal", "i4"),
     ("behind", "i4"),  # The next record in its cell's lane, while a block is filled.
+    ("result", "i4"),  # What its server returns, as `trust_records` numbers it.
+    ("number", "i2"),  # Its index as a live cell has it: its step, or for a share 1 more than its first server.
+    ("purpose", "i2"),
 )
 STEP_RECORD = record(
     ("planned_s", "f8"),  # When `step_placement` expects it to be done.
@@ -150,6 +156,10 @@ CELL_RECORD = record(
     ("turn", "i8"),  # The place of its last record in a block. It orders lanes that went back together.
     ("lane_head", "i4"),  # These two link the lanes while a block is filled.
     ("next_lane", "i4"),
+    ("report_due_s", "f8"),  # When its report of evidence reaches the proposer.
+    ("next_report_s", "f8"),
+    ("tallies", "i4"),  # How many it holds, and how many of them are in that report.
+    ("reported", "i4"),
 )
 NODE_RECORD = record(
     ("paused_until_s", "f8"),
@@ -188,6 +198,21 @@ SERVER_RECORD = record(
     ("pending_validators", "?"),  # What the rule makes of `asked`.
     ("asked", "?"),  # Whether the controller's latest change names it.
     ("convicted", "?"),
+    ("dishonest", "?"),  # Whether it ever cheats, drops, accuses, lies or colludes in this episode.
+    ("behaviour", "i1"),  # The kind of its misconduct as a validator now, or 0.
+    ("offence", "i1"),
+    ("checked", "i8"),
+    ("mismatched", "i8"),
+    ("unanswered", "i8"),
+    ("service_hz", "f8"),
+    ("served_cycles", "f8"),  # The two sums behind that.
+    ("served_s", "f8"),
+    ("audit_share", "f8"),  # The one that cells use, and that of the coming decision.
+    ("asked_share", "f8"),
+    ("charged_s", "f8"),  # When a charge of cheating reaches the proposer, or NEVER. Then the same for equivocation.
+    ("equivocated_s", "f8"),
+    ("cheat_convicted_s", "f8"),  # These two are 0 until it is.
+    ("equivocation_convicted_s", "f8"),
 )
 VOTE_RECORD = record(  # One server's part in one proposal. A step that is not known yet is NEVER.
     ("due_s", "f8"),  # When the proposal arrives.
@@ -211,6 +236,7 @@ CHAIN_RECORD = record(
     ("free_s", "f8"),  # The proposer cannot propose before this.
     ("fetched_s", "f8"),  # A validator that still lacks the latest block then has asked a peer, and has it if final.
     ("alarm_s", "f8"),  # When the validators give this view up, or NEVER while its clock does not run.
+    ("news_s", "f8"),  # When the first report or charge that is not final reaches the proposer, or NEVER.
     ("height", "i8"),
     ("proposer", "i8"),
     ("view_number", "i8"),
@@ -254,6 +280,16 @@ PROGRESS_RECORD = record(
     ("next_fault", "i8"),
     ("faults_in_force", "i8"),
     ("routes", "i8"),  # The table of routes that is in force.
+    ("working_cycles", "f8"),  # Those of all finished parts but checks.
+    ("checking_cycles", "f8"),
+    ("checks", "i8"),
+    ("disputed", "i8"),
+    ("errands", "i8"),  # How many are open, and how many there is room for.
+    ("most_errands", "i8"),
+    ("history_used", "i8"),
+    ("watching", "?"),  # Whether there are adversaries, checks or evidence. Without them, all that is passed over.
+    ("reports_evidence", "?"),  # Whether cells put their tallies on the chain.
+    ("redo_pending", "?"),
 )
 BLOCK_RECORD = record(
     ("proposed_s", "f8"),

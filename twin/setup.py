@@ -1,22 +1,27 @@
 """What a scenario fixes, in the form that the kernels take."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.ledger.reputation import ReputationTerms
+from edgeledger.model import conduct
 from edgeledger.model.admission import cell_limits
 from edgeledger.model.device_radio import DeviceRadio, device_radio
-from edgeledger.model.faults import fault_windows
+from edgeledger.model.faults import FaultWindow, fault_windows
 from edgeledger.model.genesis import reputation_terms
 from edgeledger.model.graphs import GraphTables, graph_tables
 from edgeledger.model.network import has_links, network_of, route_delays_s
 from edgeledger.model.records import record
 from edgeledger.model.reward import horizon_s
 from edgeledger.model.routes import Network
+from edgeledger.model.service import kept_share
 from edgeledger.model.system import ChainTerms, System
 from edgeledger.model.timeouts import probe_interval_s
+from edgeledger.scenario.schema.faults import ADVERSARY_KINDS
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import score_unit, uplink_bps
 from edgeledger.twin.cpu_backend import CpuBackend
@@ -36,6 +41,7 @@ CHANGE = record(  # A fault starts or ends. This is the state of the node that i
     ("node", "i8"),  # NOBODY for a fault of links.
     ("step", "i8"),  # 1 as it starts, and -1 as it ends.
     ("dead", "?"),
+    ("behaviour", "i1"),  # As in `SERVER_RECORD`.
 )
 LINK_FAULT = record(("start_s", "f8"), ("end_s", "f8"), ("amount", "f8"), ("kind", "i8"))
 
@@ -51,6 +57,12 @@ class RewardTerms(NamedTuple):
     horizon_s: float
     paper_a_weights: tuple[float, float, float, float]
     max_entropy: float
+
+
+class TrustTerms(NamedTuple):
+    reputation: ReputationTerms
+    has_adversaries: bool
+    service_kept: float
 
 
 class Setup(NamedTuple):
@@ -76,8 +88,6 @@ class Setup(NamedTuple):
     intervals_s: Any
     block_bits: Any
     capacities: Any
-    changes: Any
-    """Of `CHANGE`, in order, with an end marker."""
     link_faults: Any
     link_fault_nodes: Any
     """[link faults, nodes]: whether each names each. Those of a network's links name none, and are in `network`."""
@@ -86,6 +96,7 @@ class Setup(NamedTuple):
     radio: DeviceRadio
     chain: ChainTerms
     reward: RewardTerms
+    trust: TrustTerms
     seating: int
     """How the validators are chosen."""
     margin_ppm: int
@@ -126,7 +137,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
     channels_each = (servers if system.splits else 1) + has_local
     faulty = scenario if faults else scenario.replace(faults=())
     link_faults, link_fault_nodes = _link_faults(faulty)
-    changes, radio, demands = _changes(faulty), device_radio(scenario), scenario.workload.demands
+    radio, demands = device_radio(scenario), scenario.workload.demands
     arrays = {
         "cpus": np.append(system.servers, system.local) if has_local else system.servers,
         "source_cells": system.source_cells,
@@ -142,7 +153,6 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         "intervals_s": np.array(ledger.intervals, float),
         "block_bits": np.array(ledger.block_sizes, float),
         "capacities": np.array([max(ledger.capacity(bits), 1) for bits in ledger.block_sizes]),
-        "changes": changes,
         "link_faults": link_faults,
         "link_fault_nodes": link_fault_nodes,
     }
@@ -153,6 +163,11 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         radio=radio._replace(sites_m=backend.place(radio.sites_m)),
         chain=system.chain,
         reward=_reward_terms(scenario, system),
+        trust=TrustTerms(
+            reputation=reputation_terms(scenario),
+            has_adversaries=any(fault.kind in ADVERSARY_KINDS for fault in faulty.faults),
+            service_kept=kept_share(scenario.slot),
+        ),
         seating=_seating(scenario, system),
         margin_ppm=reputation_terms(scenario).margin_ppm,
         servers=servers,
@@ -166,7 +181,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         splits=system.splits,
         has_local=has_local,
         has_graphs=scenario.workload.has_graphs,
-        has_faults=len(changes) > 1,
+        has_faults=bool(faulty.faults),
         leaves_at_once=scenario.leaves_at_once,
         slot_s=float(scenario.slot),
         reports_s=float(delays[0, -1].max()),
@@ -199,13 +214,13 @@ def _reward_terms(scenario: Scenario, system: System) -> RewardTerms:
     )
 
 
-def _changes(scenario: Scenario) -> NDArray[Any]:
-    kinds = ("kill", "pause", "slow", *_LINK_FAULTS)
-    windows = [each for each in fault_windows(scenario) if each.kind in kinds and each.start_s < each.end_s]
+def changes_of(scenario: Scenario, faults: Sequence[FaultWindow]) -> NDArray[Any]:
+    kinds = ("kill", "pause", "slow", "byzantine", *_LINK_FAULTS)
+    windows = [each for each in faults if each.kind in kinds and each.start_s < each.end_s]
     own: dict[int, list[Any]] = {}
     for window in windows:
         own.setdefault(NOBODY if window.kind in _LINK_FAULTS else window.nodes[0], []).append(window)
-    changes = [(NEVER, 0.0, 0.0, NOBODY, 0, False)]
+    changes = [(NEVER, 0.0, 0.0, NOBODY, 0, False, 0)]
     for node, struck in own.items():
         usual_hz = scenario.servers[node].speed if 0 <= node < len(scenario.servers) else 0.0
         for at_s, step in (edge for window in struck for edge in ((window.start_s, 1), (window.end_s, -1))):
@@ -213,7 +228,8 @@ def _changes(scenario: Scenario) -> NDArray[Any]:
             speed_hz = usual_hz * math.prod(each.amount for each in active if each.kind == "slow")
             paused_until_s = max((each.end_s for each in active if each.kind == "pause"), default=0.0)
             dead = any(each.kind == "kill" for each in active)
-            changes.append((at_s - HEAD_START_S * (step > 0), speed_hz, paused_until_s, node, step, dead))
+            behaviour = next((conduct.KINDS.index(each.behaviour) for each in active if each.behaviour), 0)
+            changes.append((at_s - HEAD_START_S * (step > 0), speed_hz, paused_until_s, node, step, dead, behaviour))
     return np.array(sorted(changes), CHANGE)
 
 

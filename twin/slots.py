@@ -4,21 +4,26 @@ from typing import Any, NamedTuple
 
 from edgeledger.model.records import record
 from edgeledger.model.system import LOCAL
-from edgeledger.twin import cpus, events, links, network, records
+from edgeledger.twin import cpus, events, links, network, records, tallies
 from edgeledger.twin.arrivals import next_arising_s, offer, set_limits
 from edgeledger.twin.committee import proposer_at, review_seats
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.faults import fail_open_tasks
+from edgeledger.twin.history import redo_convicts
+from edgeledger.twin.misconduct import falsify_reports
 from edgeledger.twin.parts import channel_of, seen_stage
 from edgeledger.twin.queues import set_timer
 from edgeledger.twin.records import NEVER, NEW, NOBODY, UNUSED, Record
 from edgeledger.twin.setup import BY_STAKE, Setup
 from edgeledger.twin.state import ARISING_TIMER, FAULT_TIMER, MEMPOOL, TwinState, clear, episode, own_queue, own_timer
 from edgeledger.twin.step_tables import list_steps
+from edgeledger.twin.trust_records import CHEATING
 
 BEGIN, PLAY, DRAIN = range(3)
 
-SERVER_LOG = record(("busy_s", "f8"), ("queue_tasks", "i8"), ("applied_validators", "?"), ("validators", "?"))
+SERVER_LOG = record(
+    ("busy_s", "f8"), ("reputation", "f8"), ("queue_tasks", "i8"), ("applied_validators", "?"), ("validators", "?")
+)
 CHAIN_LOG = record(("interval", "i8"), ("block_size", "i8"), ("applied_interval", "i8"), ("applied_block_size", "i8"))
 
 
@@ -64,6 +69,10 @@ def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Dec
             decided_s = max(views.ready_s[row], controller.paused_until_s) + setup.decision_s
         events.deliver_decision(state, setup, decided_s)
         _take(state, setup, decisions, row)
+        if progress.watching:
+            tallies.begin_slot(state, setup, decided_s < NEVER, now_s)
+        if progress.redo_pending:
+            redo_convicts(state, setup, now_s)
     until_s = 0.0 if mode == BEGIN else (progress.slot + 1) * setup.slot_s if mode == PLAY else progress.end_s
     validators, interval, block_size = decisions.validators[row], decisions.interval[row], decisions.block_size[row]
     events.play(state, setup, validators, interval, block_size, decided_s, until_s)
@@ -78,6 +87,9 @@ def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Dec
     if not setup.leaves_at_once:
         offer(state, setup, until_s)
     measure(state, setup, until_s)
+    tallies.measure_service(state, setup)
+    if setup.trust.has_adversaries:
+        falsify_reports(state, setup, until_s)
     if setup.has_links:
         network.observe(state, setup, views.routes[row], until_s)
     if setup.splits:
@@ -100,7 +112,7 @@ def _begin(state: TwinState, setup: Setup) -> None:
     state.chain.proposer = proposer_at(state, setup, 0)
     for source in range(len(setup.first_choices)):
         state.sources[source].choice = setup.first_choices[source]
-    set_timer(state.timers, own_timer(setup, FAULT_TIMER), setup.changes[0].at_s)
+    set_timer(state.timers, own_timer(setup, FAULT_TIMER), state.changes[0].at_s)
     if setup.leaves_at_once:
         set_timer(state.timers, own_timer(setup, ARISING_TIMER), next_arising_s(state, setup))
 
@@ -144,6 +156,7 @@ def measure(state: TwinState, setup: Setup, now_s: float) -> None:
         server.queue_cycles, server.head_cycles = cpus.backlog(state, setup, number, now_s)
         server.queue_tasks, server.speed_hz = cpu.tasks, cpu.speed_hz
         server.alive = links.is_awake(state, number, now_s) and not state.nodes[number].silent
+        server.alive &= server.offence != CHEATING
     for number in range(len(state.sources)):
         source = state.sources[number]
         source.channel_backlog_s = max(state.channels[channel_of(setup, number, 0)].free_s - now_s, 0.0)
@@ -214,6 +227,7 @@ def _log(state: TwinState, servers: Any, chain: Record, validators: Any, interva
     for number in range(len(servers)):
         entry, cpu = servers[number], state.cpus[number]
         entry.busy_s, entry.queue_tasks, cpu.busy_s = cpu.busy_s, cpu.tasks, 0.0
+        entry.reputation = state.servers[number].reputation
         entry.validators, entry.applied_validators = validators[number], state.servers[number].validators
     chain.interval, chain.block_size = interval, block_size
     chain.applied_interval, chain.applied_block_size = state.chain.interval, state.chain.block_size

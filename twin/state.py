@@ -5,15 +5,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from edgeledger.ledger.reputation import KINDS, table_size
 from edgeledger.ledger.terms import HEIGHTS_KEPT
+from edgeledger.model.checking import CHECK_SILENCES
+from edgeledger.model.conduct import MISCONDUCT
 from edgeledger.model.timeouts import MAX_ATTEMPTS
-from edgeledger.twin import records
+from edgeledger.twin import records, trust_records
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NEVER, NOBODY
-from edgeledger.twin.setup import Setup
+from edgeledger.twin.setup import CHANGE, Setup
 
 MOST_VERIFICATIONS = 2 * HEIGHTS_KEPT
 """A validator with so many still to do is too far behind for its vote to count."""
+_MOST_TALLIES = 256
+"""In one report of a cell."""
 SEATED_SETS = 3
 """The validators in force, those that the block in flight names, and those that wait to be seated."""
 # The timers that follow the channels', the CPUs', the chain's and one for each server's next proposal.
@@ -67,6 +72,21 @@ class TwinState(NamedTuple):
     block_validators: Any
     rewards: Any
     """[slots + 1, earners]. The last slot takes all that comes later. Devices earn apart, and cells together."""
+    changes: Any
+    """Of `setup.CHANGE`, in order, with an end marker. With the next two, they are the episode's faults."""
+    misconducts: Any
+    listed: Any
+    truths: Any
+    """[tasks], where there are adversaries, like `history`."""
+    history: Any
+    cases: Any
+    """For each place in `tasks`, where there is room for errands."""
+    verdicts: Any
+    """[places, servers]"""
+    tallies: Any
+    """[cells, tallies]"""
+    evidence: Any
+    """The chain's table, as in `ledger.reputation`."""
 
 
 # Inlined before typing, since Numba cannot return a record in a tuple.
@@ -101,6 +121,15 @@ def episode(state: TwinState, row: int) -> TwinState:
         state.blocks[row],
         state.block_validators[row],
         state.rewards[row],
+        state.changes[row],
+        state.misconducts[row],
+        state.listed[row],
+        state.truths[row],
+        state.history[row],
+        state.cases[row],
+        state.verdicts[row],
+        state.tallies[row],
+        state.evidence[row],
     )
 
 
@@ -150,6 +179,8 @@ class Sizes(NamedTuple):
     open_steps: int = 0
     open_edges: int = 0
     logged_steps: int = 0
+    errands: int = 0
+    history: int = 0
 
 
 def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
@@ -160,6 +191,9 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
     parts += MOST_VERIFICATIONS * servers * setup.routed
     # A step has a part, and for each time that it is sent a carrier for its order and one for each input.
     parts += sizes.open_steps + (sizes.open_steps + sizes.open_edges) * (2 * MAX_ATTEMPTS if setup.has_faults else 1)
+    # An errand has a clock, the part that it waits for, and the checks that it has stopped waiting for.
+    parts += sizes.errands * (2 + CHECK_SILENCES)
+    places, has_errands = sizes.open_tasks + sizes.errands, sizes.errands > 0
     leaves = 1 << own_timer(setup, ARISING_TIMER).bit_length()
     last_number = (records.REWARD if setup.splits else records.PRICE) if sizes.results else records.RESULT_BITS
 
@@ -169,7 +203,7 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
     state = TwinState(
         numbers=zeros(float, last_number + 1, sizes.tasks),
         indices=zeros(np.int32, (records.PARTS if sizes.results else records.PLACE) + 1, sizes.tasks),
-        tasks=zeros(records.TASK_RECORD, sizes.open_tasks),
+        tasks=zeros(records.TASK_RECORD, places),
         parts=zeros(records.PART_RECORD, parts),
         steps=zeros(records.STEP_RECORD, sizes.open_steps),
         free_steps=zeros(np.int32, len(setup.weights)),
@@ -195,7 +229,17 @@ def empty_state(setup: Setup, rows: int, sizes: Sizes) -> TwinState:
         blocks=zeros(records.BLOCK_RECORD, sizes.blocks),
         block_validators=zeros(bool, sizes.blocks, servers),
         rewards=zeros(float, sizes.slots + 1, split_sources),
+        changes=zeros(CHANGE, 1),
+        misconducts=zeros(MISCONDUCT, 1),
+        listed=zeros(bool, 1, 1),
+        truths=zeros(trust_records.TRUTH_RECORD, sizes.tasks * setup.trust.has_adversaries),
+        history=zeros(trust_records.HISTORY_RECORD, sizes.history),
+        cases=zeros(trust_records.CASE_RECORD, places * has_errands),
+        verdicts=zeros(trust_records.VERDICT_RECORD, places * has_errands, servers),
+        tallies=zeros(trust_records.TALLY_RECORD, cells, min(KINDS * servers**2, _MOST_TALLIES) * 2 * has_errands),
+        evidence=zeros(np.int64, table_size(cells, servers) * has_errands),
     )
+    state.progress["most_errands"] = sizes.errands
     state.timers["event"][:, leaves:] = np.arange(leaves)
     state.step_log[...] = np.nan, np.nan, np.nan, np.nan, NOBODY, NOBODY, 0
     return state
@@ -221,4 +265,4 @@ def clear(state: TwinState, setup: Setup) -> None:
     for task_class in range(len(state.free_steps)):
         state.free_steps[task_class] = NOBODY
     chain.view_number, chain.free_s, chain.alarm_s, chain.proposal, chain.awaits_block = 0, 0.0, NEVER, 0, False
-    chain.stalled, chain.disturbed, chain.seats_ready_s = False, False, 0.0
+    chain.stalled, chain.disturbed, chain.seats_ready_s, chain.news_s = False, False, 0.0, NEVER

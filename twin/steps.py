@@ -6,9 +6,9 @@ from edgeledger.twin.compiling import compiled, compiled_apart
 from edgeledger.twin.faults import take_back
 from edgeledger.twin.outputs import send_output
 from edgeledger.twin.queues import new_part, push
-from edgeledger.twin.records import AS_SOURCE, AT_SERVER, LOST, NOBODY, RESENDING, UPLOADING
+from edgeledger.twin.records import AS_SOURCE, LOST, NOBODY, RESENDING, UPLOADING
 from edgeledger.twin.setup import Setup
-from edgeledger.twin.state import OUTBOX, TwinState, own_queue
+from edgeledger.twin.state import OUTBOX, TwinState, own_queue, running_queue
 from edgeledger.twin.step_records import logged, terms_of
 
 
@@ -25,6 +25,7 @@ def dispatch(state: TwinState, setup: Setup, place: int) -> None:
         step.part = new_part(state, place, step.server, terms.input_bits if terms.inputs else task.bits, terms.cycles)
         part = state.parts[step.part]
         part.step, part.stage, part.launched_s = number, UPLOADING, task.sent_s
+        part.number = number - task.first_step
         push(state, own_queue(setup, OUTBOX), step.part, 0.0)
     heaviest = state.steps[task.first_step + setup.graphs.classes[task.task_class].heaviest]
     task.parts, task.parts_left, task.main_part, task.server = task.steps, task.steps, heaviest.part, heaviest.server
@@ -73,15 +74,16 @@ def _has_place(state: TwinState, index: int) -> bool:
 
 @compiled_apart
 def drop_waiting(state: TwinState, setup: Setup, lost: int, now_s: float) -> None:
-    """A step is about to fail its task. Those that wait for inputs are dropped, and those at a CPU still run."""
+    """A step is about to fail its task. The others are dropped, unless they have started."""
     task = state.tasks[state.parts[lost].task]
     for number in range(task.first_step, task.first_step + task.steps):
         index = state.steps[number].part
         if index == NOBODY or number == state.parts[lost].step:
             continue
         part = state.parts[index]
-        if part.stage == AT_SERVER:  # It is charged now, since the task will have its results before it ends.
-            parts.spend(setup, task, cpus.cpu_of(setup, part.server, task.source), part.cycles)
-        elif terms_of(state, setup, number).inputs and not state.steps[number].finished:
+        cpu = cpus.cpu_of(setup, part.server, task.source)
+        if part.queue == running_queue(setup, cpu):  # It is charged now, since the task is settled before it ends.
+            parts.spend(setup, task, cpu, part.cycles)
+        elif not state.steps[number].finished:
             take_back(state, setup, index, now_s)
             parts.release(state, index)

@@ -8,8 +8,10 @@ from typing import Any
 
 from edgeledger.ledger import terms
 from edgeledger.ledger.terms import HEIGHTS_KEPT
+from edgeledger.model.conduct import EQUIVOCATE
 from edgeledger.twin import links, network
 from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.misconduct import deceives
 from edgeledger.twin.queues import free_part, new_part, set_timer
 from edgeledger.twin.records import NEVER, NOBODY, UPLOADING
 from edgeledger.twin.setup import Setup
@@ -48,6 +50,8 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
     votes[proposer].received_s = now_s
     for server in range(setup.servers):
         if state.servers[server].validators and not state.nodes[server].dead and server != proposer:
+            if state.servers[proposer].behaviour == EQUIVOCATE and deceives(state, setup, server, now_s):
+                continue
             if setup.routed:
                 _launch(state, setup, server, now_s)
                 continue

@@ -92,7 +92,7 @@ class CellsTwin:
     def step(self, decision: Decision) -> Array:
         """Play one slot and return its rewards. The last slot's leave out what the drain will add."""
         decisions = as_kernels_take(self._backend, decision, self._episodes.no_decisions)
-        self._episodes.play(decisions)
+        self._episodes.play(decisions, decision.audit)
         if self._record:
             self._servers.append(self._backend.fetch(decisions.server).copy())
         if self._own_reward:
@@ -124,14 +124,14 @@ class CellsTwin:
         finished = []
         for row in range(self._episodes.rows):
             tasks, blocks = self._episodes.played_tasks(state, row), self._episodes.block_columns(state, row)
-            if self._own_reward or played < scenario.slots:
+            if self._own_reward or played < scenario.slots or "forged" in tasks:
                 reward = slot_rewards(scenario, tasks, blocks, played)
             else:
                 reward = np.append(state.rewards[row, : played - 1, 0], state.rewards[row, played - 1 :].sum())
             slots = {name: column[row].copy() for name, column in columns.items()}
             links = self._episodes.link_columns(state, row)
             steps = self._episodes.played_steps(state, row, tasks)
-            finished.append(
-                Episode(tasks, {"slot": np.arange(played), **slots, "reward": reward}, blocks, steps=steps, links=links)
-            )
+            trust = self._episodes.played_trust(state, views, row, tasks)
+            slots = {"slot": np.arange(played), **slots, "reward": reward}
+            finished.append(Episode(tasks, slots, blocks, trust=trust, steps=steps, links=links))
         return finished

@@ -13,6 +13,8 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.twin.episodes import Episodes
 from edgeledger.twin.own_reward import OwnReward
 
+_EVIDENCE = ("checked", "mismatched", "unanswered", "reputation", "convicted", "service_hz")
+
 
 class DevicesTwin:
     """Observations, decisions and rewards are NumPy arrays, wherever the kernel runs."""
@@ -48,6 +50,7 @@ class DevicesTwin:
             backlog_s=self._fetch(self._episodes.views.backlog_s).copy(),
             server_hz=servers["speed_hz"] * servers["alive"],
             new_tasks=new_tasks,
+            **{name: servers[name].copy() for name in _EVIDENCE},
         )
 
     def advance(self, decision: Decision) -> None:
@@ -55,7 +58,7 @@ class DevicesTwin:
         splits = self._splits[min(self.slot, self.scenario.slots - 1)]
         np.concatenate([decision.shares, decision.powers_w], axis=-1, out=splits)
         unused = self._episodes.no_decisions
-        self._episodes.play(unused._replace(splits=self._episodes.backend.place(splits)))
+        self._episodes.play(unused._replace(splits=self._episodes.backend.place(splits)), decision.audit)
 
     def step(self, decision: Decision) -> NDArray[np.float64]:
         """Play one slot, and pay the mean over devices for the tasks whose reward became known in it.
@@ -93,7 +96,8 @@ class DevicesTwin:
                 "shares": splits[..., : servers + 1],
                 "powers_w": splits[..., servers + 1 :],
             }
-            episodes.append(Episode(tasks, slots, self._episodes.block_columns(state, row)))
+            trust = self._episodes.played_trust(state, views, row, tasks)
+            episodes.append(Episode(tasks, slots, self._episodes.block_columns(state, row), trust=trust))
         return episodes
 
     def _tasks(self, state: Any, row: int) -> Columns:

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from edgeledger.experiment.results.links import link_table
+from edgeledger.experiment.results.reputation import reputation_table
 from edgeledger.experiment.results.tables import block_table, decision_table, step_table, task_table
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
@@ -50,6 +51,11 @@ class Run:
     def links(self) -> pl.DataFrame | None:
         """None without a network."""
         return link_table(self._episode, self.scenario) if self._episode.links else None
+
+    @cached_property
+    def reputation(self) -> pl.DataFrame | None:
+        """None without adversaries or checks."""
+        return reputation_table(self._episode, self.scenario)
 
 
 def versions() -> dict[str, str]:

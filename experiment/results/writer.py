@@ -10,6 +10,7 @@ from typing import Any
 
 from edgeledger.experiment.results.folder import FORMAT, naming, replacing, write_json
 from edgeledger.experiment.results.links import link_table
+from edgeledger.experiment.results.reputation import reputation_table
 from edgeledger.experiment.results.run import Run
 from edgeledger.experiment.results.tables import TABLES, table_names, table_parts, write_csv
 from edgeledger.ledger.run_files import SUMMARY_FILE, UNFINISHED_FILE
@@ -58,6 +59,9 @@ class RunWriter:
             with replacing(self.folder / f"{name}.csv") as partial, partial.open("wb") as stream:
                 for place, part in enumerate(table_parts(name, episode, self.scenario)):
                     write_csv(part, stream, header=not place)
+        if (reputation := reputation_table(episode, self.scenario)) is not None:
+            with replacing(self.folder / "reputation.csv") as partial:
+                write_csv(reputation, partial)
         if episode.links:
             with replacing(self.folder / "links.csv") as partial:
                 write_csv(link_table(episode, self.scenario), partial)

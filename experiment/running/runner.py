@@ -137,8 +137,6 @@ class RunRequest:
         """The twin's episode, for a live run."""
         if isinstance(self.engine, ModelEngine):
             return None
-        if unmodelled := [key for key in unused_by(self.scenario, self.engine.model, True) if key.startswith("faults")]:
-            notes.append(f"The twin's figures leave out {', '.join(unmodelled)}.")
         if self.engine.learns:
             notes.append("The twin's figures are those of the policy before it went on learning.")
         return self._simulate(policy)

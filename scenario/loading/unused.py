@@ -23,9 +23,10 @@ _ONLY_FOR_PROBLEM = {
     ),
     "devices": ("devices", "servers.range"),
 }
-_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "ledger.audit_share")
+_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "execution")
 _ONLY_ON_PAPER = ("ledger.timeout", "devices.verifiers", "devices.poisson_lambda", "devices.scale_stakes")
 _NOT_ON_PAPER = (
+    "ledger.audit_share",
     *("drain", "decision_time", "links.delay", "links.pairs.delay", "servers.discipline"),
     *("workload.result_size", "workload.classes.result_size", "workload.classes.priority"),
 )
@@ -39,7 +40,6 @@ _ONLY_WITH_A_LEDGER = (
     *("ledger.validators", "links.rates", "links.keep"),
 )
 _ONLY_WITH_CELL_SITES = ("servers.position", "radio.gain.near_distance", "radio.gain.path_loss")
-_LIVE_FAULTS = ("byzantine", "cheat", "accuse", "flaky", "lie", "collude", "adversary")
 
 
 def unused_keys(scenario: Scenario, engine: str) -> list[str]:
@@ -185,7 +185,7 @@ def _idle_items(scenario: Scenario, engine: str) -> Iterator[str]:
     if (scenario.problem, engine) == ("devices", "paper") and scenario.ledger.padding:
         yield "ledger.padding"
     for index, fault in enumerate(scenario.faults):
-        if bounds_s(fault.at)[0] >= scenario.duration or (engine == "twin" and fault.kind in _LIVE_FAULTS):
+        if bounds_s(fault.at)[0] >= scenario.duration:
             yield f"faults.{index}.{fault.kind}"
     for index, pair in enumerate(scenario.links.pairs):
         low, high = sorted(nodes[name] for name in pair.between)
