@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
+from pydantic.json_schema import SkipJsonSchema
 
 from edgeledger.scenario.schema.distribution import Distribution, RandomDuration
 from edgeledger.scenario.schema.sections import Server
@@ -32,8 +33,11 @@ def _form(given: object) -> str:
 
 _BY_FORM = Discriminator(_form)
 Target = Annotated[Annotated[Name, Tag("constant")] | Annotated[RandomServer, Tag("each")], _BY_FORM]
-Start = Annotated[Annotated[Seconds, Tag("constant")] | Annotated[RandomStart, Tag("each")], _BY_FORM]
-Length = Annotated[Annotated[Duration, Tag("constant")] | Annotated[RandomDuration, Tag("each")], _BY_FORM]
+# The JSON Schema of a distribution takes a plain value too, and editors want exactly one form to match.
+Start = Annotated[Annotated[SkipJsonSchema[Seconds], Tag("constant")] | Annotated[RandomStart, Tag("each")], _BY_FORM]
+Length = Annotated[
+    Annotated[SkipJsonSchema[Duration], Tag("constant")] | Annotated[RandomDuration, Tag("each")], _BY_FORM
+]
 
 
 def bounds_s(time: float | Distribution[float]) -> tuple[float, float]:

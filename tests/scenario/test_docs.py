@@ -15,7 +15,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 IN_A_DATA_FILE = re.compile(r"\.(trace|counts|sites|movement|rate)\.")
 DESCRIBED_ONCE = re.compile(
     r"workload\.(classes\.\*\.)?(size|cycles|deadline|result_size)\.|workload\.classes\.\*\.burst\."
-    r"|.*\.graph\.random\.cycles\.|.*\.(function|rule)\.(file|name)$"
+    r"|.*\.graph\.random\.cycles\.|.*\.(function|rule|code)\.(file|name)$"
+    r"|faults\.\*\.(at|for)\.|faults\..*\.(choice|label)$"
 )
 
 

@@ -146,7 +146,10 @@ CHANGES = [
     *changes("faults=[{at: 1 s, kill: edge-1}]", "faults=[{at: 1 s, slow: edge-1, factor: 0.5}]"),
     *changes("faults=[{at: 1 s, pause: edge-1}]", "faults=[{at: 1 s, kill: controller}]"),
     *changes("faults=[{at: 1 s, kill: cell-1}]", "faults=[{at: 1 s, partition: [edge-1]}]"),
-    *changes("faults=[{at: 1 s, cheat: edge-1}]", "faults=[{at: 1 s, accuse: edge-1}]"),
+    *changes(
+        *(f"faults=[{{at: 1 s, {kind}: edge-1}}]" for kind in ("cheat", "accuse", "flaky")),
+        given=["faults=[{at: 7 s, slow: edge-1, factor: 1}]", "ledger.audit_share=0.5"],
+    ),
     *changes("faults=[{at: 1 s, byzantine: edge-1, behaviour: silent}]"),
     *changes("faults=[{at: 1 s, slow_link: [cell-1, edge-1], factor: 0.1}]"),
     *changes("faults.0.share=0.9", given=["faults=[{at: 1 s, lose: [cell-1, edge-1], share: 0.1}]"]),
@@ -156,6 +159,7 @@ CHANGES = [
         "faults.0.factor=2",
         given=["faults=[{at: 1 s, slow: edge-1, factor: 0.5}]"],
     ),
+    *changes("faults.0.every=3 s", given=["faults=[{at: 1 s, for: 1 s, slow: edge-1, factor: 0.5}]"]),
     *changes("devices.count=3", "devices.area=[500 m, 500 m]", "devices.corner=[9 m, 9 m]", "devices.speed=2 GHz"),
     *changes(
         *("devices.mobility.model=random_waypoint", "devices.mobility.speed=1 m/s", "devices.server_power=9 W"),
@@ -198,6 +202,7 @@ TESTED_ELSEWHERE = re.compile(
     | ledger\.reputation\..*                                # tests/ledger/test_reputation.py.
     | .*\.graph\..* | .*\.rate\..*                          # test_graphs.py and test_rates.py, value by value.
     | network\.(file|routers)                               # test_maps.py.
+    | faults\.\w+\..*                                       # test_drawn_faults.py.
     | faults\.behaviour                                     # tests/live.
     """,
     re.VERBOSE,
