@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 if TYPE_CHECKING:
+    from edgeledger.experiment.calibrating.calibration import Calibration, calibrate
     from edgeledger.experiment.comparing.comparison import Comparison, compare
     from edgeledger.experiment.envs.environments import DevicesEnv
     from edgeledger.experiment.results.run import Run
@@ -17,9 +18,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BadInput",
+    "Calibration",
     "Comparison",
     "DevicesEnv",
     "Run",
+    "calibrate",
     "compare",
     "flat_decision",
     "flat_observation",
@@ -30,9 +33,11 @@ __all__ = [
 
 _HOMES = {
     "BadInput": "scenario.errors",
+    "Calibration": "experiment.calibrating.calibration",
     "Comparison": "experiment.comparing.comparison",
     "DevicesEnv": "experiment.envs.environments",
     "Run": "experiment.results.run",
+    "calibrate": "experiment.calibrating.calibration",
     "compare": "experiment.comparing.comparison",
     "flat_decision": "experiment.running.user_io",
     "flat_observation": "experiment.running.user_io",

@@ -58,6 +58,7 @@ class ModelEngine:
                 "decision_wall_s": player.decision_wall_s,
                 **fault_entries(scenario, episode),
             }
+            conditions["notes"] = [*conditions.get("notes", ()), *stated_figures(scenario, self.model)]
             writer.write(episode, conditions)
 
         def stop_after(slots: int) -> bool:
@@ -81,3 +82,12 @@ class ModelEngine:
             raise
         write(episode, None)
         return episode
+
+
+def stated_figures(scenario: Scenario, model: Model) -> list[str]:
+    """A note for a scenario that leaves to the real world what a model must take from its keys."""
+    real = {"speeds and cycles": scenario.execution == "measured", "rates and delays": not scenario.links.emulate}
+    if stated := [what for what, is_real in real.items() if is_real]:
+        engine = "twin" if model == "twin" else "paper engine"
+        return [f"The {engine} goes by the stated {', '.join(stated)}; `edgeledger calibrate` fits them to a live run."]
+    return []

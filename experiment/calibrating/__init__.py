@@ -1,0 +1,1 @@
+"""Fits a scenario to what a live run observed."""
