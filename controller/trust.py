@@ -27,17 +27,22 @@ def fill_in_evidence(observation: Any, speed_hz: Any) -> None:
         object.__setattr__(observation, name, value)
 
 
+def why_no_audit(scenario: Scenario) -> str | None:
+    """Why no result can be checked in this scenario, or None if they can."""
+    if scenario.ledger.consensus == "none":
+        return "audit needs a ledger to hold the evidence, and ledger.consensus is none"
+    if scenario.workload.function and not scenario.workload.function.can_be_audited:
+        return "audit needs results that can be compared: workload.function.exact is false, so give `compare`"
+    return None
+
+
 def checked_audit(given: Any, batch: int, scenario: Scenario) -> NDArray[np.float64]:
     """A decision's `audit` as [B,S], or [B,0] if it is left out. One share may stand for all servers."""
     shares, shape = np.asarray(given), (batch, len(scenario.servers))
     if not shares.size:
         return np.zeros((batch, 0))
-    if scenario.ledger.consensus == "none":
-        raise ValueError("audit needs a ledger to hold the evidence, and ledger.consensus is none")
-    if scenario.workload.function and not scenario.workload.function.can_be_audited:
-        raise ValueError(
-            "audit needs results that can be compared: workload.function.exact is false, so give `compare`"
-        )
+    if reason := why_no_audit(scenario):
+        raise ValueError(reason)
     if shares.dtype.kind not in "biuf" or not ((shares >= 0) & (shares <= 1)).all():
         raise ValueError(f"audit must hold shares from 0 to 1, got {shares.ravel()[:8].tolist()}")
     try:

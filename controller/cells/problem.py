@@ -14,6 +14,7 @@ from edgeledger.controller.cells.paper import CellsPaper
 from edgeledger.controller.cells.spaces import Decision, action_sizes, check, unflatten_action
 from edgeledger.controller.cells.spaces import flatten_observation as flatten
 from edgeledger.controller.cells.static import Static
+from edgeledger.controller.cells.trust_aware import TrustAware
 from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.controller.problem import Environment, Model, Policy
 from edgeledger.scenario.schema.scenario import Scenario
@@ -45,6 +46,7 @@ _RULES: dict[str, Callable[[Scenario, Model, Sequence[int]], Policy]] = {
     "earliest-finish": lambda scenario, model, _seeds: rules.EarliestFinish(scenario, model),
     "heft": lambda scenario, model, _seeds: heft_rule(scenario, model),
     "greedy": lambda scenario, model, _seeds: PaperGreedy(scenario) if model == "paper" else Greedy(scenario),
+    "trust-aware": lambda scenario, model, _seeds: PaperGreedy(scenario) if model == "paper" else TrustAware(scenario),
 }
 RULES = tuple(_RULES)
 BASELINES = ("random", "static", "earliest-finish", "greedy")
