@@ -28,6 +28,7 @@ from edgeledger.experiment.report.canvas import (
 from edgeledger.experiment.report.network import network_charts
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.report.schedule import schedule_charts
+from edgeledger.experiment.report.trust import trust_charts
 from edgeledger.experiment.results.formatting import TextTable, findings, run_tables, server_table, shown_value
 from edgeledger.experiment.results.measures import MEASURES
 from edgeledger.experiment.results.sample import Sample
@@ -110,6 +111,7 @@ class _Charts:
         if self.episode.links:
             yield from network_charts(self.scenario, self.episode, self.twin)
         yield from schedule_charts(self.scenario, self.episode)
+        yield from trust_charts(self.scenario, summary, self.episode)
         if len(self.episode.blocks["height"]):
             if "applied_validators" in self.episode.slots:
                 yield from (self.validators(), self.settings())
