@@ -11,19 +11,25 @@ from typing import Any
 
 from edgeledger.experiment import calibrate, load_scenario, run
 from edgeledger.experiment.running.live_engine import LiveEngine
-from edgeledger.experiment.running.policies import BuiltInRule
+from edgeledger.experiment.running.policies import choose_policy
 from edgeledger.experiment.running.runner import RunRequest
 from edgeledger.scenario.schema.scenario import Scenario
 
 _FIT_SEED, _NEW_SEED = 1, 2
 
 
+class AllToFirst:
+    def decide(self, observation: Any) -> int:
+        return 0
+
+
 def measure_on(engine: str, overrides: Sequence[str], seconds: int) -> dict:
     stated = load_scenario("inference", ["links.emulate=false", f"duration={seconds} s", "warmup=2 s", *overrides])
     with TemporaryDirectory() as folder, LiveEngine(engine).started(stated) as live:
 
-        def play(name: str, scenario: Scenario, policy: str, seed: int) -> dict[str, Any]:
-            return RunRequest(scenario, live, seed, report=False).run(BuiltInRule(policy), Path(folder, name)).summary
+        def play(name: str, scenario: Scenario, policy: Any, seed: int) -> dict[str, Any]:
+            request = RunRequest(scenario, live, seed, report=False)
+            return request.run(choose_policy(policy, scenario), Path(folder, name)).summary
 
         faithful = play("fit", stated, "round-robin", _FIT_SEED)["faithful"]
         fitted, cases = calibrate(Path(folder, "fit")).scenario, {}
@@ -40,7 +46,7 @@ def measure_on(engine: str, overrides: Sequence[str], seconds: int) -> dict:
             )
             faithful &= summary["faithful"]
             cases[name] = {
-                "policy": policy,
+                "policy": summary["policy"],
                 "offered_per_s": round(sum(rates), 1),
                 "live": _figures(summary),
                 "fitted_error": _errors(summary["twin"], summary),
@@ -55,13 +61,13 @@ def measure_on(engine: str, overrides: Sequence[str], seconds: int) -> dict:
     return figures | {"faithful": faithful, "task_s": task_s, **cases}
 
 
-def _cases(fitted: Scenario) -> dict[str, tuple[str, list[float]]]:
+def _cases(fitted: Scenario) -> dict[str, tuple[Any, list[float]]]:
     """A policy, and the rates of the two cells. Throughput is a real prediction only where a server is overloaded."""
     first, second = (server.speed / fitted.workload.mean_cycles for server in fitted.servers)
     return {
         "another_load": ("round-robin", [0.4 * min(first, second)] * 2),
         "another_policy": ("earliest-finish", [0.15 * (first + second)] * 2),
-        "overload": ("nearest", [1.5 * first, 0.0]),
+        "overload": (AllToFirst, [1.5 * first, 0.0]),
     }
 
 

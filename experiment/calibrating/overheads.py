@@ -97,8 +97,9 @@ def _with_sending_cost(run: ObservedRun, wires: LinkFit) -> tuple[LinkFit, list[
         ends_s = own_s.cum_sum() + (pl.col("dispatched_s") - own_s.cum_sum() + own_s).cum_max()
         return float(sent.select((pl.col("ready_s") - pl.col("delay_s") - ends_s.over("cell")).var(0)).item())
 
-    # It cannot be more than a whole upload usually takes.
-    tried_s = _TRIED_S[_TRIED_S <= max(float(np.quantile(sent["upload_s"].to_numpy(), 0.1)), 0.0)]
+    # It cannot be more than the quicker uploads take in all.
+    most_s = max(float(np.quantile(sent["upload_s"].to_numpy(), 0.1)), 0.0)
+    tried_s = _TRIED_S[: np.searchsorted(_TRIED_S, most_s, "right")]
     errors = np.array([error(cost_s) for cost_s in tried_s])
     if errors.min() >= (1 - _LEAST_GAIN) * errors[0]:
         return wires, []

@@ -15,7 +15,7 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import STAGES
 
 Times = dict[str, float]
-"""Mean seconds: of each stage, of `latency`, of `agreement` on a block, and of `delivery`, the last message to a cell."""
+"""Mean seconds: of each stage, of `latency`, of `agreement` on a block, and of `delivery` to the cell."""
 
 
 class RecordedPolicy:

@@ -124,7 +124,8 @@ def _relative_speeds(jobs: pl.DataFrame, stated_hz: Floats) -> tuple[Floats, set
     cpu, task_class, bits, served_s = (jobs[name].to_numpy() for name in ("cpu", "class", "bits", "served_s"))
     counts, group = np.bincount(cpu, minlength=len(stated_hz)), np.arange(len(stated_hz))
     for each in np.unique(task_class):
-        group[np.isin(group, joined := group[np.unique(cpu[task_class == each])])] = joined.min()
+        joined = group[np.unique(cpu[task_class == each])]
+        group[np.isin(group, joined)] = joined.min()
     anchor = np.array([np.argmax(np.where(group == own, counts, -1)) for own in group])
     speeds_hz, expected = np.ones(len(stated_hz)), np.zeros(len(jobs))
     for _ in range(_ROUNDS):  # Costs at these speeds, and then speeds at those costs.
@@ -168,7 +169,7 @@ def _cost_keys(bits: Floats, cycles: Floats) -> tuple[dict[str, Any], str]:
     if sigma < _STEADY_SIGMA:
         return {"cycles": RandomCycles(constant=max(rounded(mean), 1.0))}, "constant"
     kept = np.mean((per_bit * bits) ** 2) / np.mean(cycles**2)
-    if np.var(cycles - per_bit * bits) < (1 - _EXPLAINED) * cycles.var() and _MEAN_SQUARE_KEPT < min(kept, 1 / kept):
+    if np.var(cycles - per_bit * bits) < (1 - _EXPLAINED) * cycles.var() and min(kept, 1 / kept) > _MEAN_SQUARE_KEPT:
         return {"cycles_per_bit": rounded(per_bit)}, f"mean, at {CYCLES_PER_BIT.format(rounded(per_bit))}"
     curve = {"median": rounded(mean / math.exp(sigma**2 / 2)), "sigma": sigma}
     return {"cycles": RandomCycles.model_validate({"lognormal": curve})}, f"mean of a lognormal, sigma {sigma}"
