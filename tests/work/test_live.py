@@ -2,8 +2,6 @@
 
 import os
 import socket
-import subprocess
-import sys
 
 import numpy as np
 import polars as pl
@@ -12,7 +10,8 @@ import pytest
 import edgeledger.experiment as edgeledger
 from edgeledger.node.work import digest
 from edgeledger.scenario.loading.load import load_scenario
-from tests.live.runs import ended, play, records_of
+from tests.deploy.support import TINY, command_line, shell
+from tests.live.runs import ended, light, play, records_of
 from tests.work.support import scenario_of, write_weights
 
 pytestmark = pytest.mark.full
@@ -48,7 +47,8 @@ def test_a_failing_function_fails_only_its_task_and_says_why(tmp_path, execution
 def test_measured_tasks_take_their_real_time_on_every_core_and_the_observation_knows(tmp_path):
     settings = "execution=measured", "servers.*.cores=2", "servers.*.speed=3000 GHz", "ledger.consensus=none"
     scenario, watcher = scenario_of(tmp_path, "obey", *settings, lines=["spin 0.15"]), Watcher()
-    tasks = edgeledger.run(scenario, policy=watcher, out=tmp_path / "run", report=False).episode.tasks
+    tasks = edgeledger.run(scenario, policy=watcher, out=tmp_path / "run", report=False).tasks
+    tasks = {name: tasks[name].to_numpy() for name in tasks.columns}
     assert (tasks["execute_s"] >= 0.15).all()
     started_s = tasks["created_s"] + tasks["dispatch_s"] + tasks["upload_s"] + tasks["queue_s"]
     middles_s = (started_s + tasks["execute_s"] / 2)[:, None]
@@ -85,10 +85,17 @@ def test_inference_embeds_real_texts_and_passes_its_audit(tmp_path):
     assert len({record.result_digest for record in records_of(tmp_path)}) > 10
 
 
+def test_payloads_at_the_limit_succeed_on_an_automatic_clock(tmp_path):
+    (tmp_path / "tasks.csv").write_text("t\n0\n0\n0\n")
+    trace = f"workload.trace={{file: {tmp_path}/tasks.csv, time: {{column: t, unit: s}}}}"
+    scenario = light(*TINY, trace, "workload.size=64 MB", "radio.bandwidth=1 GHz", "slot=0.5 s", "duration=0.5 s")
+    result = play(scenario, "random", tmp_path)
+    assert ended(result, "on_time").sum() == 3 and result.time_scale > 1
+
+
 def test_a_hub_that_cannot_be_reached_is_named_with_the_way_out(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path)}
-        command = [sys.executable, "-c", "from edgeledger.experiment.cli import main; main()", "up", "inference"]
-        done = subprocess.run(command, env=os.environ | hub, capture_output=True, text=True, check=False)
-    assert done.returncode == 1 and "could not be downloaded" in done.stderr and "model=FOLDER" in done.stderr
+        done = shell(*command_line("manifests", "inference"), env=os.environ | hub, status=1)
+    assert "could not be downloaded" in done.stderr and "model=FOLDER" in done.stderr
