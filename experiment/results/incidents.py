@@ -41,6 +41,6 @@ def fault_entries(scenario: Scenario, episode: Episode) -> dict[str, Any]:
         )
     return {
         "convicted": {names[server]: offence for _, server, offence in trust.convictions},
-        "faults": recoveries(scenario, episode, trust) if trust.faults else [],
+        "faults": recoveries(scenario, episode, trust),
         "notes": notes,
     }

@@ -19,10 +19,13 @@ DOUBTED_BELOW = 0.5
 
 
 def recoveries(scenario: Scenario, episode: Episode, trust: TrustRecord) -> list[dict[str, Any]]:
-    """An entry for each fault as it was drawn. docs/faults.md defines them."""
+    """An entry for each fault that began, as it was drawn. docs/faults.md defines them."""
     slots, names = len(episode.slots["slot"]), list(scenario.target_index)
     starts_s = np.arange(slots) * scenario.slot
-    during = [(starts_s + scenario.slot > window.start_s) & (starts_s < window.end_s) for window in trust.faults]
+    windows = [window for window in trust.faults if window.start_s < slots * scenario.slot]
+    if not windows:
+        return []
+    during = [(starts_s + scenario.slot > window.start_s) & (starts_s < window.end_s) for window in windows]
     standing = np.array(list(trust.forgers), int)
     tasks = _as_seen(episode.tasks, standing)
     created_s, final_s = tasks["created_s"], tasks["created_s"] + tasks["latency_s"]
@@ -33,7 +36,7 @@ def recoveries(scenario: Scenario, episode: Episode, trust: TrustRecord) -> list
     hurt, cleared_s = _hurt_slots(tasks, scenario.slot, calm=~np.any(during, axis=0))
     commits_s = np.append(0.0, episode.blocks["committed_s"])
     entries = []
-    for window, struck in zip(trust.faults, during, strict=True):
+    for window, struck in zip(windows, during, strict=True):
         # The aftermath is the unbroken run of hurt slots that follows the fault.
         after = starts_s >= window.end_s
         suffered = hurt & (struck | (after & (np.cumsum(after & ~hurt) == 0)))

@@ -44,7 +44,7 @@ def test_a_users_rule_gives_the_same_seats_and_proposers(tmp_path):
 
 def test_a_flaky_validator_loses_its_seat_by_reputation(tmp_path):
     scenario = light("duration=12 s", "ledger.rule=reputation", "faults=[{at: 0 s, flaky: edge-2}]")
-    seated = play(scenario, "round-robin", tmp_path).episode.blocks["validators"]
-    assert np.flatnonzero(seated[0]).tolist() == [0, 1, 2, 3]
-    assert np.flatnonzero(seated[-1]).tolist() == [0, 2, 3, 4]
+    for blocks in blocks_of(scenario, tmp_path):
+        assert np.flatnonzero(blocks["validators"][0]).tolist() == [0, 1, 2, 3]
+        assert np.flatnonzero(blocks["validators"][-1]).tolist() == [0, 2, 3, 4]
     assert audit_run(tmp_path).problems == []

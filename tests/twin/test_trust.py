@@ -38,6 +38,22 @@ def one_task(tmp_path):
     return scenario
 
 
+class InTurn(Fixed):
+    """Each cell moves on to the next server in every slot."""
+
+    def __init__(self, scenario):
+        super().__init__(scenario, block_size=2)
+        self.servers = len(scenario.servers)
+
+    def decide(self, observation):
+        decision = super().decide(observation)
+        return replace(decision, server=(2 * decision.server + observation.slot[:, None]) % self.servers)
+
+
+def with_fault(scenario, fault):
+    return scenario.replace(faults=scenario.faults + load_scenario("trust", [f"faults=[{fault}]"]).faults)
+
+
 def on_s1(scenario, seed=0):
     """The episode, the rewards of its steps and its last observation."""
     seen = []
@@ -175,20 +191,26 @@ def test_the_twin_forges_the_tasks_that_a_live_server_would():
     scenario = load_scenario(
         "trust", ["duration=10 s", "ledger.audit_share=0", "faults=[{at: 0 s, cheat: edge-1, share: 0.3}]"]
     )
-    tasks = episode_of(scenario, "nearest", seed=5).tasks
+    tasks = episode_of(scenario, InTurn(scenario), seed=5).tasks
     conduct = Conduct(draw_faults(scenario, 5), 5, server=0)
     expected = [server == 0 and conduct.forgery(task, 0, 1.0) == 0 for task, server in enumerate(tasks["server"])]
     in_time = tasks["created_s"] < 8
     assert tasks["forged"][in_time].any() and (tasks["forged"] == expected)[in_time].all()
 
 
+def test_a_fault_that_is_drawn_after_the_end_has_no_entry():
+    scenario = load_scenario("trust", ["duration=3 s"])
+    entries = fault_entries(scenario, episode_of(scenario, InTurn(scenario)))["faults"]
+    assert "collude" in [each["kind"] for each in entries] and all(each["for_s"] > 0 for each in entries)
+
+
 def test_each_episode_of_a_batch_has_its_own_faults():
     crash = "{at: {uniform: [1 s, 9 s]}, for: 2 s, kill: {choice: any}}"
-    scenario = load_scenario("trust", ["duration=30 s", f"faults.4={crash}"])
-    together, _ = play(scenario, "earliest-finish", range(4))
+    scenario = with_fault(load_scenario("trust", ["duration=30 s"]), crash)
+    together, _ = play(scenario, InTurn(scenario), range(4))
     assert len({tuple(each.trust.faults) for each in together}) == 4
     for seed, episode in enumerate(together):
-        assert_same(episode, episode_of(scenario, "earliest-finish", seed))
+        assert_same(episode, episode_of(scenario, InTurn(scenario), seed))
 
 
 def test_observations_and_decisions_do_not_depend_on_a_truth_that_no_cell_has_seen():
@@ -218,7 +240,7 @@ WORST_RING = ", ".join(
 def test_no_honest_server_is_convicted_or_charged_with_a_mismatch_within_the_tolerated_number():
     scenario = load_scenario("trust", ["duration=20 s", "ledger.audit_share=0.25", f"faults=[{WORST_RING}]"])
     seen = []
-    episodes, _ = play(scenario, "earliest-finish", range(150), watch=lambda each, _: seen.append(each.mismatched))
+    episodes, _ = play(scenario, InTurn(scenario), range(150), watch=lambda each, _: seen.append(each.mismatched))
     for episode, mismatched in zip(episodes, seen[-1], strict=True):
         accused = {server for _, server, _ in episode.trust.convictions} | set(mismatched.nonzero()[0])
         assert accused <= set(episode.trust.faults[0].nodes)
@@ -233,14 +255,15 @@ def test_each_task_has_one_outcome_and_is_paid_once(seed):
     scenario = load_scenario(
         "trust",
         [
-            *("duration=30 s", f"faults.4={crash}", "faults.0.at=3 s", f"ledger.audit_share={draw([0.05, 0.3, 1])}"),
+            *("duration=30 s", "faults.0.at=3 s", f"ledger.audit_share={draw([0.05, 0.3, 1])}"),
             *(f"servers.*.buffer={draw([4, 100])}", f"ledger.consensus={draw(['pbft', 'hotstuff', 'pos'])}"),
             *(f"workload.arrivals={draw(['slot', 'continuous'])}", f"workload.result_size={draw(['null', '50 kbit'])}"),
             *("reward.energy_cost=3", f"drain={draw([1, 200])} s"),
         ],
     )
+    scenario = with_fault(scenario, crash)
     twin = problem.environment(scenario, "twin", [seed])
-    rule = problem.rule("earliest-finish", scenario, "twin", [seed])
+    rule = InTurn(scenario)
     for _ in range(scenario.slots):
         twin.step(rule.decide(twin.observe()))
     [episode] = twin.finish()
@@ -269,3 +292,42 @@ def test_a_split_task_is_forged_by_any_part_and_put_right_by_a_conviction():
     assert tasks["forged"].any() and np.array_equal(tasks["forged"], tasks["server"] == 0)
     assert (tasks["reward"][tasks["forged"]] < 0).all()
     assert checked.trust.forged_redone > checked.tasks["forged"].sum()
+
+
+def test_a_forged_step_is_redone_and_then_the_step_that_used_its_result(one_task):
+    steps = "[{name: a, cycles: 1 Gcycle, output: 1 Mbit}, {name: b, cycles: 1 Gcycle, after: [a]}]"
+    scenario = one_task(
+        CHEAT,
+        *("workload.trace=null", "workload.burst=null", "workload.rate=1/s", "duration=2 s"),
+        f"workload.classes=[{{name: chain, graph: {{steps: {steps}}}}}]",
+    )
+    policy = Fixed(scenario, [1])
+    policy.decision = replace(policy.decision, task_server=np.tile([1, 2], (1, 8)))
+    episode = next(each for seed in range(20) if len((each := episode_of(scenario, policy, seed)).tasks["cell"]) == 1)
+    steps = episode.steps
+    assert not episode.tasks["forged"][0] and episode.trust.forged_redone == 1
+    assert steps["server"].tolist() == [0, 2] and steps["attempts"].tolist() == [2, 2]
+    assert steps["final_s"][0] < steps["started_s"][1] < steps["final_s"][1]
+    assert episode.tasks["created_s"][0] + episode.tasks["latency_s"][0] == pytest.approx(steps["final_s"][1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_checks_of_steps_cross_a_network_and_every_errand_ends(seed):
+    def played(share):
+        faults = (
+            "[{at: 2 s, cheat: edge-1, share: 0.5}, {at: 0 s, flaky: edge-2, share: 0.2}, {at: 0 s, accuse: edge-3}]"
+        )
+        overrides = ["duration=8 s", "drain=300 s", f"ledger.audit_share={share}", f"faults={faults}"]
+        scenario = load_scenario("continuum", overrides)
+        twin, policy = problem.environment(scenario, "twin", [seed]), InTurn(scenario)
+        for _ in range(scenario.slots):
+            twin.step(policy.decide(twin.observe()))
+        [episode], state = twin.finish(), twin._episodes.state
+        assert state.progress["errands"] == 0 and not state.cells["open_tasks"].any()
+        assert state.rewards.sum() == pytest.approx(episode.slots["reward"].sum())
+        return episode
+
+    unchecked, checked = played(0), played(0.5)
+    assert unchecked.tasks["forged"].any() and not checked.tasks["forged"].any()
+    assert [server for _, server, _ in checked.trust.convictions] == [0]
+    assert checked.links["bits"].sum() > unchecked.links["bits"].sum()
