@@ -137,6 +137,8 @@ class RunRequest:
         """The twin's episode, for a live run."""
         if isinstance(self.engine, ModelEngine):
             return None
+        if self.scenario.execution == "measured":
+            notes.append("The twin's figures go by the stated speeds and cycles, and not by what was measured.")
         if self.engine.learns:
             notes.append("The twin's figures are those of the policy before it went on learning.")
         return self._simulate(policy)

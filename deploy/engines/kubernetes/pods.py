@@ -11,7 +11,7 @@ from edgeledger.deploy.settings import PATIENCE_S
 
 _NO_IMAGE = ("ErrImageNeverPull", "ErrImagePull", "ImagePullBackOff", "InvalidImageName")
 _IMAGE_ADVICE = (
-    "Our two images come from `edgeledger build`: load them into the cluster, or set EDGELEDGER_REGISTRY. "
+    "Our two images come from `edgeledger build SCENARIO`: load them into the cluster, or set EDGELEDGER_REGISTRY. "
     "EDGELEDGER_PROMETHEUS_IMAGE and EDGELEDGER_GRAFANA_IMAGE name the others."
 )
 _SCHEDULING_S = 10.0
