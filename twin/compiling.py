@@ -10,7 +10,9 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
+
+from edgeledger.twin.linking import PartCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Kernel = Callable[..., None]
@@ -42,12 +44,19 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 def compiled(function: Function) -> Function:
     """Make a function part of the kernels that call it."""
-    return register_jitable(forceinline=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+    return _register(function, forceinline=True)
 
 
 def compiled_apart(function: Function) -> Function:
     """The same, but called and not copied into each caller. That compiles sooner, and suits what is seldom run."""
-    return register_jitable(no_cfunc_wrapper=True, **OPTIONS)(function)
+    return _register(function)
+
+
+def _register(function: Function, **options: Any) -> Function:
+    options |= {"no_cfunc_wrapper": True, **OPTIONS}
+    on_cpu = options | {"pipeline_class": PartCompiler}
+    overload(function, target="cpu", jit_options=on_cpu, strict=False)(lambda *_, **__: function)
+    return register_jitable(**options)(function)
 
 
 def compiled_files() -> list[Path]:

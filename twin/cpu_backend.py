@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.twin.compiling import OPTIONS, Kernel, stamped
+from edgeledger.twin.pointers import by_address
 
 Array = Any
 """A NumPy array, or a torch tensor on a card."""
@@ -57,7 +58,8 @@ class CpuBackend:
 @cache
 def _on_host(kernel: Kernel) -> Kernel:
     def each_row(rows: int, arguments: Any) -> None:
+        addressed = by_address(arguments)
         for row in range(rows):
-            kernel(row, *arguments)
+            kernel(row, *addressed)
 
     return cast(Kernel, numba.njit(cache=True, nogil=True, **OPTIONS)(stamped(each_row, kernel)))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from edgeledger.twin.compiling import Kernel, stamped
 from edgeledger.twin.cpu_backend import Array, CpuBackend
+from edgeledger.twin.pointers import by_address
 
 cuda: Any = import_module("numba.cuda")
 THREADS_PER_BLOCK = 32
@@ -63,8 +64,8 @@ class CudaBackend(CpuBackend):
 @cache
 def on_gpu(kernel: Kernel) -> Any:
     def one_row(rows: int, arguments: Any) -> None:
-        row = cuda.grid(1)
+        row, addressed = cuda.grid(1), by_address(arguments)
         if row < rows:
-            kernel(row, *arguments)
+            kernel(row, *addressed)
 
     return cuda.jit(stamped(one_row, kernel), cache=True)

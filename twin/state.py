@@ -12,6 +12,7 @@ from edgeledger.model.conduct import MISCONDUCT
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.twin import records, trust_records
 from edgeledger.twin.compiling import compiled
+from edgeledger.twin.pointers import by_address
 from edgeledger.twin.records import NEVER, NOBODY
 from edgeledger.twin.setup import CHANGE, Setup
 
@@ -92,7 +93,7 @@ class TwinState(NamedTuple):
 # Inlined before typing, since Numba cannot return a record in a tuple.
 @register_jitable(inline="always", no_cfunc_wrapper=True)
 def episode(state: TwinState, row: int) -> TwinState:
-    return TwinState(
+    own = TwinState(
         state.numbers[row],
         state.indices[row],
         state.tasks[row],
@@ -131,6 +132,7 @@ def episode(state: TwinState, row: int) -> TwinState:
         state.tallies[row],
         state.evidence[row],
     )
+    return by_address(own)
 
 
 @compiled

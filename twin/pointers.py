@@ -1,0 +1,76 @@
+"""Lets kernels pass a named tuple by its address.
+
+Numba passes a tuple member by member. The twin's state and setup have hundreds of words, so every call between two
+compiled functions would copy them all, and compiling those copies would take minutes.
+"""
+
+from hashlib import sha256
+from typing import Any, TypeVar
+
+from numba.core import cgutils, types
+from numba.core.imputils import lower_getattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+Members = TypeVar("Members")
+
+
+def by_address(members: Members) -> Members:
+    """A named tuple, or a tuple of arguments with some among them, for use until the calling function returns.
+
+    A named tuple's members can then be read by name only.
+    """
+    return members
+
+
+class _Address(types.Type):
+    def __init__(self, target: Any) -> None:
+        self.target = target
+        super().__init__(f"{target.instance_class.__name__}_at_{sha256(target.name.encode()).hexdigest()[:12]}")
+
+    def member(self, name: str) -> Any:
+        return _addressed(self.target.types[self.target.fields.index(name)])
+
+
+def _addressed(kind: Any) -> Any:
+    return _Address(kind) if isinstance(kind, types.BaseNamedTuple) else kind
+
+
+@register_model(_Address)
+class _AddressModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, address: _Address) -> None:
+        super().__init__(manager, address, manager.lookup(address.target).get_value_type().as_pointer())
+
+
+@type_callable(by_address)
+def _type_of_address(context: Any) -> Any:
+    def result(members: Any) -> Any:
+        named = isinstance(members, types.BaseNamedTuple)
+        return _Address(members) if named else types.Tuple([_addressed(each) for each in members])
+
+    return result
+
+
+@lower_builtin(by_address, types.BaseTuple)
+def _take_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def passed(kind: Any, value: Any) -> Any:
+        return cgutils.alloca_once_value(builder, value) if isinstance(kind, _Address) else value
+
+    if isinstance(signature.return_type, _Address):
+        return passed(signature.return_type, arguments[0])
+    values = map(passed, signature.return_type, cgutils.unpack_tuple(builder, arguments[0]))
+    return context.make_tuple(builder, signature.return_type, list(values))
+
+
+@infer_getattr
+class _TypeOfMember(AttributeTemplate):
+    key = _Address
+
+    def generic_resolve(self, address: _Address, name: str) -> Any:
+        return address.member(name) if name in address.target.fields else None
+
+
+@lower_getattr_generic(_Address)
+def _read_member(context: Any, builder: Any, address: _Address, pointer: Any, name: str) -> Any:
+    place = cgutils.gep_inbounds(builder, pointer, 0, address.target.fields.index(name))
+    return place if isinstance(address.member(name), _Address) else builder.load(place)
