@@ -20,7 +20,7 @@ from edgeledger.model.checking import (
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.twin import errands, history, links, parts
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.misconduct import chance
 from edgeledger.twin.queues import head_due_s, remove, set_timer
 from edgeledger.twin.records import ANSWERED, EXECUTED, NEVER, NOBODY, UNDONE, UPLOADING
@@ -63,7 +63,7 @@ def note_record(state: TwinState, setup: Setup, index: int, at_s: float, limit_s
         _open(state, setup, index, task_id, entry, at_s)
 
 
-@compiled_apart
+@compiled
 def _open(state: TwinState, setup: Setup, index: int, task_id: int, entry: int, at_s: float) -> None:
     part = state.parts[index]
     if not errands.has_room(state) or state.nodes[setup.servers + state.tasks[part.task].cell].dead:
@@ -88,20 +88,20 @@ def _stop_clock(state: TwinState, setup: Setup, place: int) -> Any:
     return clock
 
 
-@compiled_apart
+@compiled
 def _wait(state: TwinState, setup: Setup, place: int, waits_for: int, until_s: float) -> None:
     state.cases[place].waits_for = waits_for
     parts.delay(state, setup, _stop_clock(state, setup, place), ANSWERED, until_s)
 
 
-@compiled_apart
+@compiled
 def close_case(state: TwinState, setup: Setup, place: int) -> None:
     """A check or a trial that is still under way runs to its end, and is ignored."""
     state.cases[place].awaited = NOBODY
     parts.release(state, _stop_clock(state, setup, place))
 
 
-@compiled_apart
+@compiled
 def attend(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """A case's clock has run out, an answer has reached the cell, or an errand's part was refused or lost."""
     part = state.parts[index]
@@ -155,7 +155,7 @@ def _count_verdicts(state: TwinState, place: int) -> tuple[int, int, int]:
     return passes, mismatches, matching
 
 
-@compiled_apart
+@compiled
 def _advance(state: TwinState, setup: Setup, place: int, heard: int, now_s: float) -> None:
     """Take the next step: at the start, after a silence, or after the verdict of server `heard`."""
     case, task, progress = state.cases[place], state.tasks[place], state.progress
@@ -213,7 +213,7 @@ def _order(state: TwinState, setup: Setup, place: int, purpose: int, server: int
     errands.send_part(state, setup, index, UPLOADING, MAX_ATTEMPTS, now_s)
 
 
-@compiled_apart
+@compiled
 def _try(state: TwinState, setup: Setup, place: int, now_s: float) -> None:
     """Have the disputed part computed again, by the nearest server that has yet to do so."""
     case, best, best_bps = state.cases[place], NOBODY, -1.0

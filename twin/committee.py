@@ -5,7 +5,7 @@ from typing import Any
 from edgeledger.ledger import reputation, terms
 from edgeledger.model.conduct import INVALID
 from edgeledger.twin import links
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.misconduct import speaks
 from edgeledger.twin.records import NOBODY, Record
 from edgeledger.twin.setup import AS_ASKED, BY_OWN_RULE, BY_REPUTATION, BY_STAKE, Setup
@@ -41,7 +41,7 @@ def review_seats(state: TwinState, setup: Setup) -> bool:
     )
 
 
-@compiled_apart
+@compiled
 def _choose(servers: Any, is_edge: Any, seats: int, seating: int, margin_ppm: int) -> bool:
     """The candidates of highest rank. By stake that is paper A's Eq 2, with stakes scaled."""
     candidates, changed = 0, False
@@ -131,7 +131,7 @@ def proposer_at(state: TwinState, setup: Setup, view: int) -> int:
     return NOBODY
 
 
-@compiled_apart
+@compiled
 def _next_by_rank(servers: Any, turns: Any, seating: int, margin_ppm: int, seats: int, height: int) -> int:
     """By reputation, or as a user's rule has ordered them. `scratch` is 1 for the validators that are left."""
     best, row = 0, height % turns.shape[1]

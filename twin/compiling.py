@@ -43,18 +43,9 @@ OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
 def compiled(function: Function) -> Function:
-    """Make a function part of the kernels that call it."""
-    return _register(function, forceinline=True)
-
-
-def compiled_apart(function: Function) -> Function:
-    """The same, but called and not copied into each caller. That compiles sooner, and suits what is seldom run."""
-    return _register(function)
-
-
-def _register(function: Function, **options: Any) -> Function:
-    options |= {"no_cfunc_wrapper": True, **OPTIONS}
-    on_cpu = options | {"pipeline_class": PartCompiler}
+    """Make a function part of the kernels that call it, on the CPU and on a card."""
+    options: dict[str, Any] = {"no_cfunc_wrapper": True, **OPTIONS}
+    on_cpu: Any = options | {"pipeline_class": PartCompiler}
     overload(function, target="cpu", jit_options=on_cpu, strict=False)(lambda *_, **__: function)
     return register_jitable(**options)(function)
 

@@ -256,7 +256,7 @@ class Episodes:
         watching = setup.trust.has_adversaries or usual_share(scenario) > 0 or setup.seating == BY_REPUTATION
         if watching:
             sizes = sizes._replace(errands=_most_errands(setup, sizes), history=parts * setup.trust.has_adversaries)
-        self._sizes = sizes
+        self._sizes: Sizes = sizes
         state = with_faults(empty_state(setup, len(worlds), sizes), scenario, self._faults)
         state.servers["audit_share"] = state.servers["asked_share"] = usual_share(scenario)
         state.servers["charged_s"] = state.servers["equivocated_s"] = records.NEVER

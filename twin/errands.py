@@ -8,7 +8,7 @@ from typing import Any
 
 from edgeledger.scenario.world import LATE, ON_TIME
 from edgeledger.twin import records
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.outcomes import charge_costs, charge_deadline, credit, open_task, settle
 from edgeledger.twin.queues import new_part, push
 from edgeledger.twin.records import NOBODY, Record
@@ -22,7 +22,7 @@ def has_room(state: TwinState) -> bool:
     return bool(state.progress.errands < state.progress.most_errands)
 
 
-@compiled_apart
+@compiled
 def open_errand(state: TwinState, setup: Setup, task_id: int, entry: int, now_s: float) -> Any:
     """About one of a task's records. It has the task's source, class and deadline. Returns its place."""
     numbers, indices = state.numbers, state.indices
@@ -63,7 +63,7 @@ def send_part(state: TwinState, setup: Setup, index: int, stage: int, attempt: i
     push(state, own_queue(setup, OUTBOX), index, 0.0)
 
 
-@compiled_apart
+@compiled
 def bill(state: TwinState, setup: Setup, place: int, at_s: float) -> None:
     """Charge an errand's task for the trials or the redone work so far."""
     errand, numbers, task_id = state.tasks[place], state.numbers, state.cases[place].task_id
@@ -83,7 +83,7 @@ def bill(state: TwinState, setup: Setup, place: int, at_s: float) -> None:
     errand.energy_j, errand.price, errand.tokens = 0.0, 0.0, 0.0
 
 
-@compiled_apart
+@compiled
 def settle_again(state: TwinState, setup: Setup, index: int, replaced: int, at_s: float, limit_s: float) -> None:
     """A part of a final task has a new result, in place of the one by server `replaced`. The errand has been billed.
 

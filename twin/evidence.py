@@ -6,7 +6,7 @@ A block holds all that had reached the proposer when it was proposed. Such news 
 from edgeledger.ledger import reputation
 from edgeledger.ledger.reputation import MILLION
 from edgeledger.twin import cases, faults, history
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import EXECUTED, NEVER, NOBODY, UNUSED
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
@@ -20,7 +20,7 @@ forget, add_evidence = compiled(reputation.forget), compiled(reputation.add_evid
 reputation_of = compiled(reputation.reputation_of)
 
 
-@compiled_apart
+@compiled
 def apply_block(state: TwinState, setup: Setup, now_s: float) -> None:
     chain, cells, terms = state.chain, len(state.cells), setup.trust.reputation
     chain.news_s = NEVER

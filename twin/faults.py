@@ -5,7 +5,7 @@ from edgeledger.model.routes import table_at
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import PROBES_UNANSWERED
 from edgeledger.twin import cpus, links, parts
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.misconduct import start_probing
 from edgeledger.twin.outputs import lose_outputs
 from edgeledger.twin.queues import free_part, head_due_s, remove, set_timer
@@ -38,7 +38,7 @@ from edgeledger.twin.tallies import tally
 from edgeledger.twin.trust_records import CHECK
 
 
-@compiled_apart
+@compiled
 def take_back(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """Take a part out of whatever holds it. Its task is charged for as much of the upload or the work as was done."""
     part = state.parts[index]
@@ -62,7 +62,7 @@ def is_away(part: Record) -> bool:
     return bool(waits and part.task != NOBODY and part.server != LOCAL)
 
 
-@compiled_apart
+@compiled
 def retry(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """A part whose upload has yet to start is diverted only then, and that is no attempt."""
     part = state.parts[index]
@@ -80,7 +80,7 @@ def _give_up(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     retry(state, setup, index, now_s)
 
 
-@compiled_apart
+@compiled
 def strike(state: TwinState, setup: Setup, now_s: float) -> None:
     progress = state.progress
     change = state.changes[progress.next_fault]
@@ -128,7 +128,7 @@ def _kill_server(state: TwinState, setup: Setup, server: int, now_s: float) -> N
     set_timer(state.timers, chain_timer(setup) + 1 + server, NEVER)
 
 
-@compiled_apart
+@compiled
 def fail_open_tasks(state: TwinState, setup: Setup, cell: int, now_s: float) -> None:
     """Those of one cell, or with NOBODY of all. A record that was submitted may still reach the chain."""
     for releasing in (False, True):  # All the work is accounted for before any task is settled.
@@ -148,7 +148,7 @@ def fail_open_tasks(state: TwinState, setup: Setup, cell: int, now_s: float) -> 
                 take_back(state, setup, index, now_s)
 
 
-@compiled_apart
+@compiled
 def probe(state: TwinState, setup: Setup, now_s: float) -> None:
     """Each cell asks each server about overdue orders, as `node.courier` does. Here all cells ask at the same time."""
     waiting = state.progress.faults_in_force > 0

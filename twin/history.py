@@ -4,7 +4,7 @@ from typing import Any
 
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.twin import errands, links, parts, records
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NOBODY, RESENDING, UPLOADING, Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
@@ -27,7 +27,7 @@ def remember(state: TwinState, part: Record, task_id: int) -> Any:
     return place
 
 
-@compiled_apart
+@compiled
 def replace(state: TwinState, setup: Setup, index: int, at_s: float, limit_s: float) -> None:
     """A redone part or a replacement is final. Its task's row changes only if the result does."""
     part = state.parts[index]
@@ -71,7 +71,7 @@ def is_being_redone(state: TwinState, place: int) -> bool:
     return bool(redo != NOBODY and state.tasks[redo].is_errand and state.cases[redo].entry == place)
 
 
-@compiled_apart
+@compiled
 def redo_convicts(state: TwinState, setup: Setup, now_s: float) -> None:
     """Order again all that cheats did, and stale steps. What a dead cell or lack of room holds back comes later."""
     progress = state.progress

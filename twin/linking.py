@@ -4,8 +4,11 @@ Left alone, Numba optimises every function and makes machine code of it, each ti
 event loop would be compiled again for each of its callers.
 """
 
+# mypy: allow-untyped-calls
+
 from typing import Any
 
+from llvmlite.binding import Linkage  # type: ignore[import-untyped]
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -30,3 +33,21 @@ class _Part(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class KernelCompiler(Compiler):
+    """For the function that Python calls."""
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _Whole(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Once LLVM knows that nothing else calls the parts, it inlines those with one caller and drops the rest."""
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+        super()._optimize_final_module()

@@ -5,7 +5,7 @@ from typing import Any
 
 from edgeledger.ledger import terms
 from edgeledger.model import routes
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import NEVER
 from edgeledger.twin.setup import LOSE, PARTITION, SLOW_LINK, Setup
 from edgeledger.twin.state import TwinState
@@ -27,7 +27,7 @@ def uniform(number: int) -> float:
     return (number ^ (number >> 16)) / 2.0**32
 
 
-@compiled_apart
+@compiled
 def link_state(faults: Any, named: Any, one: int, other: int, at_s: float) -> tuple[float, float, float]:
     """The chance that a message gets through, the factor on the link's rate, and when its partitions end."""
     chance, factor, ends_s = 1.0, 1.0, at_s
@@ -51,7 +51,7 @@ def chance(setup: Setup, one: int, other: int, at_s: float) -> float:
     return _chance(setup.link_faults, setup.link_fault_nodes, setup.network, one, other, at_s)
 
 
-@compiled_apart
+@compiled
 def _chance(faults: Any, named: Any, net: routes.Network, one: int, other: int, at_s: float) -> float:
     odds = link_state(faults, named, one, other, at_s)[0]
     return odds * routes.chance(net, one, other, at_s) if net.routed else odds
@@ -91,7 +91,7 @@ def gets_through(state: TwinState, setup: Setup, one: int, other: int, at_s: flo
     return uniform(3 * state.progress.salt + 7919 * state.progress.draws) < odds
 
 
-@compiled_apart
+@compiled
 def resending_s(odds: float, draw: int, slack_s: float, longest_s: float) -> float:
     """How much later one of the ledger's messages arrives for being lost and sent again. NEVER across a partition."""
     if odds == 0 or odds == 1:

@@ -3,7 +3,7 @@
 from edgeledger.model import conduct
 from edgeledger.model.conduct import CLAIMED_SPEED, FLAKY, GUESSES, LIE, NO_ONE, RECOMPUTES, SILENT, VOUCHES
 from edgeledger.twin import links
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.queues import set_timer, timer_s
 from edgeledger.twin.records import LOST, NEVER
 from edgeledger.twin.setup import Setup
@@ -47,7 +47,7 @@ def take_part(state: TwinState, setup: Setup, index: int, now_s: float) -> bool:
     return True
 
 
-@compiled_apart
+@compiled
 def falsify_reports(state: TwinState, setup: Setup, now_s: float) -> None:
     """The controller discards what a liar says of the chain, so only its speed and its queue matter."""
     for number in range(setup.servers):
@@ -63,7 +63,7 @@ def speaks(state: TwinState, server: int, now_s: float) -> bool:
     return links.is_awake(state, server, now_s) and state.servers[server].behaviour != SILENT
 
 
-@compiled_apart
+@compiled
 def deceives(state: TwinState, setup: Setup, server: int, now_s: float) -> bool:
     """Whether a proposer that equivocates sends this validator the rival block, as it does every second one.
 

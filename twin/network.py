@@ -8,7 +8,7 @@ from typing import Any
 from edgeledger.model import rates, routes
 from edgeledger.model.routes import NO_LINK
 from edgeledger.twin.carriers import await_carrier
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.queues import push, set_timer
 from edgeledger.twin.records import CARRYING, DROPPED, LOST, NEVER, NOBODY, Record
 from edgeledger.twin.setup import Setup
@@ -21,7 +21,7 @@ for _function in (routes.radio_link, routes.next_link, routes.fault_factor, rout
 for _function in (routes.table_at, routes.book, routes.recent_bps, routes.observe_routes):
     compiled(_function)
 for _function in (rates.bits_by, rates.trace_through_s, routes.chance, routes.reconnected_s):
-    compiled_apart(_function)
+    compiled(_function)
 
 
 @compiled
@@ -44,7 +44,7 @@ def is_under_way(part: Record) -> bool:
     return bool(part.bound_for != NOBODY and part.vertex != part.bound_for)
 
 
-@compiled_apart
+@compiled
 def forward(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """Book the part on its next link. It passes at once over those that take no time, but for the last."""
     part, net, due_s, link = state.parts[index], setup.network, now_s, 0
@@ -95,7 +95,7 @@ def _count(hop: Record, bits: float, now_s: float, start_s: float, end_s: float,
     hop.waited_s += start_s - now_s
 
 
-@compiled_apart
+@compiled
 def on_air_s(state: TwinState, setup: Setup, cell: int, server: int, bits: float, now_s: float, start_s: float) -> Any:
     """How long a cell's radio takes for so many bits, which are ready now and start then. The setup `has_links`."""
     link = routes.radio_link(setup.network, cell, server)
@@ -133,7 +133,7 @@ def note_backlogs(state: TwinState, setup: Setup, now_s: float) -> None:
         state.hops[link].hop_backlog_s = max(state.channels[channel_of_link(setup, link)].free_s - now_s, 0.0)
 
 
-@compiled_apart
+@compiled
 def observe(state: TwinState, setup: Setup, out: Any, now_s: float) -> None:
     """Fill in each link's rate, and in a network each route. The backlogs must have been noted."""
     net = setup.network

@@ -3,7 +3,7 @@
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, network, parts
 from edgeledger.twin.carriers import await_carrier, free_carrier, new_carrier
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import CARRYING, DROPPED, EXECUTED, MISSED, NOBODY, UPLOADING, WAITING, Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
@@ -19,7 +19,7 @@ def _node_of(setup: Setup, task: Record, server: int) -> int:
     return setup.servers + task.cell if server == LOCAL else server
 
 
-@compiled_apart
+@compiled
 def send_output(state: TwinState, setup: Setup, place: int, edge: int, again: bool, now_s: float) -> None:
     """Along an edge whose parent has finished. If it is needed `again`, the cell asks the parent's server for it."""
     task, terms = state.tasks[place], setup.graphs.edges[edge]
@@ -39,7 +39,7 @@ def send_output(state: TwinState, setup: Setup, place: int, edge: int, again: bo
         await_carrier(state, setup, index, now_s)
 
 
-@compiled_apart
+@compiled
 def _send(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """From the carrier's `server` to the CPU of its step."""
     carrier = state.parts[index]
@@ -83,7 +83,7 @@ def _cross_mesh(
     return float(channel.free_s + delay_s)
 
 
-@compiled_apart
+@compiled
 def deliver(state: TwinState, setup: Setup, index: int, now_s: float) -> int:
     """A carrier is due. Returns the part of its step if that can now go on to its CPU, or else NOBODY."""
     carrier = state.parts[index]

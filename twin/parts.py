@@ -8,7 +8,7 @@ from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, REJECTED
 from edgeledger.twin import cpus, links, network
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.misconduct import take_part
 from edgeledger.twin.outcomes import close_task, settle
 from edgeledger.twin.queues import free_part, head_due_s, new_part, push, set_timer
@@ -34,8 +34,8 @@ REFUSED = -2
 
 position_m, in_range = compiled(device_radio.position_m), compiled(device_radio.in_range)
 compiled(device_radio.distance_m)
-rate_bps, can_upload = compiled_apart(device_radio.rate_bps), compiled(device_radio.can_upload)
-upload_s = compiled_apart(device_radio.upload_s)
+rate_bps, can_upload = compiled(device_radio.rate_bps), compiled(device_radio.can_upload)
+upload_s = compiled(device_radio.upload_s)
 
 
 @compiled
@@ -156,7 +156,7 @@ def can_use(state: TwinState, setup: Setup, cell: int, server: int) -> bool:
     return not (state.nodes[server].dead or shunned)
 
 
-@compiled_apart
+@compiled
 def usable_bps(state: TwinState, setup: Setup, task: Record, server: int, now_s: float) -> float:
     """The rate from a task's source to a server, or -1 if it cannot use that one."""
     if not can_use(state, setup, task.cell, server):

@@ -66,11 +66,11 @@ def _take_address(context: Any, builder: Any, signature: Any, arguments: Any) ->
 class _TypeOfMember(AttributeTemplate):
     key = _Address
 
-    def generic_resolve(self, address: _Address, name: str) -> Any:
+    def generic_resolve(self, address: _Address, name: str) -> Any:  # type: ignore[override]
         return address.member(name) if name in address.target.fields else None
 
 
-@lower_getattr_generic(_Address)
+@lower_getattr_generic(_Address)  # type: ignore[untyped-decorator]
 def _read_member(context: Any, builder: Any, address: _Address, pointer: Any, name: str) -> Any:
     place = cgutils.gep_inbounds(builder, pointer, 0, address.target.fields.index(name))
     return place if isinstance(address.member(name), _Address) else builder.load(place)

@@ -7,7 +7,7 @@ from typing import Any
 
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, network
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.cpus import expected_wait_s
 from edgeledger.twin.records import NEVER, NOBODY, UPLOADING, WAITING, Record
 from edgeledger.twin.setup import Setup
@@ -15,7 +15,7 @@ from edgeledger.twin.state import TwinState
 from edgeledger.twin.step_records import has_parents, terms_of, upload_bits
 
 
-@compiled_apart
+@compiled
 def count_steps(state: TwinState, setup: Setup) -> None:
     """Add the steps that wait to the work that is bound for their CPUs, and count a new task's rows as one."""
     for index in range(state.progress.parts_used):
@@ -29,7 +29,7 @@ def count_steps(state: TwinState, setup: Setup) -> None:
         place = task.next
 
 
-@compiled_apart
+@compiled
 def place_steps(state: TwinState, setup: Setup, place: int, radio_weight: float) -> int:
     """Returns the server of the heaviest."""
     task = state.tasks[place]
@@ -96,7 +96,7 @@ def _ready_s(state: TwinState, setup: Setup, task: Record, terms: Record, server
     return ready_s
 
 
-@compiled_apart
+@compiled
 def _arrival_s(
     state: TwinState, setup: Setup, task: Record, sender: int, receiver: int, bits: float, sent_s: float
 ) -> Any:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import AS_SOURCE, NOBODY, Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
 
 
-@compiled_apart
+@compiled
 def open_steps(state: TwinState, setup: Setup, place: int) -> None:
     """For a task of a class with a graph. A class's runs are all of one length, so each class uses its own again."""
     task, progress = state.tasks[place], state.progress

@@ -5,7 +5,7 @@ from typing import Any
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links, network
 from edgeledger.twin.carriers import await_carrier, new_carrier
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.parts import seen_stage
 from edgeledger.twin.queues import new_part
 from edgeledger.twin.records import EXECUTED, FINAL, NEW, NOBODY, UPLOADING, WAITING, Record
@@ -14,7 +14,7 @@ from edgeledger.twin.state import TwinState
 from edgeledger.twin.step_records import terms_of, upload_bits
 
 
-@compiled_apart
+@compiled
 def list_steps(state: TwinState, setup: Setup, place: int, table: Any, first: int, now_s: float) -> None:
     """Row `first` has what is true of the whole task. It becomes step 0's, and the other steps' rows follow."""
     task = state.tasks[place]
@@ -33,7 +33,7 @@ def list_steps(state: TwinState, setup: Setup, place: int, table: Any, first: in
             row.task_stage, row.task_server = WAITING if waits else stage, step.server
 
 
-@compiled_apart
+@compiled
 def restore_step(state: TwinState, setup: Setup, place: int, row: Record, index: int) -> None:
     """After its parents. `index` is its part, unless it is final or waits."""
     task = state.tasks[place]

@@ -2,7 +2,7 @@
 
 from edgeledger.twin import cpus, links, parts
 from edgeledger.twin.carriers import await_carrier, new_carrier
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.faults import take_back
 from edgeledger.twin.outputs import send_output
 from edgeledger.twin.queues import new_part, push
@@ -12,7 +12,7 @@ from edgeledger.twin.state import OUTBOX, TwinState, own_queue, running_queue
 from edgeledger.twin.step_records import logged, terms_of
 
 
-@compiled_apart
+@compiled
 def dispatch(state: TwinState, setup: Setup, place: int) -> None:
     """Put all the steps of a new task in the outbox."""
     task = state.tasks[place]
@@ -31,7 +31,7 @@ def dispatch(state: TwinState, setup: Setup, place: int) -> None:
     task.parts, task.parts_left, task.main_part, task.server = task.steps, task.steps, heaviest.part, heaviest.server
 
 
-@compiled_apart
+@compiled
 def follow_sending(state: TwinState, setup: Setup, index: int) -> None:
     """After `parts.send`. A step with parents gets its order, and the outputs of those that have finished."""
     part = state.parts[index]
@@ -53,7 +53,7 @@ def follow_sending(state: TwinState, setup: Setup, index: int) -> None:
             send_output(state, setup, part.task, edge, True, part.launched_s)
 
 
-@compiled_apart
+@compiled
 def finish(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """A step's CPU is through with it. One that is done again, for a lost result, has sent its outputs already."""
     part = state.parts[index]
@@ -72,7 +72,7 @@ def _has_place(state: TwinState, index: int) -> bool:
     return bool(index != NOBODY and state.parts[index].stage != RESENDING and state.parts[index].stage != LOST)
 
 
-@compiled_apart
+@compiled
 def drop_waiting(state: TwinState, setup: Setup, lost: int, now_s: float) -> None:
     """A step is about to fail its task. The others are dropped, unless they have started."""
     task = state.tasks[state.parts[lost].task]

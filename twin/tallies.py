@@ -8,7 +8,7 @@ from edgeledger.model import service
 from edgeledger.model.system import LOCAL
 from edgeledger.twin import links
 from edgeledger.twin.committee import reaches_quorum
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.records import Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
@@ -40,7 +40,7 @@ def measure_service(state: TwinState, setup: Setup) -> None:
         server.served_s *= setup.trust.service_kept
 
 
-@compiled_apart
+@compiled
 def tally(state: TwinState, number: int, server: int, checker: int, kind: int) -> None:
     """Cell `number` has seen a check pass or fail, or an order go unanswered."""
     cell, seen = state.cells[number], state.servers[server]
@@ -61,7 +61,7 @@ def tally(state: TwinState, number: int, server: int, checker: int, kind: int) -
         cell.tallies += 1
 
 
-@compiled_apart
+@compiled
 def begin_slot(state: TwinState, setup: Setup, decided: bool, now_s: float) -> None:
     """Cells send their reports, and take the audit shares of the slot's decision if there is one."""
     chain, progress = state.chain, state.progress

@@ -10,7 +10,7 @@ from edgeledger.ledger import terms
 from edgeledger.ledger.terms import HEIGHTS_KEPT
 from edgeledger.model.conduct import EQUIVOCATE
 from edgeledger.twin import links, network
-from edgeledger.twin.compiling import compiled, compiled_apart
+from edgeledger.twin.compiling import compiled
 from edgeledger.twin.misconduct import deceives
 from edgeledger.twin.queues import free_part, new_part, set_timer
 from edgeledger.twin.records import NEVER, NOBODY, UPLOADING
@@ -65,7 +65,7 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
             await_proposal(state, setup, server, now_s)
 
 
-@compiled_apart
+@compiled
 def _launch(state: TwinState, setup: Setup, server: int, now_s: float) -> None:
     """Send a validator its copy over the network. One that has too many coming already will fetch the block instead."""
     chain, late_s = state.chain, 0.0
@@ -85,7 +85,7 @@ def _launch(state: TwinState, setup: Setup, server: int, now_s: float) -> None:
     await_proposal(state, setup, server, now_s)
 
 
-@compiled_apart
+@compiled
 def deliver(state: TwinState, setup: Setup, index: int, now_s: float) -> None:
     """A copy of a proposal is at the end of its route. Its `download_s` is what being lost and sent again adds."""
     copy = state.parts[index]
