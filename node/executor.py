@@ -99,7 +99,7 @@ class Executor:
                 execution.results = work()
             else:
                 future = asyncio.get_running_loop().run_in_executor(self._pool, work)
-                future.add_done_callback(lambda _: self._closed or self._worked(execution, future.result()))
+                future.add_done_callback(lambda _: None if self._closed else self._worked(execution, future.result()))
 
         def end(at_s: float) -> None:
             execution.due_s = at_s
