@@ -98,6 +98,9 @@ def read_run(folder: Path) -> ObservedRun:
     if tasks["latency_s"].is_null().all():
         raise BadInput(f"{folder}: no task of this run became final, so there is nothing to fit; run it for longer")
     chosen = {f"server_{cell}": nodes for cell in scenario.cell_nodes}
+    decisions = _read_table(folder / "decisions.csv", _DECISIONS | dict.fromkeys(chosen, _TEXT), chosen)
+    if decisions.is_empty():
+        raise BadInput(f"{folder}: decisions.csv has no slot")
     ids = _places(scenario.nodes)
     return ObservedRun(
         scenario,
@@ -105,7 +108,7 @@ def read_run(folder: Path) -> ObservedRun:
         _with_moments(tasks if classes else tasks.with_columns(pl.lit(0, _WHOLE).alias("class"))),
         _read_table(folder / STEPS_FILE, _STEPS, named) if scenario.workload.has_graphs else None,
         _read_table(folder / "blocks.csv", _BLOCKS | {"message_bytes": _NUMBER} if summary.format > 1 else _BLOCKS),
-        _read_table(folder / "decisions.csv", _DECISIONS | dict.fromkeys(chosen, _TEXT), chosen),
+        decisions,
         _read_table(file, TRANSIT_COLUMNS, {"from": ids, "to": ids}).drop_nulls()
         if (file := folder / TRANSITS_FILE).exists()
         else None,

@@ -85,6 +85,13 @@ def copy_files(tree: dict[str, Any], folder: Path) -> None:
             function["inputs"] = _copy_brought(function["inputs"], folder)
 
 
+def name_shipped_files(tree: dict[str, Any]) -> None:
+    """Make the tree name a built-in scenario's files so that they are found on any machine."""
+    function = tree["workload"].get("function", {})
+    for key in function.keys() & {"file", "inputs"}:
+        function[key] = _SHIPPED_NAMES.get(function[key], function[key])
+
+
 def _copy_brought(path: str, folder: Path) -> str:
     if path in _SHIPPED_NAMES:
         return _SHIPPED_NAMES[path]

@@ -13,7 +13,7 @@ from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.checks import misleading_nulls, misplaced_files, mistakes
 from edgeledger.scenario.loading.defaults import restore_origins, with_defaults
 from edgeledger.scenario.loading.document import Origin, Tree, read_yaml, scalar
-from edgeledger.scenario.loading.files import copy_files, find_files
+from edgeledger.scenario.loading.files import copy_files, find_files, name_shipped_files
 from edgeledger.scenario.loading.layers import apply_override, drop_replaced, expand_counts, read_layers
 from edgeledger.scenario.loading.messages import from_validation, located
 from edgeledger.scenario.loading.network_checks import only_for_cells
@@ -106,7 +106,9 @@ def save_scenario(scenario: Scenario, folder: Path) -> Path:
 
 def scenario_text(scenario: Scenario) -> str:
     """The resolved scenario as YAML."""
-    return _to_yaml(_as_written(scenario))
+    tree = _as_written(scenario)
+    name_shipped_files(tree)
+    return _to_yaml(tree)
 
 
 def _as_written(scenario: Scenario) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _ONLY_FOR_PROBLEM = {
     ),
     "devices": ("devices", "servers.range"),
 }
-_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "execution")
+_ONLY_LIVE = ("work_scale", "time_scale", "workload.function", "execution", "links.emulate")
 _ONLY_ON_PAPER = ("ledger.timeout", "devices.verifiers", "devices.poisson_lambda", "devices.scale_stakes")
 _NOT_ON_PAPER = (
     "ledger.audit_share",
@@ -119,6 +119,8 @@ def _idle_keys(scenario: Scenario, engine: str) -> Iterator[str]:
     ledger = scenario.ledger
     if engine not in ("swarm", "kubernetes"):
         yield "servers.host"
+    if engine not in ("docker", "swarm", "kubernetes"):
+        yield "servers.cpu_limit"
     if engine in ("paper", "twin"):
         yield from _ONLY_LIVE
     yield from (*_NOT_ON_PAPER, *_NOT_IN_ITS_PAPER[scenario.problem]) if engine == "paper" else _ONLY_ON_PAPER
