@@ -203,7 +203,7 @@ def test_a_plugin_that_cannot_be_used_is_refused(tmp_path):
         ("factory", "twin", "workload.classes=[{name: a, priority: 2}]", ["workload.classes.priority"]),
         ("factory", "twin", "workload.classes=[{name: a, rate: 1/s, cycles_per_bit: 1 cycle/bit}]", []),
         ("factory", "twin", "workload={rate: 3/s, classes: [{name: a, rate: 1/s}]}", ["workload.rate"]),
-        ("factory", "twin", "faults=[{at: 1 s, kill: edge-1}, {at: 1 s, cheat: edge-1}]", ["faults.1.cheat"]),
+        ("factory", "twin", "faults=[{at: 1 s, kill: edge-1}, {at: 1 h, cheat: edge-1}]", ["faults.1.cheat"]),
         ("factory", "local", "faults=[{at: 1 h, kill: edge-1}]", ["faults.0.kill"]),
         ("factory", "local", "links.pairs=[{between: [cell-1, controller], rate: 1 kbit/s}]", ["links.pairs.0.rate"]),
     ],
