@@ -1,7 +1,8 @@
 """Calibrates on one measured run of `inference` over real links, and predicts three runs that the fit has not seen.
 
 Their loads follow from the fitted speeds, so that each tests the same thing on any host. `ours` is the largest relative
-error in mean latency or throughput, and `baseline` is the same for the twin with the scenario's stated figures.
+error in mean latency or throughput at another load and under another policy, and `baseline` is the same for the twin
+with the scenario's stated figures. The third run overloads a server, which on a small host also changes its speed.
 """
 
 from collections.abc import Sequence
@@ -18,9 +19,9 @@ from edgeledger.scenario.schema.scenario import Scenario
 _FIT_SEED, _NEW_SEED = 1, 2
 
 
-class AllToFirst:
-    def decide(self, observation: Any) -> int:
-        return 0
+class OwnServer:
+    def decide(self, observation: Any) -> list[int]:
+        return [0, 1]
 
 
 def measure_on(engine: str, overrides: Sequence[str], seconds: int) -> dict:
@@ -53,7 +54,11 @@ def measure_on(engine: str, overrides: Sequence[str], seconds: int) -> dict:
                 "stated_error": _errors(unfitted.summary, summary),
             }
     ours, baseline = (
-        max(abs(case[twin][figure]) for case in cases.values() for figure in ("latency_s", "throughput_per_s"))
+        max(
+            abs(case[twin][figure])
+            for case in (cases["another_load"], cases["another_policy"])
+            for figure in ("latency_s", "throughput_per_s")
+        )
         for twin in ("fitted_error", "stated_error")
     )
     task_s = [fitted.workload.mean_cycles / server.speed for server in fitted.servers]
@@ -67,7 +72,7 @@ def _cases(fitted: Scenario) -> dict[str, tuple[Any, list[float]]]:
     return {
         "another_load": ("round-robin", [0.4 * min(first, second)] * 2),
         "another_policy": ("earliest-finish", [0.15 * (first + second)] * 2),
-        "overload": (AllToFirst, [1.5 * first, 0.0]),
+        "overload": (OwnServer, [1.5 * first, 0.2 * second]),
     }
 
 

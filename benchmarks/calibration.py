@@ -4,4 +4,4 @@ from benchmarks._calibration import measure_on
 
 
 def measure() -> dict:
-    return measure_on("local", [], seconds=12)
+    return measure_on("local", [], seconds=20)

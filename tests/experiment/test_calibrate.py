@@ -91,6 +91,7 @@ def test_servers_that_share_no_class_are_not_compared(tmp_path):
     assert [each.cycles.mean / 40e9 for each in fitted.workload.classes] == pytest.approx([0.2 / 11, 0.9 / 17], 1e-3)
 
 
+@pytest.mark.full
 def test_a_network_with_graphs_gets_its_speeds_and_keeps_its_links(tmp_path):
     hidden = ["servers.*.speed=77 GHz", "cells.speed=77 GHz"]
     true = observed(tmp_path, policy="heft", hidden=hidden, base=("continuum", "duration=6 s"))

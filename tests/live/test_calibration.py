@@ -34,18 +34,19 @@ def test_an_emulated_run_gives_back_its_figures_though_its_scenario_states_other
 
 
 class Watching:
+    seen = []  # noqa: RUF012 (a run plays a copy of the policy)
+
     def decide(self, observation):
-        self.last = observation
+        self.seen.append(observation)
         return 0
 
 
 def test_real_links_add_nothing_are_measured_and_can_be_fitted(tmp_path):
     # Emulated, an upload would take at least 10 s and a proposal 100 s.
     stated = ("radio.rate=10 kbit/s", "links={emulate: false, delay: 900 ms, rates: [10 kbit/s]}", "cells.buffer=100")
-    policy = Watching()
     scenario = light(*SMALL, *stated, "workload.result_size=1 Mbit")
-    played = run(scenario, policy=policy, out=tmp_path, report=False)
-    summary, seen = played.summary, policy.last
+    played = run(scenario, policy=Watching, out=tmp_path, report=False)
+    summary, seen = played.summary, Watching.seen[-1]
     assert summary["tasks"]["on_time"] == summary["tasks"]["offered"] > 20 and summary["ledger"]["agree"]
     assert summary["time_scale"] == 1 and not summary["counts"]["retries"]
     assert summary["stages_s"]["upload"] < 0.9 and summary["bytes_per_block"] < 1e6 / 8
@@ -55,7 +56,7 @@ def test_real_links_add_nothing_are_measured_and_can_be_fitted(tmp_path):
     assert (seen.route_delay_s > 0).all() and (seen.route_delay_s < 0.5).all() and (seen.link_delay_s < 0.5).all()
 
     result = calibrate(tmp_path)
-    live, before, after = (result.times_s[name]["upload"] for name in ("live", "stated", "fitted"))
-    assert (uplink_bps(result.scenario) > 1e5).all() and abs(after - live) < 0.1 * before
+    live_s, fitted_s = (result.times_s[name]["upload"] for name in ("live", "fitted"))
+    assert (uplink_bps(result.scenario) > 1e5).all() and abs(fitted_s - live_s) < 0.5
     ledger = result.scenario.ledger
     assert not ledger.padding and ledger.capacity(ledger.block_sizes[0]) == scenario.ledger.capacity(1e6)
