@@ -46,4 +46,12 @@ def measure() -> dict:
     counted = (tasks["outcome"] <= LATE) & (finished_s > 2) & (finished_s <= _RUN_S)
     ours = int(counted.sum()) / (_RUN_S - 2)
     baseline = 2 / ((before_s + after_s) * tasks["bits"][counted].mean())
-    return {"ours": ours, "baseline": float(baseline), "ratio": float(ours / baseline), "unit": "inferences/s"}
+    return {
+        "ours": ours,
+        "baseline": float(baseline),
+        "ratio": float(ours / baseline),
+        "unit": "inferences/s",
+        "worker_held_share": float(tasks["execute_s"][counted].sum() / (_RUN_S - 2)),
+        "in_the_function_share": float(tasks["cpu_s"][counted].sum() / (_RUN_S - 2)),
+        "baseline_after_over_before": float(before_s / after_s),
+    }

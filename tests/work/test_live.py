@@ -17,17 +17,6 @@ from tests.work.support import scenario_of, write_weights
 pytestmark = pytest.mark.full
 
 
-class Watcher:
-    """Sends tasks to the first server, and notes the speeds that it is shown."""
-
-    def __init__(self):
-        self.speeds_hz = []
-
-    def decide(self, observation):
-        self.speeds_hz.append(observation.speed_hz[0])
-        return {"server": [0]}
-
-
 @pytest.mark.parametrize("execution", ["measured", "emulated"])
 def test_a_failing_function_fails_only_its_task_and_says_why(tmp_path, execution):
     reasons = {"raise": "raised ValueError: no good at all", "crash ": "crashed", "hang   ": "timed out after"}
@@ -46,14 +35,19 @@ def test_a_failing_function_fails_only_its_task_and_says_why(tmp_path, execution
 
 def test_measured_tasks_take_their_real_time_on_every_core_and_the_observation_knows(tmp_path):
     settings = "execution=measured", "servers.*.cores=2", "servers.*.speed=3000 GHz", "ledger.consensus=none"
-    scenario, watcher = scenario_of(tmp_path, "obey", *settings, lines=["spin 0.15"]), Watcher()
+    scenario, speeds_hz = scenario_of(tmp_path, "obey", *settings, lines=["spin 0.15"]), []
+
+    def watcher(observation):
+        speeds_hz.append(observation.speed_hz[0])
+        return {"server": [0]}
+
     tasks = edgeledger.run(scenario, policy=watcher, out=tmp_path / "run", report=False).tasks
     tasks = {name: tasks[name].to_numpy() for name in tasks.columns}
     assert (tasks["execute_s"] >= 0.15).all()
     started_s = tasks["created_s"] + tasks["dispatch_s"] + tasks["upload_s"] + tasks["queue_s"]
     middles_s = (started_s + tasks["execute_s"] / 2)[:, None]
     assert ((started_s < middles_s) & (middles_s < started_s + tasks["execute_s"])).sum(axis=1).max() == 2
-    assert 30e6 / watcher.speeds_hz[-1] == pytest.approx(np.median(tasks["execute_s"]), rel=0.5)
+    assert 30e6 / speeds_hz[-1] == pytest.approx(np.median(tasks["execute_s"]), rel=0.5)
 
 
 def test_files_and_inputs_reach_the_function(tmp_path):
