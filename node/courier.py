@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from edgeledger.ledger.reputation import UNANSWERED
-from edgeledger.ledger.statements import (
-    read_results,
-)
+from edgeledger.ledger.statements import read_results
 from edgeledger.model.system import LOCAL
 from edgeledger.model.timeouts import MAX_ATTEMPTS, PROBES_UNANSWERED, probe_interval_s
 from edgeledger.node import metrics
@@ -24,6 +22,17 @@ from edgeledger.node.work import are_outputs_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.runtime.links import Invalid
+
+# For this long, the answer to a withdrawn step still gets its record.
+_WITHDRAWN_S = 60.0
+_MOST_CPU_S = 1e6
+
+
+def _bound_times(done: wire.Done, ahead_s: float, now_s: float) -> None:
+    """Bring what a server states onto the cell's clock, and within the run so far. No signature covers these."""
+    stated_s = done.arrived_s, done.started_s, done.finished_s
+    done.arrived_s, done.started_s, done.finished_s = (min(now_s, max(0.0, at_s - ahead_s)) for at_s in stated_s)
+    done.cpu_s[:] = [cpu_s if 0 <= cpu_s < _MOST_CPU_S else 0.0 for cpu_s in done.cpu_s]
 
 
 def _upload_j(parcel: Parcel) -> float:
@@ -47,6 +56,8 @@ class Courier:
         self.payloads, self.prepare = self._packer.payloads, self._own_cpus.prepare
         self._priorities = cell.scenario.workload.priorities
         self._away: list[dict[bytes, Parcel]] = [{} for _ in cell.servers]
+        self._withdrawn: dict[bytes, Parcel] = {}
+        """No longer awaited, but perhaps running. A server is paid for a step that it has started."""
         self._unanswered: Counter[int] = Counter()
         self._convicted: set[int] = set()
         self._probe_s = probe_interval_s(max(cell.links.delays_s.values()))
@@ -101,6 +112,7 @@ class Courier:
 
     def withdraw(self, parts: Iterable[Part]) -> None:
         """These steps are wanted no more. Those that have not started are dropped, wherever they wait."""
+        clock = self._cell.clock
         digests: defaultdict[int, list[bytes]] = defaultdict(list)
         for part in parts:
             part.withdrawn = True
@@ -110,7 +122,8 @@ class Courier:
                 if parcel.withdraw:
                     parcel.withdraw()
                 elif order and server != LOCAL and order.digest in self._away[server]:
-                    self._stop_waiting(self._away[server], order.digest)
+                    self._withdrawn[order.digest] = self._stop_waiting(self._away[server], order.digest)
+                    clock.call_at(clock.now() + _WITHDRAWN_S, partial(self._withdrawn.pop, order.digest, None))
                     digests[server].append(order.digest)
         for server, orders in digests.items():
             body = wire.Orders(digests=orders).SerializeToString()
@@ -228,17 +241,15 @@ class Courier:
     def _received(self, peer: str, body: bytes) -> None:
         done, away = wire.Done.FromString(body), self._heard_from(peer)
         # A server that was given up may still answer. Its parts are someone else's by now.
-        if (parcel := away.get(done.order_digest)) and parcel.order:
+        if (parcel := away.get(done.order_digest) or self._withdrawn.get(done.order_digest)) and parcel.order:
             parcel.results = read_results(self._cell.signer, parcel.order, done.results)
             digests = parcel.results.digests
             if self._cell.compares and not are_outputs_of(done.outputs, digests):
                 raise Invalid  # A result that cannot be checked is no answer.
-            self._stop_waiting(away, done.order_digest)
+            if not self._withdrawn.pop(done.order_digest, None):
+                self._stop_waiting(away, done.order_digest)
             parcel.done = done
-            if ahead_s := self._cell.links.ahead_s(peer):
-                done.arrived_s -= ahead_s
-                done.started_s -= ahead_s
-                done.finished_s -= ahead_s
+            _bound_times(done, self._cell.links.ahead_s(peer), self._cell.clock.now())
             if bits := sum(part.result_bits for part, result in zip(parcel.parts, digests, strict=True) if result):
                 self._download(parcel, digests, bits)
             else:

@@ -64,7 +64,7 @@ class Relay(Role):
         crossing = envelope.crossing
         message = _Message(sender, crossing.peer, envelope, envelope.ByteSize() + _BOOKKEEPING_BYTES)
         known = sender in self._index and crossing.peer in self._index
-        if not (known and is_well_formed(envelope) and envelope.due_s < math.inf and 0 <= crossing.bits < math.inf):
+        if not (known and is_well_formed(envelope) and envelope.due_s < math.inf):
             _INVALID.inc()
         elif not self._has_room(message):
             _FULL.inc()

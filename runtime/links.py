@@ -33,6 +33,8 @@ DROPPED = Counter("edgeledger_dropped_messages", "Messages that were dropped", [
 _LOST, _AWAY, _INVALID = (DROPPED.labels(reason) for reason in ("link", "away", "invalid"))
 MAX_HELD = 100_000
 """Messages from one peer that are not yet due."""
+# Far above any honest charge, and low enough that the times at which links are free stay finite.
+_MAX_BITS = 1e15
 
 
 class Invalid(Exception):
@@ -40,7 +42,8 @@ class Invalid(Exception):
 
 
 def is_well_formed(envelope: Envelope) -> bool:
-    return envelope.due_s >= 0 and 0 <= envelope.slip_s < math.inf and 0 <= envelope.bits < math.inf
+    charges = envelope.bits, envelope.crossing.bits
+    return envelope.due_s >= 0 and 0 <= envelope.slip_s < math.inf and all(0 <= bits <= _MAX_BITS for bits in charges)
 
 
 class Channel:
@@ -203,10 +206,11 @@ class Links:
             self._relay.lose_all(self._clock.now())
 
     def _receive(self, peer: str, envelope: Envelope) -> None:
-        """The relay speaks for itself only of its links. All else from it must bear another node's seal."""
-        if peer != RELAY or envelope.kind == Envelope.REPORT:
+        """The relay speaks for itself only of its links. What it carries, of any kind, must bear its sender's seal."""
+        has_crossed = envelope.HasField("crossing")
+        if peer != RELAY or (envelope.kind == Envelope.REPORT and not has_crossed):
             self._hold(peer, envelope)
-        elif envelope.kind == Envelope.PASSAGE:
+        elif envelope.kind == Envelope.PASSAGE and not has_crossed:
             self.deliver(peer, envelope.kind, envelope.body)
         elif envelope.crossing.peer in self._held and self._relay.is_genuine(envelope):
             self._hold(envelope.crossing.peer, envelope)
@@ -234,7 +238,8 @@ class Links:
             self._clock.call_at(due_s, partial(self._release, peer, kind, envelope.body), slip_s)
 
     def _download(self, peer: str, envelope: Envelope) -> None:
-        _, end_s = self.book_in[peer](peer, envelope.bits, self._clock.due_s())
+        """All that a peer charges to the radio is real bytes, so it cannot book the radio with a mere number."""
+        _, end_s = self.book_in[peer](peer, min(envelope.bits, 8 * len(envelope.body)), self._clock.due_s())
         if self.is_cut_short(end_s):
             self._held[peer] -= 1
             _LOST.inc()

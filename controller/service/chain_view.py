@@ -59,7 +59,7 @@ def _next_block(reports: dict[str, ServerReport], now_s: float) -> NextBlock:
     """Goes by the middle report, so that among three or more a liar's cannot lie outside the honest ones.
 
     Only the proposer knows of a proposal that is still on its way, so on that its word counts, within the records that
-    the others hold.
+    the others hold and the time since the last proposal that they saw.
     """
     middle = (len(reports) - 1) // 2
     proposer = Counter(report.proposer for report in reports.values()).most_common(1)[0][0]
@@ -69,7 +69,7 @@ def _next_block(reports: dict[str, ServerReport], now_s: float) -> NextBlock:
     in_flight = min(freshest.in_flight_records, waiting)
     return NextBlock(
         proposer,
-        min(freshest.last_proposal_s, now_s),
+        min(max(freshest.last_proposal_s, typical.last_proposal_s), now_s),
         in_flight if freshest.HasField("in_flight_records") else None,
         waiting - in_flight,
     )

@@ -41,6 +41,19 @@ def one_task(*overrides, graph=DIAMOND, server="", task=""):
     )
 
 
+class MortalClock:
+    """One process's view of the shared clock. Its timers die with it."""
+
+    def __init__(self, clock):
+        self._clock, self.is_dead = clock, False
+
+    def __getattr__(self, name):
+        return getattr(self._clock, name)
+
+    def call_at(self, at_s, action, slip_s=0.0):
+        return self._clock.call_at(at_s, lambda: self.is_dead or action())
+
+
 class Nodes:
     """`lose(sender, peer, envelope)` says whether a message is lost."""
 
@@ -50,21 +63,28 @@ class Nodes:
         plans = plans_for(scenario, write_keys(keys, members), seed, Scales(1, 1, 1e-9), None, False)
         self.clock, self.lose, self.sent, self.down = RunClock(), lose, [], set()
         self.runs, self.servers = {}, {}
-
-        async def build():
-            with mock.patch("edgeledger.runtime.run.Clock", lambda *_: self.clock):
-                for name in scenario.nodes[:-1]:
-                    run = self.runs[name] = NodeRun(Identity.load(keys / name), plans[name], keys / name, print)
-                    run.links.mesh.connected = partial(self._connected, name)
-                    run.links.mesh.send = partial(self._send, name)
-
-        asyncio.run(build())
         for name in scenario.nodes[:-2]:
-            self.servers[name] = server_for(self.runs[name], metrics.ServerMetrics(CollectorRegistry()))
-        self.cell = CellNode(self.runs[CELL], metrics.CellMetrics(CollectorRegistry()))
+            run = self._new_run(Identity.load(keys / name), plans[name], keys / name, self.clock)
+            self.servers[name] = server_for(run, metrics.ServerMetrics(CollectorRegistry()))
+        self._start_cell(Identity.load(keys / CELL), plans[CELL], keys / CELL)
         for node in (*self.servers.values(), self.cell):
             if node.replica:
                 node.replica.start()
+
+    def _new_run(self, identity, plan, data, clock):
+        async def build():
+            with mock.patch("edgeledger.runtime.run.Clock", lambda *_: clock):
+                return NodeRun(identity, plan, data, print)
+
+        run = self.runs[identity.name] = asyncio.run(build())
+        run.links.mesh.connected = partial(self._connected, identity.name)
+        run.links.mesh.send = partial(self._send, identity.name)
+        return run
+
+    def _start_cell(self, identity, plan, data):
+        self._cell_clock = MortalClock(self.clock)
+        run = self._new_run(identity, plan, data, self._cell_clock)
+        self.cell = CellNode(run, metrics.CellMetrics(CollectorRegistry()))
 
     def _connected(self, name, peer):
         return not self.down & {name, peer}
@@ -86,6 +106,16 @@ class Nodes:
     def kill(self, name):
         self.down.add(name)
         self.runs[CELL].links.on_change(name, False)
+
+    def restart_cell(self):
+        """It loses all but its ledger file."""
+        old = self.runs[CELL]
+        self.cell.close()
+        self._cell_clock.is_dead = True
+        self._start_cell(old.identity, old.plan, old.data)
+        self.runs[CELL].tick.MergeFrom(old.tick)
+        self.cell.replica.start()
+        return self
 
     def run_until(self, at_s):
         self.clock.run(at_s - self.clock.now())

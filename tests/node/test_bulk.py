@@ -33,7 +33,7 @@ def test_a_cell_books_both_directions_of_its_radio(tmp_path):
     cell.links.handlers[Envelope.CHECK] = lambda peer, body: arrivals_s.append(bench.run.clock.now())
     for _ in range(2):
         cell.links.send_bulk("edge-1", Envelope.CHECK, b"", 1e6)
-        cell.links._hold("edge-1", Envelope(kind=Envelope.CHECK, due_s=0.005, bits=1e6))
+        cell.links._hold("edge-1", Envelope(kind=Envelope.CHECK, body=bytes(125_000), due_s=0.005, bits=1e6))
     bench.run.clock.run(5)
     cell.close()
     each_s = 1e6 / uplink_bps(SCENARIO)[0, 0]

@@ -106,3 +106,10 @@ def test_a_chain_that_the_scenario_cannot_have_is_refused(bench, lie):
     assert is_valid_chain_report(chain, SCENARIO)
     chain.MergeFrom(wire.ChainReport(**lie))
     assert not is_valid_chain_report(chain, SCENARIO)
+
+
+def test_a_proposer_cannot_date_its_proposal_before_the_last_that_the_others_saw(bench):
+    reports, view = honest_reports(bench.genesis), ChainView(bench.genesis, SERVERS)
+    reports.servers[0].in_flight_records, reports.servers[0].last_proposal_s = 6, 0.0
+    view.update(reports, 5.0)
+    assert view.next_block.last_proposal_s == 4.0

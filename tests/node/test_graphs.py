@@ -8,7 +8,7 @@ import pytest
 
 from edgeledger.ledger.restart import replay
 from edgeledger.ledger.state import State
-from edgeledger.ledger.statements import REPLACEMENT, check_order, sign_results
+from edgeledger.ledger.statements import REPLACEMENT, check_order, conviction_transaction, sign_mismatch, sign_results
 from edgeledger.ledger.steps import first_break
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.node import waiting_room
@@ -259,3 +259,34 @@ def test_a_random_graph_gets_its_true_results_whatever_is_lost(nodes, seed):
     started.kill(chance.choice(list(started.servers)))
     assert started.finish().results == true_results(scenario)
     assert not started.run_until(70).held()
+
+
+def test_a_step_that_is_running_as_its_task_is_refused_gets_its_record(nodes):
+    fan = ", ".join(f"{{name: {name}, cycles: 0.2 Gcycle, after: [a]}}" for name in "bcd")
+    scenario = one_task(*LEDGER, graph=f"steps: [{{name: a, cycles: 0.1 Gcycle}}, {fan}]", server="buffer: 2")
+    started = nodes(scenario).place(0, 1, 1, 1)
+    assert started.finish().outcome == REJECTED and len(started.rows()) == 1
+    assert sorted(record.assignment.part for _, record in chain_records(started)) == [0, 1]
+    assert not started.held()
+
+
+@pytest.mark.parametrize("restart_s", [0.05, 0.3, 0.6, 0.66])
+def test_a_cell_that_restarts_within_a_graph_leaves_a_sound_chain_and_nothing_held(nodes, restart_s):
+    scenario = one_task(*LEDGER, "ledger.audit_share=1", "faults=[{cheat: edge-2, at: 0 s}]")
+    started = nodes(scenario).place(0, 1, OWN, 3).run_until(restart_s).restart_cell().run_until(70)
+    assert first_break(chain_records(started)) is None and not started.held()
+    assert set(started.cell.replica.state.convicted) <= {"edge-2"}
+    assert all(row.results == true_results(scenario) for row in started.rows())
+
+
+def test_a_restarted_cell_redoes_a_convicts_step_with_what_rests_on_it(nodes):
+    """The graph is final and unchecked, so the cell knows it only from the chain."""
+    scenario = one_task(*LEDGER, "faults=[{cheat: edge-2, at: 0 s}]")
+    started = nodes(scenario).place(0, 1, 2, 3)
+    assert started.finish().results != true_results(scenario)
+    started.restart_cell()
+    (forged,) = (record for _, record in chain_records(started) if record.server == "edge-2")
+    accusations = [sign_mismatch(started.servers[name].signer, forged, b"true") for name in ("edge-1", "edge-3")]
+    started.servers["edge-1"].replica.submit(conviction_transaction(accusations))
+    assert started.run_until(50).rows()[-1].results == true_results(scenario)
+    assert first_break(chain_records(started)) is None
