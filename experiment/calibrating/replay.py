@@ -45,8 +45,8 @@ class RecordedPolicy:
         return Decision(
             server[None],
             np.isin(np.arange(len(scenario.servers)), seated)[None],
-            np.abs(np.subtract(ledger.intervals, row["interval_s"] or 0.0)).argmin(keepdims=True),
-            np.abs(np.subtract(ledger.block_sizes, row["block_bits"] or 0.0)).argmin(keepdims=True),
+            np.abs(np.subtract(ledger.intervals, row["interval_s"] or 0.0)).argmin(axis=0, keepdims=True),
+            np.abs(np.subtract(ledger.block_sizes, row["block_bits"] or 0.0)).argmin(axis=0, keepdims=True),
             task_server,
         )
 
