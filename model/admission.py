@@ -18,7 +18,9 @@ from edgeledger.scenario.schema.scenario import Scenario
 MOST_OPEN_TASKS = 1000
 # Chance alone seldom builds a backlog of this many tasks, however slow the cell.
 _CHANCE_TASKS = 50
-# The target latency is this share of the mean deadline, which leaves room for the spread of both.
+# Fewer open tasks than this count as so many, since one or two that are slow by chance are no backlog.
+_FEW_TASKS = 10
+# The target latency is this share of the most patient class's mean deadline, which leaves room for the spread of both.
 _DEADLINE_SHARE = 0.6
 # Shedding never takes a cell below this share of its estimated capacity. A light load that is late for another reason,
 # such as a slow ledger or an outage, would otherwise be shed to nothing.
@@ -55,7 +57,7 @@ def cell_limits(scenario: Scenario) -> NDArray[np.void]:
     shares, shared_per_s = _shares(scenario), _shared_per_s(scenario)
     offered_per_s = workload.mean_rate * scenario.cells.count * shares
     capacity_per_s = np.minimum(radio_per_s + local_per_s, shared_per_s * shares)
-    target_s = np.maximum(_DEADLINE_SHARE * workload.mean_deadline, _unloaded_s(scenario) + 1 / radio_per_s)
+    target_s = np.maximum(_DEADLINE_SHARE * _longest_deadline_s(scenario), _unloaded_s(scenario) + 1 / radio_per_s)
     # A cell that had the testbed to itself would need four target times for this many.
     alone = 4 * target_s * np.minimum(radio_per_s + local_per_s, shared_per_s)
     limits["most"] = np.clip(alone, _CHANCE_TASKS, np.maximum(MOST_OPEN_TASKS, 2 * target_s * capacity_per_s))
@@ -78,7 +80,7 @@ def open_limit(limits: Any, load: Any, now_s: float, open_tasks: int, waited_s: 
     else:
         load["final_per_s"] += limits["smoothing"] * (final / limits["slot_s"] - load["final_per_s"])
     # Open tasks are on average half way through their time, so at this mean age they take twice the target.
-    behind = (open_tasks > 0 and waited_s > open_tasks * limits["target_s"]) or (first and limits["overloaded"])
+    behind = waited_s > max(open_tasks, _FEW_TASKS) * limits["target_s"] or (first and limits["overloaded"])
     if behind:
         load["shed_s"], load["has_shed"] = now_s, True
     held = limits["most"]
@@ -92,6 +94,12 @@ def open_limit(limits: Any, load: Any, now_s: float, open_tasks: int, waited_s: 
 def note_rejection(load: Any, now_s: float) -> None:
     """The cell has turned a task away, so its limit stays tight."""
     load["shed_s"] = now_s
+
+
+def _longest_deadline_s(scenario: Scenario) -> float:
+    """Of the classes' means. Aiming lower would take a patient class's usual wait for an overload."""
+    workload = scenario.workload
+    return workload.mean_deadline if workload.trace else max(demand.deadline.mean for demand in workload.demands)
 
 
 def _unloaded_s(scenario: Scenario) -> float:

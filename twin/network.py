@@ -15,13 +15,10 @@ from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
 
 # Every function of the model that a kernel reaches, here or in `links` and `faults`.
-_function: Any
-for _function in (routes.radio_link, routes.next_link, routes.fault_factor, routes.varies, routes.through_s):
-    compiled(_function)
-for _function in (routes.table_at, routes.book, routes.recent_bps, routes.observe_routes):
-    compiled(_function)
-for _function in (rates.bits_by, rates.trace_through_s, routes.chance, routes.reconnected_s):
-    compiled(_function)
+compiled(routes.radio_link), compiled(routes.next_link), compiled(routes.table_at), compiled(routes.book)
+compiled(routes.fault_factor), compiled(routes.chance), compiled(routes.reconnected_s), compiled(routes.observe_routes)
+compiled(routes.varies), compiled(routes.through_s), compiled(routes.recent_bps)
+compiled(rates.bits_by), compiled(rates.trace_through_s)
 
 
 @compiled

@@ -9,8 +9,7 @@ servers:
   - {name: edge-3, speed: 8 GHz, at: south}
   - {name: edge-4, speed: 6 GHz, at: west}
   - {name: cloud, speed: 10 GHz, cores: 2, tier: cloud, at: region}
-# A fixed buffer, since `auto` aims at the mean deadline, which would shed the slower classes at this load.
-cells: {count: 6, speed: 1 GHz, server_choice: per_task, buffer: 50}
+cells: {count: 6, speed: 1 GHz, server_choice: per_task}
 workload:
   arrivals: continuous
   classes:

@@ -65,7 +65,7 @@ class Server(Section):
     """The router of `network` that it is attached to. In a map, that is a label or an id."""
     stake: Annotated[Positive, Field(ge=1e-6, le=1e9)] = 1.0
     host: Name | None = None
-    """The swarm host that runs it."""
+    """The host that runs it, in a swarm or on Kubernetes."""
     cpu_limit: Annotated[Positive, Field(ge=0.05, le=1024)] | None = None
     """The host's cores that its container may use, such as 0.5."""
     count: Count | None = Field(None, le=limits.SERVERS, exclude=True)

@@ -93,6 +93,7 @@ def test_earliest_finish_leaves_the_nearest_server_only_when_it_is_busy():
     tasks = {
         "id": 0,
         "class": 0,
+        "step": 0,
         "stage": Stage.NEW,
         "cell": 2,
         "server": -1,

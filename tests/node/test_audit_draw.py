@@ -28,7 +28,9 @@ def checked(bench, identity):
     signer = bench.signers["cell-1"]
     run = SimpleNamespace(identity=identity, plan=bench.run.plan)
     cell = mock.MagicMock(run=run, signer=signer, scenario=SCENARIO, servers=bench.genesis.servers, halted=False)
-    auditor = Auditor(cell, State(signer), mock.Mock(usable=lambda part: []), None, None, None, None, None)
+    cell.compares = False
+    courier = mock.Mock(usable=lambda part: [], payloads=mock.Mock(input_of=lambda *_: b""))
+    auditor = Auditor(cell, State(signer), courier, None, None, None, None, None)
     picked = set()
     for task_id in range(TASKS):
         order = sign_order(signer, "edge-1", [Assignment(task_id, 0, 0, 8, 1, 1, b"payload")])

@@ -202,7 +202,7 @@ TESTED_ELSEWHERE = re.compile(
     | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
     | ledger\.reputation\..*                                # tests/ledger/test_reputation.py.
     | .*\.graph\..* | .*\.rate\..*                          # test_graphs.py and test_rates.py, value by value.
-    | network\.(file|routers)                               # test_maps.py.
+    | network\.(file|routers) | servers\.at                 # test_maps.py.
     | faults\.\w+\..*                                       # test_drawn_faults.py.
     | faults\.behaviour                                     # tests/live.
     """,

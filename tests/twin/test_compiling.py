@@ -15,7 +15,7 @@ def borrowed_functions():
     """Those of other folders that the twin compiles, as in `compiled(terms.quorum)`."""
     for file in TWIN.glob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("compiled", "compiled"):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) == "compiled":
                 module, name = ast.unparse(node.args[0]).split(".")
                 yield getattr(getattr(import_module(f"edgeledger.twin.{file.stem}"), module), name)
 
