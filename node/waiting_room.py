@@ -76,8 +76,11 @@ class WaitingRoom:
         return True
 
     def put(self, edge: wire.Edge, result: bytes, data: bytes) -> None:
-        """Take an input that has been checked against `result`. A second copy is ignored."""
-        if self.held_inputs >= MAX_HELD:
+        """Take an input that has been checked against `result`. A second copy is ignored.
+
+        One that an order awaits always has room, since any server of the task could fill it with inputs for no step.
+        """
+        if self.held_inputs >= MAX_HELD and not self.lacks(edge):
             return
         step = self._step(key := _Key(edge.cell, edge.task_id, edge.part))
         if edge.parent in step.inputs or (step.order and step.awaited.get(edge.parent) != len(data)):

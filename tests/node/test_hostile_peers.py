@@ -4,6 +4,8 @@ import math
 
 import pytest
 
+from edgeledger.node import waiting_room
+from edgeledger.node.work import output_of
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.scenario.names import RELAY
@@ -57,3 +59,19 @@ def test_the_times_that_a_server_states_cannot_change_a_tasks_latency(tmp_path, 
     row = nodes.finish()
     nodes.close()
     assert sum(row.stages_s) == pytest.approx(0.73) and 0 <= row.cpu_s < 100
+
+
+def test_inputs_that_no_step_awaits_do_not_crowd_out_those_that_one_does(tmp_path, monkeypatch):
+    """A server's signed result lets it send an input to any part of that task."""
+
+    def send_more(name, peer, envelope):
+        for part in range(10, 20) if (name, envelope.kind) == ("edge-1", Envelope.OUTPUT) else ():
+            output = wire.Output.FromString(envelope.body)
+            output.edge.part, output.data = part, output_of(output.result, part, 32)
+            nodes.runs[peer].links.deliver(name, Envelope.OUTPUT, output.SerializeToString())
+
+    monkeypatch.setattr(waiting_room, "MAX_HELD", 10)
+    nodes = Nodes(one_task(), tmp_path, lose=send_more).place(0, 1, 2, 3)
+    row = nodes.finish()
+    nodes.close()
+    assert sum(row.stages_s) == pytest.approx(0.65)
