@@ -121,24 +121,21 @@ class Outcomes:
 
     def _recorded(self, record: Record, transaction: Transaction, height: int, now_s: float) -> None:
         """A server can submit results itself, so the attempt that won may not be the one that this cell waits for."""
-        task_id, recorded = record.assignment.task_id, None
+        cell, task_id, recorded = self._cell, record.assignment.task_id, None
         task = self.open.get(task_id) or self._reopened.get(task_id)
         step = step_of(record.assignment.part)
         for part in () if not task else task.parts[step : step + 1] if task.graph else task.parts:
             if part.index == record.assignment.part:
                 recorded = part
-                if (
-                    record.server != self._cell.name
-                    and (server := self._cell.servers.index(record.server)) != part.route.server
-                ):
+                if record.server != cell.name and (server := cell.servers.index(record.server)) != part.route.server:
                     part.route = self._placement.reroute(part, [server], now_s)
-                part.late_s += self._cell.clock.late_s(now_s)
+                part.late_s += cell.clock.late_s(now_s)
                 if (part.result, part.input_digests) != (record.result_digest, record.input_digests):
                     part.result, part.input_digests = record.result_digest, record.input_digests
                     self._follow_step(part)
                 if not part.withdrawn:
                     self._finalize(part, height, now_s)
-        if self.oversight and record.server != self._cell.name:
+        if self.oversight and record.server != cell.name:
             self.oversight.consider(record, transaction, recorded)
 
     def _convicted(self, node: str, offence: str) -> None:

@@ -19,7 +19,8 @@ from tests.live.runs import light
 from tests.node.bench import RunClock
 
 DIAMOND = (
-    "steps: [{name: a, cycles: 0.1 Gcycle, output: 1 Mbit}, {name: b, cycles: 0.2 Gcycle, output: 500 kbit, after: [a]},"
+    "steps: [{name: a, cycles: 0.1 Gcycle, output: 1 Mbit},"
+    " {name: b, cycles: 0.2 Gcycle, output: 500 kbit, after: [a]},"
     " {name: c, cycles: 0.3 Gcycle, after: [a]}, {name: d, cycles: 0.1 Gcycle, after: [b, c]}]"
 )
 CELL = "cell-1"
