@@ -109,7 +109,7 @@ def _detection(faults: list[dict[str, Any]], end_s: float) -> Chart:
         if after_s is None:
             handles["never doubted"] = axes.barh(row, end_s - fault["at_s"], 0.6, color="#dddddd")
         else:
-            handles["until doubted or convicted"] = bars = axes.barh(row, after_s, 0.6, color=COLOURS[0])
+            handles["until found out"] = bars = axes.barh(row, after_s, 0.6, color=COLOURS[0])
             axes.bar_label(bars, [f"{after_s:.1f} s" if after_s else "already"], padding=6, fontsize=7)
         if fault["convicted_after_s"] is not None:
             [handles["convicted"]] = axes.plot(fault["convicted_after_s"], row, "x", color="black", markersize=6)
