@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from edgeledger.experiment.calibrating.calibration import Calibration, calibrate
     from edgeledger.experiment.comparing.comparison import Comparison, compare
     from edgeledger.experiment.envs.environments import DevicesEnv
+    from edgeledger.experiment.envs.forms import action_masks, feature_observation, ranked_decision
+    from edgeledger.experiment.envs.stable_baselines import stable_baselines_env as stable_baselines_env
     from edgeledger.experiment.results.run import Run
     from edgeledger.experiment.running.runner import run
     from edgeledger.experiment.running.training import train
@@ -16,17 +18,21 @@ if TYPE_CHECKING:
     from edgeledger.scenario.errors import BadInput
     from edgeledger.scenario.loading.load import load_scenario
 
+# `stable_baselines_env` is left out, since `import *` must work without Stable-Baselines3.
 __all__ = [
     "BadInput",
     "Calibration",
     "Comparison",
     "DevicesEnv",
     "Run",
+    "action_masks",
     "calibrate",
     "compare",
+    "feature_observation",
     "flat_decision",
     "flat_observation",
     "load_scenario",
+    "ranked_decision",
     "run",
     "train",
 ]
@@ -37,12 +43,16 @@ _HOMES = {
     "Comparison": "experiment.comparing.comparison",
     "DevicesEnv": "experiment.envs.environments",
     "Run": "experiment.results.run",
+    "action_masks": "experiment.envs.forms",
     "calibrate": "experiment.calibrating.calibration",
     "compare": "experiment.comparing.comparison",
+    "feature_observation": "experiment.envs.forms",
     "flat_decision": "experiment.running.user_io",
     "flat_observation": "experiment.running.user_io",
     "load_scenario": "scenario.loading.load",
+    "ranked_decision": "experiment.envs.forms",
     "run": "experiment.running.runner",
+    "stable_baselines_env": "experiment.envs.stable_baselines",
     "train": "experiment.running.training",
 }
 

@@ -57,7 +57,7 @@ class LedgerRule:
         )
         bit_s, lag_s = self.bit_s(seen, sets), self.lag_s(seen, sets)
         if self.scenario.network:
-            bits = self._filled_bits(seen, seen.block_size[:, None])[0]
+            bits = self.filled_bits(seen, seen.block_size[:, None])[0]
             chosen = (bits * bit_s + lag_s).argmin(axis=1)
             lag_s = lag_s[rows, chosen, None]
         else:
@@ -101,7 +101,7 @@ class LedgerRule:
         weights = (self.turn_decay if ledger.consensus != "pos" else 1.0) ** ((turn - first[:, None]) % seats)
         return (by_proposer * weights[:, None]).sum(axis=2) / weights.sum(axis=1)[:, None]
 
-    def _filled_bits(self, seen: Observation, block_size: Array) -> tuple[Array, Array]:
+    def filled_bits(self, seen: Observation, block_size: Array) -> tuple[Array, Array]:
         """[B,K]: the bits that a block of each size would have. [B,1]: the records that blocks must soon take."""
         scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(seen.mempool)
         bits = like(ledger.block_sizes, seen.mempool)[block_size]
@@ -115,7 +115,7 @@ class LedgerRule:
     def cost_s(self, seen: Observation, bit_s: Array, lag_s: Array, interval: Array, block_size: Array) -> Array:
         """[B,K]: the latency that coming tasks would have, and under `paper-b` more if ω intervals fall short."""
         scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(bit_s)
-        interval_s, (bits, records) = like(ledger.intervals, bit_s)[interval], self._filled_bits(seen, block_size)
+        interval_s, (bits, records) = like(ledger.intervals, bit_s)[interval], self.filled_bits(seen, block_size)
         capacity = like([ledger.capacity(size) for size in ledger.block_sizes], bit_s)[block_size]
         ahead_s = self.ahead_slots * scenario.slot
 

@@ -1,9 +1,10 @@
 """The `cells` problem of paper B, as `edgeledger.controller.problem.Problem` describes it."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edgeledger.controller.cells import rules
 from edgeledger.controller.cells.completion import RuleCompletion as completion
@@ -62,7 +63,16 @@ def rule(name: str, scenario: Scenario, model: Model, seeds: Sequence[int]) -> P
 
 
 def unflatten(action: ArrayLike, scenario: Scenario) -> Decision:
+    return unflatten_action(action_entries(action, scenario), scenario)
+
+
+def action_entries(action: ArrayLike, scenario: Scenario) -> NDArray[np.int64]:
+    """Check a batch of actions. Each is an integer for each of `action_sizes`, or one that counts their combinations."""
     given, sizes = np.asarray(action), action_sizes(scenario)
+    if given.ndim == 1:
+        if given.dtype.kind not in "iu" or given.min() < 0 or int(given.max()) >= prod(sizes):
+            raise ValueError(f"a discrete action is an integer from 0 to {prod(sizes) - 1}, not {given.squeeze()}")
+        return np.stack(np.unravel_index(given, sizes), axis=1)
     if given.dtype.kind not in "iu" or given.shape[1:] != (len(sizes),) or ((given < 0) | (given >= sizes)).any():
         raise ValueError(f"an action is {len(sizes)} integers from 0 to below {sizes}, not {given.squeeze().tolist()}")
-    return unflatten_action(given, scenario)
+    return given

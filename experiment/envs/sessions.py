@@ -13,12 +13,14 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.controller.problem import Model, problem_of
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.measures import Figures, measure
 from edgeledger.experiment.running.engines import choose_engine
 from edgeledger.experiment.running.live_engine import LiveEngine
 from edgeledger.model.episode import Episode
+from edgeledger.model.system import System
 from edgeledger.scenario.schema.scenario import Scenario
 
 
@@ -37,6 +39,14 @@ class Session:
     def __init__(self, scenario: Scenario, agents: int) -> None:
         """`agents` is the number of devices that are each paid their own reward, or 0 for one reward in all."""
         self.scenario, self._agents, self._playing = scenario, agents, False
+        self._seen: Any = None
+
+    @property
+    def observations(self) -> Any:
+        """The latest batch. It is only to be read, and only until the next step."""
+        if self._seen is None:
+            raise RuntimeError("no episode has begun: call reset() first")
+        return self._seen
 
     def reset(self, seeds: Sequence[int]) -> Any:
         self._paid: Any = 0.0
@@ -59,7 +69,8 @@ class Session:
             totals = [np.bincount(each.tasks["device"], each.tasks["reward"], self._agents) for each in episodes]
         else:
             totals = [episode.slots["reward"].sum() for episode in episodes]
-        figures = [measure(episode, self.scenario) | conditions for episode in episodes]
+        system = System.of(self.scenario)
+        figures = [measure(episode, self.scenario, system) | conditions for episode in episodes]
         return SessionStep(observation, np.array(totals) - self._paid, figures)
 
     def _begin(self, seeds: Sequence[int]) -> Any:
@@ -80,19 +91,39 @@ class _ModelSession(Session):
     def __init__(self, scenario: Scenario, agents: int, model: Model) -> None:
         super().__init__(scenario, agents)
         self._model = model
+        self._environment: Any = None
+        self._decisions: list[Any] = []
 
     def _begin(self, seeds: Sequence[int]) -> Any:
-        self._environment: Any = problem_of(self.scenario).environment(self.scenario, self._model, seeds)
-        self._slots_left = self.scenario.slots
-        return self._environment.observe()
+        self._seeds, self._decisions = list(seeds), []
+        self._environment = problem_of(self.scenario).environment(self.scenario, self._model, seeds)
+        return self._look()
 
     def _advance(self, decision: Any) -> SessionStep:
         environment = self._environment
         rewards = environment.step(decision)
-        self._slots_left -= 1
-        if not self._slots_left:
-            return self._last(environment.observe(), environment.finish())
-        return SessionStep(environment.observe(), environment.rewards if self._agents else rewards)
+        self._decisions.append(decision)
+        if len(self._decisions) == self.scenario.slots:
+            self._seen = environment.observe()
+            return self._last(self._seen, environment.finish())
+        return SessionStep(self._look(), environment.rewards if self._agents else rewards)
+
+    def _look(self) -> Any:
+        """Most observations are only turned into vectors, so the twin's are not copied."""
+        environment = self._environment
+        self._seen = environment.observe() if isinstance(environment, CellsTwin) else environment.observe()
+        return self._seen
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An engine holds views of its own memory, which a copy would cut loose. So a copy plays the episode again."""
+        return vars(self) | {"_environment": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._playing:
+            self._begin(state["_seeds"])
+            for decision in state["_decisions"]:
+                self._advance(decision)
 
 
 class _Abandoned(Exception):
@@ -148,6 +179,13 @@ class _LiveSession(Session):
         with self._standing:
             self._running.close()
         self._testbed = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._testbed:
+            raise TypeError(
+                "live nodes cannot be copied; copy an environment in the twin, or one that is not yet reset"
+            )
+        return vars(self)
 
     def _play(self, relay: _Relay, seed: int) -> None:
         from edgeledger.experiment.live.running import run_live

@@ -8,6 +8,7 @@ from typing import Any
 from edgeledger.experiment.results.incidents import trust_figures
 from edgeledger.experiment.results.sample import Sample
 from edgeledger.model.episode import Episode
+from edgeledger.model.system import System
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, OUTCOMES, REJECTED, STAGES
 
@@ -146,9 +147,9 @@ _IN_ORDER = (
 MEASURES = {each.name: each for each in _IN_ORDER}
 
 
-def measure(episode: Episode, scenario: Scenario) -> Figures:
-    """The figures of one episode, computed the same way on every engine."""
-    whole = Sample(episode, scenario)
+def measure(episode: Episode, scenario: Scenario, system: System | None = None) -> Figures:
+    """The figures of one episode, computed the same way on every engine. A batch can share the scenario's `system`."""
+    whole = Sample(episode, scenario, system=system)
     figures = _figures(whole)
     if whole.has("busy_s"):
         figures["servers"] = {

@@ -34,7 +34,10 @@ def is_final(episode: Episode) -> Mask:
 class Sample:
     """The slots after `warmup` and the tasks created in them, of one class or of all. A figure with no data is None."""
 
-    def __init__(self, episode: Episode, scenario: Scenario, task_class: int | None = None) -> None:
+    def __init__(
+        self, episode: Episode, scenario: Scenario, task_class: int | None = None, system: System | None = None
+    ) -> None:
+        self._given_system = system
         self.episode, self.scenario, self.task_class = episode, scenario, task_class
         self._tasks, self._first_slot = episode.tasks, warmup_slots(scenario)
         self._start_s, self._stop_s = self._first_slot * scenario.slot, len(episode.slots["slot"]) * scenario.slot
@@ -125,7 +128,7 @@ class Sample:
 
     @cached_property
     def _system(self) -> System:
-        return System.of(self.scenario)
+        return self._given_system or System.of(self.scenario)
 
     @cached_property
     def _busy_s(self) -> Floats:
@@ -153,4 +156,4 @@ class Sample:
 
 
 def _mean(values: NDArray[Any]) -> float | None:
-    return float(values.mean()) if len(values) else None
+    return float(values.sum() / len(values)) if len(values) else None

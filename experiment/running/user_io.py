@@ -20,6 +20,11 @@ def unbatch(observations: Any, row: int) -> Any:
     return replace(observations, **own)
 
 
+def batch_of_one(observation: Any) -> Any:
+    """The inverse of `unbatch`."""
+    return replace(observation, **{name: np.asarray(value)[None] for name, value in vars(observation).items()})
+
+
 def flatten(observations: Any, scenario: Scenario) -> NDArray[np.float32]:
     """A batch of observations as the environments' vectors."""
     return np.asarray(problem_of(scenario).flatten(observations, scenario))
@@ -32,8 +37,7 @@ def unflatten(actions: ArrayLike, scenario: Scenario) -> Any:
 
 def flat_observation(observation: Any, scenario: Scenario) -> NDArray[np.float32]:
     """The vector that an environment would show for this observation; for `devices`, a row for each device."""
-    batch = replace(observation, **{name: np.asarray(value)[None] for name, value in vars(observation).items()})
-    return np.asarray(flatten(batch, scenario)[0])
+    return np.asarray(flatten(batch_of_one(observation), scenario)[0])
 
 
 def flat_decision(action: ArrayLike, scenario: Scenario) -> dict[str, Any]:

@@ -69,4 +69,4 @@ def test_an_environment_pays_such_devices_what_a_run_does():
     while env.agents:
         _, rewards, *_, infos = env.step({agent: np.zeros(env.action_space(agent).shape) for agent in env.agents})
         paid += np.mean(list(rewards.values()))
-    assert paid / env.scenario.slots == pytest.approx(infos["device_0"]["figures"]["reward_per_slot"])
+    assert paid / env.scenario.slots == pytest.approx(infos["agent_0"]["figures"]["reward_per_slot"])

@@ -44,8 +44,8 @@ def test_a_pettingzoo_environment_is_backed_by_live_nodes():
             total += np.mean(list(rewards.values()))
     finally:
         env.close()
-    assert infos["device_0"]["figures"]["tasks"]["offered"] == 30
-    assert total == pytest.approx(3 * infos["device_0"]["figures"]["reward_per_slot"])
+    assert infos["agent_0"]["figures"]["tasks"]["offered"] == 30
+    assert total == pytest.approx(3 * infos["agent_0"]["figures"]["reward_per_slot"])
 
 
 def test_the_stable_baselines_example_runs_live_from_a_running_loop(tmp_path, monkeypatch):
