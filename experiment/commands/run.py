@@ -94,6 +94,9 @@ def train(
     device: Device = "auto",
     seed: Annotated[int, typer.Option(metavar="N", help="The training seed.")] = 0,
     overrides: Overrides = None,
+    tensorboard: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write the learning curve there, for TensorBoard.")
+    ] = None,
 ) -> None:
     """Train a policy, and write it to a file.
 
@@ -103,7 +106,7 @@ def train(
     from edgeledger.scenario.loading.load import load_scenario
 
     loaded = load_scenario(scenario, overrides or ())
-    training.train(loaded, out=out, algo=algo, on=on, device=device, seed=seed, progress=True)
+    training.train(loaded, out=out, algo=algo, on=on, device=device, seed=seed, tensorboard=tensorboard, progress=True)
     print(f"Wrote {out}. Give it to `edgeledger run` or `edgeledger compare` as --policy.")
 
 

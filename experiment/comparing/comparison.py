@@ -202,7 +202,7 @@ def _write(study: Study, scenario: Scenario, statistics: Statistics, findings: l
         "scenario": scenario.name,
         "engine": study.engine.name,
         "seeds": study.seeds,
-        "training_seeds": study.training_seeds if any(entry.curves for entry in statistics.entries) else 0,
+        "training_seeds": study.training_seeds if any(entry.trainings for entry in statistics.entries) else 0,
         "versions": versions(),
         "code": fingerprint.CODE,
         "faithful": not distorted,

@@ -23,6 +23,7 @@ from edgeledger.experiment.running.live_engine import LiveEngine
 from edgeledger.experiment.running.policies import BuiltInRule, Ready, TrainedFile, Untrained, notes_of
 from edgeledger.experiment.running.runner import RunRequest
 from edgeledger.experiment.running.simulate import simulate
+from edgeledger.experiment.running.user_learner import OwnLearner
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
@@ -53,8 +54,9 @@ class Trial:
         digest = sha256(f"{fingerprint.CODE} {policy.name} {described}".encode())
         for file in scenario.plugin_files:
             digest.update(file.read_bytes())
-        if not isinstance(policy, BuiltInRule | Untrained):
-            digest.update(policy.file.read_bytes() if policy.file else uuid.uuid4().bytes)
+        source = policy.own if isinstance(policy, Untrained) else policy
+        if source and not isinstance(source, BuiltInRule):
+            digest.update(source.file.read_bytes() if source.file else uuid.uuid4().bytes)
         return f"{slug(Path(policy.name).name)}-{digest.hexdigest()[:12]}"
 
 
@@ -75,6 +77,8 @@ class Study:
 
     def rows(self, trial: Trial, advance: Advance = lambda share: None) -> list[Row]:
         """A row of figures for each training seed and evaluation seed. `advance` is told the share that is done."""
+        if isinstance(trial.policy, Untrained) and trial.policy.own:
+            return self._own_learners_rows(trial, trial.policy.own, advance)
         trained = self._trained(trial, lambda share: advance(share / 2))
         policies = trained if isinstance(trial.policy, Untrained) else {None: trial.policy}
         rows: list[Row] = []
@@ -89,18 +93,34 @@ class Study:
         advance(1.0)
         return rows
 
+    def _own_learners_rows(self, trial: Trial, learner: OwnLearner, advance: Advance) -> list[Row]:
+        """Its policies are not stored, and a second training may differ, so a training seed's rows are made together."""
+        rows: list[Row] = []
+        for place, training_seed in enumerate(self._training_seeds(trial), 1):
+            known = self._stored(trial, training_seed)
+            if not known.keys() >= set(range(self.seeds)):
+                policy = learner.train(trial.scenario, self.engine.model, training_seed)
+                batches = self._evaluate(trial, policy, range(self.seeds))
+                known = {row["seed"]: row for batch in batches for row in batch}
+                write_json({"format": FORMAT, "rows": list(known.values())}, self._file(trial, training_seed))
+            rows += ({"training_seed": training_seed, **known[seed]} for seed in range(self.seeds))
+            advance(place / self.training_seeds)
+        return rows
+
     def is_done(self, trial: Trial) -> bool:
-        stored = (self._stored(trial, training_seed) for training_seed in self._policy_files(trial) or [None])
+        stored = (self._stored(trial, training_seed) for training_seed in self._training_seeds(trial) or [None])
         return all(seed in known for known in stored for seed in range(self.seeds))
 
     def curves(self, trial: Trial) -> list[Curve]:
         """The learning curve of each training seed, once `rows` has trained them."""
         return [read_policy(file).curve for file in self._policy_files(trial).values()]
 
+    def _training_seeds(self, trial: Trial) -> Sequence[int]:
+        return range(TRAINING_SEEDS, TRAINING_SEEDS + self.training_seeds * isinstance(trial.policy, Untrained))
+
     def _policy_files(self, trial: Trial) -> dict[int, Path]:
-        seeds = (
-            range(TRAINING_SEEDS, TRAINING_SEEDS + self.training_seeds) if isinstance(trial.policy, Untrained) else ()
-        )
+        """Those of a built-in learner."""
+        seeds = self._training_seeds(trial) if isinstance(trial.policy, Untrained) and not trial.policy.own else ()
         stem = f"{trial.key}-{self.engine.model}"
         return {seed: self.folder / "policies" / f"{stem}-{seed}.safetensors" for seed in seeds}
 

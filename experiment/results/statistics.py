@@ -36,6 +36,11 @@ class PolicyEpisodes:
         return [name for name in self.rows[0] if name not in _NOT_MEASURES]
 
     @property
+    def trainings(self) -> int:
+        """How often it was trained, which for a rule is never."""
+        return len({row.get("training_seed") for row in self.rows} - {None})
+
+    @property
     def classes(self) -> list[str]:
         return classes_in(self.rows[0])
 
@@ -46,7 +51,7 @@ class PolicyEpisodes:
         return [*self.point.values(), load, self.policy] if self.point else [self.policy]
 
     def scores(self, measure: str) -> Scores:
-        return np.array([row.get(measure) for row in self.rows], float).reshape(len(self.curves) or 1, -1)
+        return np.array([row.get(measure) for row in self.rows], float).reshape(self.trainings or 1, -1)
 
     def estimate(self, measure: str) -> Estimate:
         if measure not in self._estimates:

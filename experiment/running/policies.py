@@ -7,6 +7,7 @@ from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
 from edgeledger.experiment.running.options import check_choice
+from edgeledger.experiment.running.user_learner import OwnLearner, is_learner
 from edgeledger.experiment.running.user_policy import Own
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.plugins import load_object
@@ -35,6 +36,8 @@ class Untrained:
     """An algorithm that has yet to be trained."""
 
     name: str
+    own: OwnLearner | None = None
+    """The user's, if it is not a built-in one."""
 
 
 Ready = BuiltInRule | TrainedFile | Own
@@ -46,7 +49,7 @@ def choose_policy(given: Any, scenario: Scenario) -> Ready | Untrained:
     """Understand a name, a path or a Python object, and refuse a policy that cannot run on this scenario."""
     problem = problem_of(scenario)
     if not isinstance(given, str | Path):
-        return Own(getattr(given, "__name__", type(given).__name__), given)
+        return _own(getattr(given, "__name__", type(given).__name__), given)
     name = str(given)
     if name in problem.RULES:
         return BuiltInRule(name)
@@ -55,7 +58,7 @@ def choose_policy(given: Any, scenario: Scenario) -> Ready | Untrained:
         return Untrained(name)
     file = Path(name)
     if ".py:" in name:
-        return Own(name, load_object(name), Path(name.rpartition(":")[0]))
+        return _own(name, load_object(name), Path(name.rpartition(":")[0]))
     if file.suffix == ".py":
         raise BadInput(f"--policy: say which class of {name} is the policy, as in {name}:MyPolicy")
     if not file.is_file():
@@ -64,6 +67,10 @@ def choose_policy(given: Any, scenario: Scenario) -> Ready | Untrained:
         check_choice("--policy", name, [*problem.RULES, *problem.LEARNERS], ", a trained file or file.py:Class")
     problem.load(file, scenario)
     return TrainedFile(name, file.absolute())
+
+
+def _own(name: str, source: Any, file: Path | None = None) -> Own | Untrained:
+    return Untrained(name, OwnLearner(name, source, file)) if is_learner(source) else Own(name, source, file)
 
 
 def notes_of(played: Player) -> list[str]:

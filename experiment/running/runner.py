@@ -22,11 +22,11 @@ from edgeledger.experiment.running.signals import deferred_interrupt
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.experiment.running.terminal import note
 from edgeledger.experiment.running.training import training_bar
-from edgeledger.experiment.running.user_policy import Own
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.unused import skipped_rows
 from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.world import TRAINING_SEEDS
 
 
 def run(
@@ -61,7 +61,8 @@ def _learning(engine: AnyEngine, scenario: Scenario, chosen: Ready | Untrained, 
     """The engine for `--learn`, if the other options allow it."""
     if isinstance(engine, ModelEngine):
         raise BadInput(f"--learn is for live engines; on {engine.name}, use `edgeledger train`")
-    if not problem_of(scenario).LEARNS_LIVE or isinstance(chosen, BuiltInRule | Own):
+    is_built_in_learner = isinstance(chosen, TrainedFile) or (isinstance(chosen, Untrained) and not chosen.own)
+    if not (problem_of(scenario).LEARNS_LIVE and is_built_in_learner):
         raise BadInput(f"--learn: {chosen.name} cannot go on learning; only the learners of the cells problem can")
     if export:
         raise BadInput("--learn needs the policy in the controller, and --export needs it here; give one of them")
@@ -88,7 +89,7 @@ class RunRequest:
         with new_run_folder(out, scenario, engine.name) as folder:
             notes: list[str] = []
             _set_aside_earlier_policy(folder, chosen)
-            policy = self._train(chosen.name, folder / POLICY_FILE, notes) if isinstance(chosen, Untrained) else chosen
+            policy = self._train(chosen, folder / POLICY_FILE, notes) if isinstance(chosen, Untrained) else chosen
             # These come first: nothing may compete with the nodes for the cores, and a policy's faults show early.
             predicted = self._predict(policy, notes)
             baselines = self._baselines(policy, notes) if self.baselines else {}
@@ -143,7 +144,11 @@ class RunRequest:
             notes.append("The twin's figures are those of the policy before it went on learning.")
         return self._simulate(policy)
 
-    def _train(self, algorithm: str, file: Path, notes: list[str]) -> TrainedFile:
+    def _train(self, learner: Untrained, file: Path, notes: list[str]) -> Ready:
+        algorithm = learner.name
+        if learner.own:
+            self._note(f"Training {algorithm} on {self.engine.model}")
+            return learner.own.train(self.scenario, self.engine.model, TRAINING_SEEDS + self.seed)
         if not self.scenario.learner:
             notes.append(f"{algorithm} trained on its short default budget; --set learner.steps=N trains it longer.")
         with training_bar(f"Training {algorithm} on {self.engine.model}", self.progress) as bar:

@@ -1,13 +1,14 @@
 """Train a policy in a model, with a progress bar."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import cast
 
 from edgeledger.controller.problem import Model, Progress, default_learner, problem_of
 from edgeledger.experiment.results.folder import make_folder
 from edgeledger.experiment.running.options import MODELS, Source, check_choice, check_seed, scenario_of
+from edgeledger.experiment.running.tensorboard import logging_to
 from edgeledger.experiment.running.terminal import note, progress_bar
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.unused import unused_keys
@@ -21,6 +22,7 @@ def train(
     on: str = "twin",
     device: str = "auto",
     seed: int = 0,
+    tensorboard: str | Path | None = None,
     progress: bool = False,
 ) -> Path:
     """Train `algo`, by default the problem's best learner, and return the new policy file `out`."""
@@ -36,7 +38,10 @@ def train(
     make_folder(out.parent)
     if progress and unused:
         note(f"Not used on {on}: {', '.join(unused)}")
-    with training_bar(f"Training {algo} on {on}", progress) as report:
+    with (
+        training_bar(f"Training {algo} on {on}", progress) as bar,
+        logging_to(Path(tensorboard), bar) if tensorboard else nullcontext(bar) as report,
+    ):
         problem.train(algo, scenario, cast(Model, on), {seed: out}, device, report)
     return out
 

@@ -29,11 +29,9 @@ class Own:
     def _fresh(self, scenario: Scenario, seed: int) -> Callable[[Any], Any]:
         """Each episode has its own instance, so that none inherits another's state."""
         policy: Any
-        with _blamed(f"policy {self.name}: creating it"):
+        with blamed(f"policy {self.name}: creating it"):
             if inspect.isclass(self.source):
-                wanted = inspect.signature(self.source).parameters
-                offered = {"scenario": scenario, "seed": seed}
-                policy = self.source(**{name: value for name, value in offered.items() if name in wanted})
+                policy = call_with(self.source, scenario=scenario, seed=seed)
             else:
                 policy = copy.deepcopy(self.source)
         decide: Callable[[Any], Any] = getattr(policy, "decide", policy)
@@ -62,7 +60,7 @@ class _Batched:
     def decide(self, observation: Any) -> Any:
         place = f"policy {self._name}, slot {observation.slot[0]}"
         for row, (decide, given) in enumerate(zip(self._deciders, self._given, strict=True)):
-            with _blamed(f"{place}: decide"):
+            with blamed(f"{place}: decide"):
                 answer = decide(unbatch(observation, row))
             given.pop("task_server", None)  # It was for the last slot's tasks.
             try:
@@ -73,14 +71,20 @@ class _Batched:
         return self._completion.complete(observation, self._given)
 
 
+def call_with(function: Callable[..., Any], **offered: Any) -> Any:
+    """Give a user's function or class those of the arguments that it has parameters for."""
+    wanted = inspect.signature(function).parameters
+    return function(**{name: value for name, value in offered.items() if name in wanted})
+
+
 @contextmanager
-def _blamed(doing: str) -> Iterator[None]:
+def blamed(doing: str) -> Iterator[None]:
     """Report an exception with the line of the user's code that it came from."""
     try:
         yield
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames if frame.filename != __file__]
+        theirs = [frame for frame in frames if Path(frame.filename).parent != Path(__file__).parent]
         line = [frame for frame in theirs if frame.filename == theirs[0].filename][-1:]
         where = "".join(f"\n  at {frame.filename}:{frame.lineno}: {frame.line}" for frame in line)
         raise BadInput(f"{doing} raised {type(error).__name__}: {error}{where}") from error

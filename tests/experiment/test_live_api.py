@@ -56,7 +56,7 @@ def test_the_stable_baselines_example_runs_live_from_a_running_loop(tmp_path, mo
         return main(steps=512, overrides=SMALL)
 
     run = asyncio.run(notebook())
-    assert (run.summary["engine"], run.summary["policy"], run.summary["ledger"]["agree"]) == ("local", "ppo", True)
+    assert (run.summary["engine"], run.summary["policy"], run.summary["ledger"]["agree"]) == ("local", "Ppo", True)
     assert "Twin against live" in (run.folder / "report.html").read_text()
 
 
