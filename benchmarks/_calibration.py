@@ -1,7 +1,7 @@
 """Calibrates on one measured run of `inference` over real links, and predicts three runs that the fit has not seen.
 
 Their loads follow from the fitted speeds, so that each tests the same thing on any host. `ours` is the largest relative
-error in mean latency or throughput at another load and under another policy, and `baseline` is the same for the twin
+error in mean latency or throughput in the three, and `baseline` is the same for the twin
 with the scenario's stated figures. The third run overloads a server, which on a small host also changes its speed.
 """
 
@@ -54,11 +54,7 @@ def measure_on(engine: str, overrides: Sequence[str], seconds: int) -> dict:
                 "stated_error": _errors(unfitted.summary, summary),
             }
     ours, baseline = (
-        max(
-            abs(case[twin][figure])
-            for case in (cases["another_load"], cases["another_policy"])
-            for figure in ("latency_s", "throughput_per_s")
-        )
+        max(abs(case[twin][figure]) for case in cases.values() for figure in ("latency_s", "throughput_per_s"))
         for twin in ("fitted_error", "stated_error")
     )
     task_s = [fitted.workload.mean_cycles / server.speed for server in fitted.servers]

@@ -72,6 +72,8 @@ def fill_tasks(numbers: NDArray[Any], indices: NDArray[Any], world: World, span:
 class Episodes:
     """`state` and `views` are on the backend's device. With `record` off, as for training, no results are kept."""
 
+    _sizes: Sizes
+
     def __init__(self, scenario: Scenario, device: object = "cpu", record: bool = True) -> None:
         self.scenario, self.backend, self._record = scenario, backend_of(device), record
         self.setup = setup_of(scenario, self.backend, faults=True)
@@ -256,7 +258,7 @@ class Episodes:
         watching = setup.trust.has_adversaries or usual_share(scenario) > 0 or setup.seating == BY_REPUTATION
         if watching:
             sizes = sizes._replace(errands=_most_errands(setup, sizes), history=parts * setup.trust.has_adversaries)
-        self._sizes: Sizes = sizes
+        self._sizes = sizes
         state = with_faults(empty_state(setup, len(worlds), sizes), scenario, self._faults)
         state.servers["audit_share"] = state.servers["asked_share"] = usual_share(scenario)
         state.servers["charged_s"] = state.servers["equivocated_s"] = records.NEVER

@@ -4,6 +4,8 @@ Numba passes a tuple member by member. The twin's state and setup have hundreds 
 compiled functions would copy them all, and compiling those copies would take minutes.
 """
 
+# mypy: allow-untyped-calls
+
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -51,7 +53,7 @@ def _type_of_address(context: Any) -> Any:
     return result
 
 
-@lower_builtin(by_address, types.BaseTuple)
+@lower_builtin(by_address, types.BaseTuple)  # type: ignore[untyped-decorator]
 def _take_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     def passed(kind: Any, value: Any) -> Any:
         return cgutils.alloca_once_value(builder, value) if isinstance(kind, _Address) else value

@@ -30,7 +30,6 @@ from edgeledger.experiment.running.options import MODELS, Source, check_choice
 from edgeledger.experiment.running.user_io import flatten, unbatch, unflatten
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
-from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 Vector = NDArray[np.float32]

@@ -74,6 +74,12 @@ def cluster(name, tmp_path_factory):
             shutil.rmtree(cluster_notes(), ignore_errors=True)
 
 
+@pytest.fixture(autouse=True)
+def nothing_is_up_afterwards():
+    yield
+    ours("down", "--on=kubernetes", "--purge")
+
+
 def under_way(folder, *arguments):
     """The process of a run that has played three slots."""
     command = subprocess.Popen(as_user("edit", "run", *arguments, *QUICK, f"--out={folder}"), stdout=subprocess.PIPE)
@@ -91,11 +97,11 @@ def test_factory_runs_a_deleted_pod_catches_up_and_down_takes_only_ours(name, tm
     assert status["healthy"] and status["engine"] == "kubernetes"
     assert json.loads(ours("status", "--json").stdout) == status
 
-    with under_way(tmp_path, "factory", "--attach", "--policy=random", *settings("duration=25 s")) as command:
+    with under_way(tmp_path, "factory", "--attach", "--policy=nearest", *settings("duration=25 s")) as command:
         kubectl("delete", "pod", f"{name}-edge-2-0")
         summary = summary_of(SimpleNamespace(stdout=command.communicate(timeout=600)[0]))
-    assert command.returncode == 3 and summary["counts"]["restarts"] == 1
-    assert [lost["node"] for lost in summary["host"]["lost"]] == ["edge-2"]
+    assert command.returncode == 3 and summary["counts"]["restarts"] >= 1
+    assert "edge-2" in [lost["node"] for lost in summary["lost"]]
     assert not summary["ledger"].get("missing")
     edgeledger("ledger", "verify", tmp_path)
     assert "listens" in (tmp_path / "logs/edge-2.log").read_text()

@@ -38,7 +38,7 @@ FIRST, SECOND = (step(0), A), (step(1, 0), B, A)
 
 
 def write_run(folder, *records, outcome="on_time", blocks=(1, 2)):
-    """A block for each record. With an `outcome` there are tables, in which the task has a step for each of `blocks`."""
+    """A block for each record. With an `outcome` there are tables, where the task has a step for each of `blocks`."""
     cluster = on_disk(folder, GENESIS)
     for height, record in enumerate(records, 1):
         cluster["cell-0"].submit(transaction(cluster, *record))

@@ -28,6 +28,7 @@ from edgeledger.scenario.names import CONTROLLER
 SHARED_LABEL = "edgeledger.shared"
 """On the volume of compiled code, which belongs to no one testbed."""
 _USER = int(compose.USER)
+_IDLE_MILLICORES = 10
 _LONGEST_NAME = 52
 """Of a StatefulSet: Kubernetes adds eleven characters to it in a label, which holds 63."""
 _MOST_FILE_BYTES = 1_000_000
@@ -169,7 +170,7 @@ def _stateful_set(plan: ContainerPlan, name: str, service: Document, host: str |
 
 def _container(plan: ContainerPlan, name: str, service: Document) -> Document:
     is_monitor = name in MONITOR_PORTS
-    container = {
+    return {
         "name": "main",
         "image": service["image"],
         # Without a registry our images have bare names, which must never be looked for on a public one.
@@ -183,13 +184,18 @@ def _container(plan: ContainerPlan, name: str, service: Document) -> Document:
             "capabilities": {"drop": service["cap_drop"]},
             "readOnlyRootFilesystem": service["read_only"],
         },
+        "resources": _resources(plan, name),
     }
-    if name == CONTROLLER and plan.gpu:
-        container["resources"] = {"limits": {"nvidia.com/gpu": 1}}
+
+
+def _resources(plan: ContainerPlan, name: str) -> Document:
+    """A pod that asks for nothing is the first to be starved or evicted. These are about what an idle node takes."""
+    requests: Document = {"cpu": f"{_IDLE_MILLICORES}m", "memory": "100Mi"}
+    limits: Document = {"nvidia.com/gpu": 1} if name == CONTROLLER and plan.gpu else {}
     for node in plan.topology.nodes:
         if node.name == name and node.cpu_limit:
-            container["resources"] = {"limits": {"cpu": f"{round(1000 * node.cpu_limit)}m"}}
-    return container
+            limits["cpu"] = f"{max(round(1000 * node.cpu_limit), _IDLE_MILLICORES)}m"
+    return {"requests": requests, "limits": limits}
 
 
 def _volumes(plan: ContainerPlan, name: str, service: Document) -> tuple[list[Document], list[Document]]:
