@@ -67,7 +67,7 @@ def unflatten(action: ArrayLike, scenario: Scenario) -> Decision:
 
 
 def action_entries(action: ArrayLike, scenario: Scenario) -> NDArray[np.int64]:
-    """Check a batch of actions. Each is an integer for each of `action_sizes`, or one that counts their combinations."""
+    """Check a batch of actions: an integer for each of `action_sizes`, or one that counts their combinations."""
     given, sizes = np.asarray(action), action_sizes(scenario)
     if given.ndim == 1:
         if given.dtype.kind not in "iu" or given.min() < 0 or int(given.max()) >= prod(sizes):

@@ -94,7 +94,7 @@ class Study:
         return rows
 
     def _own_learners_rows(self, trial: Trial, learner: OwnLearner, advance: Advance) -> list[Row]:
-        """Its policies are not stored, and a second training may differ, so a training seed's rows are made together."""
+        """Its policies are not stored, and a second training may differ, so each training plays all seeds."""
         rows: list[Row] = []
         for place, training_seed in enumerate(self._training_seeds(trial), 1):
             known = self._stored(trial, training_seed)
@@ -108,7 +108,7 @@ class Study:
         return rows
 
     def is_done(self, trial: Trial) -> bool:
-        stored = (self._stored(trial, training_seed) for training_seed in self._training_seeds(trial) or [None])
+        stored = [self._stored(trial, each) for each in self._training_seeds(trial)] or [self._stored(trial, None)]
         return all(seed in known for known in stored for seed in range(self.seeds))
 
     def curves(self, trial: Trial) -> list[Curve]:

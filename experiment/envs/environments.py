@@ -7,7 +7,6 @@ the step is `terminated`: a library must not add its estimate of the future. It 
 which no evaluation uses. Each environment's attribute `observation` holds the latest observation with named fields.
 """
 
-import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -192,7 +191,7 @@ class CellsVectorEnv(_CellsSession, VectorEnv[Any, Any, NDArray[Any]]):
 
     @property
     def observation(self) -> Any:
-        return copy.deepcopy(self._session.observations)
+        return self._session.observations
 
     def action_masks(self) -> NDArray[np.bool_]:
         """A row for each episode, as `CellsEnv` gives it."""

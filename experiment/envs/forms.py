@@ -1,4 +1,4 @@
-"""The forms in which a `cells` environment shows observations and takes actions, for a batch and for a user's policy."""
+"""A `cells` environment's features, masks and ranked actions, and the same for a user's policy."""
 
 from math import prod
 from typing import Any

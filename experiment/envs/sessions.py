@@ -13,7 +13,6 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.controller.problem import Model, problem_of
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.measures import Figures, measure
@@ -43,7 +42,7 @@ class Session:
 
     @property
     def observations(self) -> Any:
-        """The latest batch. It is only to be read, and only until the next step."""
+        """The latest batch."""
         if self._seen is None:
             raise RuntimeError("no episode has begun: call reset() first")
         return self._seen
@@ -104,14 +103,11 @@ class _ModelSession(Session):
         rewards = environment.step(decision)
         self._decisions.append(decision)
         if len(self._decisions) == self.scenario.slots:
-            self._seen = environment.observe()
-            return self._last(self._seen, environment.finish())
+            return self._last(self._look(), environment.finish())
         return SessionStep(self._look(), environment.rewards if self._agents else rewards)
 
     def _look(self) -> Any:
-        """Most observations are only turned into vectors, so the twin's are not copied."""
-        environment = self._environment
-        self._seen = environment.observe() if isinstance(environment, CellsTwin) else environment.observe()
+        self._seen = self._environment.observe()
         return self._seen
 
     def __getstate__(self) -> dict[str, Any]:

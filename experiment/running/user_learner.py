@@ -30,7 +30,7 @@ class OwnLearner:
     def train(self, scenario: Scenario, model: Model, seed: int) -> Own:
         """Each training has its own instance."""
         with blamed(f"learner {self.name}: learn"):
-            learner = self.source() if inspect.isclass(self.source) else copy.deepcopy(self.source)
+            learner: Any = self.source() if inspect.isclass(self.source) else copy.deepcopy(self.source)
             policy = call_with(learner.learn, scenario=scenario, seed=seed, on=model)
         if not callable(getattr(policy, "decide", policy)):
             wanted = "a function of the observation, or an object with decide(observation)"

@@ -1,6 +1,7 @@
 """Users' code against live nodes. Nothing here depends on the host keeping time."""
 
 import asyncio
+import copy
 import json
 import runpy
 from itertools import count
@@ -25,6 +26,8 @@ def test_a_gymnasium_environment_is_backed_by_live_nodes():
     with gymnasium.make("edgeledger/Cells-v0", on="local", overrides=SMALL) as env:
         env.reset(seed=0)
         observation, _ = env.reset(seed=1)
+        with pytest.raises(TypeError, match="live nodes cannot be copied"):
+            copy.deepcopy(env)
         total, over = 0.0, False
         while not over:
             assert observation in env.observation_space
