@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections import defaultdict, deque
+from collections import deque
 from typing import NamedTuple
 
 import simpy
@@ -27,11 +27,11 @@ class Block(NamedTuple):
 class Ledger:
     """It sets each submitted task's `final_s`: when its cell has the block with its record."""
 
-    def __init__(self, env, scenario, cpus, delay_s, link_bps):
-        self.env, self.scenario, self.cpus, self.delay_s, self.link_bps = env, scenario, cpus, delay_s, link_bps
-        self.links = defaultdict(lambda: simpy.Resource(env))
+    def __init__(self, env, scenario, cpus, links):
+        self.env, self.scenario, self.cpus, self.links, self.delay_s = env, scenario, cpus, links, links.delay_s
         self.lanes, self.work = {}, env.event()
-        self.settings = self.asked = (scenario.edges[: scenario.ledger.validators], 0, 0)
+        self.settings = self.asked = (list(scenario.edges[: scenario.ledger.validators]), 0, 0)
+        self.proposer = None
         self.has_last_block = [env.timeout(0) for _ in cpus]
         env.process(self.chain())
 
@@ -39,11 +39,18 @@ class Ledger:
         self.lanes.setdefault(task.cell, deque()).append(task)
         self.wake()
 
-    def ask_for(self, validators, interval, block_size):
-        """A process. Joiners hear of the change as the proposer does, and then tell it that they are ready."""
-        if set(validators) - set(self.settings[0]):
-            yield self.env.timeout(self.scenario.links.delay)
-        self.asked = (validators, interval, block_size)
+    def ask_for(self, settings):
+        """The proposer hears of a change. Joiners hear of it from the controller too, and say that they are ready."""
+        if joiners := set(settings[0]) - set(self.settings[0]):
+            from_controller_s = self.delay_s[-1]
+            ready_s = max(from_controller_s[joiner] + self.delay_s[joiner][self.proposer] for joiner in joiners)
+            wait_s = max(ready_s - from_controller_s[self.proposer], 0)
+            self.env.timeout(wait_s).callbacks.append(lambda _: self.take_change(settings))
+        else:
+            self.take_change(settings)
+
+    def take_change(self, settings):
+        self.asked = settings
         self.wake()
 
     def by_turns(self, most):
@@ -66,10 +73,10 @@ class Ledger:
         proposed_s, bits, height = -math.inf, 0, 1
         slowest_bps, delay_s = slowest_link_bps(self.scenario), longest_delay_s(self.scenario)
         asking_s = view_slack_s(self.scenario) / 4 + 4 * delay_s
-        joining_s = 2 * self.scenario.links.delay if len(self.scenario.edges) > 2 * ledger.validators else 0
+        joining_s = 2 * max(map(max, self.delay_s)) if len(self.scenario.edges) > 2 * ledger.validators else 0
         while True:
             validators, interval, size = self.settings
-            proposer = validators[height % len(validators)]
+            self.proposer = proposer = validators[height % len(validators)]
             yield self.has_last_block[proposer]
             yield env.timeout(max(proposed_s + ledger.intervals[interval] - env.now, 0))
             while not self.lanes and self.asked == self.settings:
@@ -111,20 +118,13 @@ class Ledger:
         """It ends when the validator has the final block."""
         env, proposer = self.env, block.proposer
         if voter != proposer:
-            arrives = env.process(self.send_proposal(proposer, voter, block.bits))
+            arrives = env.process(self.links.send(block.bits, proposer, voter))
             first = yield arrives | block.fetched
             yield has_last_block
             if arrives not in first:
                 return
         env.process(self.prepare(voter, block.records, block.prepares[voter], checked=voter == proposer))
         yield env.process(self.vote(voter, block)) | block.fetched
-
-    def send_proposal(self, proposer, voter, bits):
-        with self.links[proposer, voter].request() as turn:
-            yield turn
-            slot = min(int(self.env.now / self.scenario.slot), len(self.link_bps) - 1)
-            yield self.env.timeout(bits / self.link_bps[slot, proposer, voter])
-        yield self.env.timeout(self.delay_s[proposer][voter])
 
     def vote(self, voter, block):
         for phase, votes in enumerate((block.prepares, block.commits)):

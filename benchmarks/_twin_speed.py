@@ -1,4 +1,4 @@
-"""Times the twin and the SimPy model on the same episodes of `factory`, in CPU time."""
+"""Times the twin and the SimPy model on the same episodes, in CPU time."""
 
 import time
 
@@ -26,10 +26,12 @@ def simpy_latencies_s(scenario, seed, row, decisions):
     return Testbed(scenario, seed, [decision[row] for decision in decisions]).run()
 
 
-def compare(batch):
-    """Both sides draw their worlds, play them through the drain, and give every task's latency."""
-    # The SimPy model does not shed load, so neither does the twin.
-    scenario, seeds = load_scenario("factory", ["cells.buffer=1000"]), range(max(batch, SIMPY_SEEDS))
+def compare(batch, name="factory", overrides=("cells.buffer=1000",), unit="tasks/s"):
+    """Both sides draw their worlds, play them through the drain, and give every task's latency.
+
+    The SimPy model does not shed load, so the cells' buffers must be too large for the twin to.
+    """
+    scenario, seeds = load_scenario(name, overrides), range(max(batch, SIMPY_SEEDS))
     decisions = record_decisions(scenario, seeds, EarliestFinish(scenario))
     groups = [(seeds[at : at + batch], [each[at : at + batch] for each in decisions]) for at in seeds[::batch]]
 
@@ -46,13 +48,17 @@ def compare(batch):
     def simpy():
         return [simpy_latencies_s(scenario, seed, seed, decisions) for seed in seeds[:SIMPY_SEEDS]]
 
-    (ours, ours_s), (baseline, baseline_s) = _fastest(twin), _fastest(simpy)
+    def amount(latencies_s):
+        return sum(map(len, latencies_s)) if unit == "tasks/s" else len(latencies_s) * scenario.slots
+
+    (twin_s, ours_s), (simpy_s, baseline_s) = _fastest(twin), _fastest(simpy)
+    ours, baseline = amount(ours_s) / twin_s, amount(baseline_s) / simpy_s
     ours_s, baseline_s = np.concatenate(ours_s[:SIMPY_SEEDS]), np.concatenate(baseline_s)
     return {
         "ours": ours,
         "baseline": baseline,
         "ratio": ours / baseline,
-        "unit": "tasks/s",
+        "unit": unit,
         "episodes_at_once": batch,
         "mean_latency_s": {"twin": float(np.nanmean(ours_s)), "simpy": float(np.nanmean(baseline_s))},
         "share_within_1_ms": float(np.mean(np.isclose(ours_s, baseline_s, rtol=0, atol=1e-3, equal_nan=True))),
@@ -65,4 +71,4 @@ def _fastest(play):
         start_s = time.process_time()
         latencies_s = play()
         times_s.append(time.process_time() - start_s)
-    return sum(map(len, latencies_s)) / min(times_s), latencies_s
+    return min(times_s), latencies_s

@@ -1,5 +1,7 @@
 """A few slots of the twin and its rollouts, by which a card is compared with the CPU before it trains."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from edgeledger.controller.cells.rollouts import Rollouts
@@ -10,11 +12,23 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world
 
 _SEEDS = (0, 1)
+_CASES = {
+    "factory": ["duration=3 s", "faults=[{at: 1.2 s, kill: edge-2, for: 1 s}]"],
+    "continuum": [
+        "duration=1 s",
+        "ledger.audit_share=0.5",
+        "faults=[{at: 0 s, cheat: edge-1}, {at: 0.35 s, cut: [north, east], for: 0.3 s}]",
+    ],
+}
+_MOST_NEW_ROWS = 100
 
 
 def twin_trial(device: object) -> list[Array]:
-    """Start every kernel once or more, with a fault on the way, and return all that they gave."""
-    scenario = load_scenario("factory", ["duration=3 s", "faults=[{at: 1.2 s, kill: edge-2, for: 1 s}]"])
+    """Start every kernel, with faults, a network, a graph and an adversary on the way. Returns all that they gave."""
+    return [each for name, overrides in _CASES.items() for each in _play(load_scenario(name, overrides), device)]
+
+
+def _play(scenario: Scenario, device: object) -> list[Array]:
     twin = CellsTwin(scenario, _SEEDS, device)
     rollouts = Rollouts(scenario, [draw_world(scenario, 9)], arrival_slots=1, device=device)
     decision, given = _nearest_servers(scenario), []
@@ -28,9 +42,15 @@ def twin_trial(device: object) -> list[Array]:
             server,
             task_server[:, : int(seen.new_tasks.sum(axis=1).min())],  # A card pads it more widely.
             forecast.reward,
-            twin.step(decision),
+            twin.step(replace(decision, task_server=_spread_tasks(scenario))),
         ]
     return given + [episode.tasks["latency_s"] for episode in twin.finish()]
+
+
+def _spread_tasks(scenario: Scenario) -> Array:
+    """Where each has its own server, tasks and steps go to all in turn, so that outputs cross the links."""
+    rows = _MOST_NEW_ROWS * (scenario.cells.server_choice == "per_task")
+    return np.tile(np.arange(rows) % len(scenario.servers), (len(_SEEDS), 1))
 
 
 def _nearest_servers(scenario: Scenario) -> Decision:

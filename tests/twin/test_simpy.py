@@ -9,6 +9,7 @@ from benchmarks import _simpy_cells
 from benchmarks._twin_speed import record_decisions
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.twin import CellsTwin
+from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import factory, has, play
 
 SEEDS = range(3)
@@ -69,9 +70,9 @@ def assert_simpy_matches(scenario, episodes, decisions):
         assert np.isfinite(expected["latency_s"]).sum() > 100
 
 
-def assert_both_agree(*overrides):
+def assert_both_agree(*overrides, scenario=None):
     """Returns the twin's first episode, so that a test can show that its feature was at work."""
-    scenario = factory(*BASE, *overrides)
+    scenario = scenario or factory(*BASE, *overrides)
     episodes, decisions = play_randomly(scenario)
     assert_simpy_matches(scenario, episodes, decisions)
     return episodes[0]
@@ -165,3 +166,69 @@ def test_unfinished_work_is_charged_for_as_much_as_was_done(ledger):
 def test_everything_together(arrivals, ledger):
     episode = assert_both_agree(*EVERYTHING, *SHORT_DRAIN, *arrivals, *ledger)
     assert all(has(episode, outcome).any() for outcome in ("on_time", "late", "rejected", "failed"))
+
+
+# Round figures let two messages reach a link at one instant by different ways, and rounding would decide their order.
+RING = [
+    "{between: [north, east], rate: 47.3 Mbit/s, delay: 2.113 ms}",
+    "{between: [east, south], rate: 31.7 Mbit/s, delay: 3.071 ms}",
+    "{between: [south, west], rate: 52.9 Mbit/s, delay: 1.931 ms}",
+    "{between: [west, north], rate: 41.1 Mbit/s, delay: 4.357 ms}",
+]
+UNEVEN_SLOTS = ["slot=101.31 ms", "duration=6.0786 s"]
+TO_CLOUD = ["{between: [south, region], rate: 19.3 Mbit/s, delay: 20.17 ms}"]
+ONE_WAY_TO_CLOUD = [
+    "{from: south, to: region, rate: 19.3 Mbit/s, delay: 6.17 ms}",
+    "{from: region, to: west, rate: 7.1 Mbit/s, delay: 17.39 ms}",
+]
+RANDOM_GRAPHS = [
+    "workload.burst=null",
+    "workload.classes=["
+    "{name: plain, rate: 2/s, result_size: 30 kbit, cycles: {uniform: [0.1 Gcycle, 0.3 Gcycle]}, priority: 1}, "
+    "{name: wide, rate: 0.3/s, size: {uniform: [50 kbit, 300 kbit]}, result_size: 70 kbit, "
+    "graph: {random: {steps: 9, width: 3, data_per_gcycle: 300 kbit}}}, "
+    "{name: bare, rate: 0.5/s, priority: 2, graph: {steps: "
+    "[{name: first, cycles: 0.113 Gcycle}, {name: second, cycles: 0.071 Gcycle, after: [first]}]}}]",
+]
+LONG_DRAIN = ["drain=200 s"]
+"""The SimPy model charges an unfinished graph otherwise than the twin does."""
+
+
+def continuum(*overrides, links=TO_CLOUD):
+    uneven = f"network.links=[{', '.join(RING + links)}]", "ledger.intervals=[100.131 ms, 200.473 ms, 400.897 ms]"
+    return load_scenario("continuum", [*UNEVEN_SLOTS, NO_SHEDDING, *LONG_DRAIN, *uneven, *overrides])
+
+
+@pytest.mark.parametrize("rule", ["earliest-finish", "heft"])
+def test_continuum_under_the_built_in_rules(rule):
+    scenario = continuum("duration=15.1965 s")
+    decisions = record_decisions(scenario, SEEDS, problem.rule(rule, scenario, "twin", SEEDS))
+    assert_simpy_matches(scenario, play(scenario, rule, SEEDS)[0], decisions)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        [],
+        NO_LEDGER,
+        ["ledger.consensus=hotstuff"],
+        ["ledger.validators=3", "ledger.padding=false"],
+        ["cells.server_choice=per_cell"],
+        ["network.controller=south", "servers.0.discipline=shared", "servers.1.discipline=edf", *COSTS],
+    ],
+    ids=["pbft", "no-ledger", "hotstuff", "changing-seats", "at-once", "disciplines"],
+)
+def test_tasks_outputs_and_blocks_share_a_network(overrides):
+    episode = assert_both_agree(scenario=continuum(*overrides))
+    assert episode.links["waited_s"][12:].any() and len(set(episode.steps["server"])) == 6
+
+
+@with_and_without_ledger
+def test_a_way_back_that_differs_from_the_way_out(ledger):
+    assert_both_agree(scenario=continuum(*ledger, links=ONE_WAY_TO_CLOUD))
+
+
+@with_and_without_ledger
+def test_graphs_with_several_first_and_last_steps_on_the_mesh(ledger):
+    episode = assert_both_agree(*RANDOM_GRAPHS, *LOCAL, *PER_TASK, *COSTS, *LONG_DRAIN, *ledger)
+    assert episode.steps["local"].any() and episode.steps["step"].max() == 8
