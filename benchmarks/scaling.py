@@ -1,4 +1,4 @@
-"""Ten times the tasks, duration, cells or devices: how many times the CPU time and the peak memory of a run.
+"""Ten times the tasks, duration, cells, devices, steps or routers: how a run's CPU time and peak memory grow.
 
 A run is the whole of `run()`, with its files and without its report. Each case has a process of its own, which first
 compiles and imports on a short run. Memory in a model is the peak above what that process then holds. On live nodes
@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -20,8 +21,8 @@ from edgeledger.experiment import load_scenario, run
 from edgeledger.experiment.live.running import run_live
 
 TIMES = 10
-POLICIES = {"factory": "earliest-finish", "mobile": "random"}
-"""Neither tunes itself first, at a fixed cost that would hide the growth."""
+POLICIES = {"factory": "earliest-finish", "mobile": "random", "continuum": "round-robin"}
+"""None tunes itself first, at a fixed cost that would hide the growth."""
 
 
 def _split(parts: int) -> list[str]:
@@ -36,12 +37,35 @@ def _split(parts: int) -> list[str]:
     ]
 
 
+def _steps(times: int) -> list[str]:
+    """One class of random graphs. Servers are as many times faster as there are more steps, which keeps the load."""
+    graph = f"{{random: {{steps: {100 * times}, width: 8, data_per_gcycle: 1 kbit}}}}"
+    return [
+        f"workload.classes=[{{name: job, rate: 1/s, size: 10 kbit, deadline: 2 s, graph: {graph}}}]",
+        f"servers.*.speed={500 * times} GHz",
+        "ledger.consensus=none",
+        "duration=100 s",
+    ]
+
+
+def _routers(times: int) -> list[str]:
+    """All sites lie evenly along one line of routers, so every route has so many times the hops, at the same delay."""
+    sites, routers = ("north", "east", "south", "west", "region"), []
+    for site in sites:
+        routers += [site, *(f"{site}-{number}" for number in range(1, 20 * times))]
+    terms = f"rate: {times} Gbit/s, delay: {0.1 / times} ms"
+    links = ", ".join(f"{{between: [{one}, {other}], {terms}}}" for one, other in pairwise(routers))
+    return [f"network.routers=[{', '.join(routers)}]", f"network.links=[{links}]", "duration=300 s"]
+
+
 CASES: dict[str, tuple[str, Callable[[int], list[str]]]] = {
     "tasks": ("factory", lambda n: [*_split(10 * n), f"workload.rate={80 * n}/s", "duration=200 s"]),
     "cells": ("factory", lambda n: [*_split(10 * n), f"cells.count={50 * n}", "duration=200 s"]),
     "duration": ("factory", lambda n: [f"duration={1000 * n} s"]),
     "devices": ("mobile", lambda n: [f"devices.count={200 * n}", f"servers.*.cores={80 * n}", "duration=100 s"]),
     "devices' duration": ("mobile", lambda n: [f"duration={1000 * n} s"]),
+    "steps": ("continuum", _steps),
+    "routers": ("continuum", _routers),
 }
 
 
@@ -90,7 +114,9 @@ def _live(times: int) -> tuple[float, float]:
 def measure() -> dict:
     costs = {"local: tasks": [_live(1), _live(TIMES)]}
     for engine in ("paper", "twin"):
-        for case in CASES:
+        for case, (name, _) in CASES.items():
+            if engine == "paper" and name == "continuum":  # It has neither networks nor graphs.
+                continue
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
                 costs[f"{engine}: {case}"] = process.submit(_modelled, case, engine).result()
     details, growths = {}, []

@@ -42,12 +42,17 @@ _COMPILED = (
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Function, *, inline: bool = False) -> Function:
     """Make a function part of the kernels that call it, on the CPU and on a card."""
     options: dict[str, Any] = {"no_cfunc_wrapper": True, **OPTIONS}
-    on_cpu: Any = options | {"pipeline_class": PartCompiler}
+    on_cpu: Any = options | {"pipeline_class": PartCompiler, "forceinline": inline}
     overload(function, target="cpu", jit_options=on_cpu, strict=False)(lambda *_, **__: function)
     return register_jitable(**options)(function)
+
+
+def inlined(function: Function) -> Function:
+    """The same for a small function that nearly every event calls. On the CPU, each caller gets a copy of it."""
+    return compiled(function, inline=True)
 
 
 def compiled_files() -> list[Path]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from edgeledger.model import system
 from edgeledger.model.system import LOCAL, SHARED
-from edgeledger.twin.compiling import compiled
+from edgeledger.twin.compiling import compiled, inlined
 from edgeledger.twin.queues import pop, push, remove, set_timer
 from edgeledger.twin.records import NEVER, NOBODY, Record
 from edgeledger.twin.setup import Setup
@@ -27,7 +27,7 @@ def terms_of(setup: Setup, cpu: int) -> Any:
     return setup.cpus[min(cpu, setup.servers)]
 
 
-@compiled
+@inlined
 def catch_up(state: TwinState, setup: Setup, number: int, now_s: float) -> None:
     """Count the work done since the CPU's last event."""
     cpu, jobs = state.cpus[number], state.queues[running_queue(setup, number)].length
@@ -37,7 +37,7 @@ def catch_up(state: TwinState, setup: Setup, number: int, now_s: float) -> None:
     cpu.at_s = now_s
 
 
-@compiled
+@inlined
 def reschedule(state: TwinState, setup: Setup, number: int) -> None:
     """Start what there is room for, and set the timer. The CPU must have caught up."""
     cpu, terms, running = state.cpus[number], terms_of(setup, number), state.queues[running_queue(setup, number)]
@@ -74,7 +74,7 @@ def expected_wait_s(server: Record, cores: int) -> Any:
     return server.scratch / (server.speed_hz * cores) if cores == 1 or server.queue_tasks >= cores else 0.0
 
 
-@compiled
+@inlined
 def queue_part(state: TwinState, setup: Setup, number: int, index: int) -> None:
     """Put a task's part in line. It starts at the next `reschedule`, if a core is free."""
     cpu, part = state.cpus[number], state.parts[index]
@@ -87,7 +87,7 @@ def queue_part(state: TwinState, setup: Setup, number: int, index: int) -> None:
     cpu.waiting_cycles += part.cycles
 
 
-@compiled
+@inlined
 def end_job(state: TwinState, setup: Setup, number: int, now_s: float) -> Any:
     """The job that the CPU's timer was set for. `reschedule` must follow."""
     cpu = state.cpus[number]

@@ -18,6 +18,7 @@ from edgeledger.twin.records import (
     CARRYING,
     EXECUTED,
     NEVER,
+    NEW,
     NOBODY,
     RESENDING,
     RETURNING,
@@ -165,7 +166,7 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
                 ledger.verified(state, setup, validator, proposal, now_s)
             elif cpus.has_free_core(state, setup, validator):
                 cpu = validator
-        elif stage in (UPLOADING, RESENDING):
+        elif stage in (NEW, UPLOADING, RESENDING):
             cpu = _go_to_cpu(state, setup, index, stage, now_s)
         elif stage >= ANSWERED:
             cases.attend(state, setup, index, now_s)
@@ -182,6 +183,8 @@ def _send_new(state: TwinState, setup: Setup, now_s: float) -> None:
     while progress.first_new != NOBODY or state.queues[own_queue(setup, OUTBOX)].length:
         if state.queues[own_queue(setup, OUTBOX)].length:
             index = pop(state, own_queue(setup, OUTBOX))
+            if setup.has_graphs and setup.has_local and parts.hold_until_due(state, setup, index, now_s):
+                continue
             parts.send(state, setup, index)
             if state.parts[index].step != NOBODY:
                 steps.follow_sending(state, setup, index)

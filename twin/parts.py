@@ -17,6 +17,7 @@ from edgeledger.twin.records import (
     AT_SERVER,
     EXECUTED,
     LOST,
+    NEW,
     NOBODY,
     RESENDING,
     RETURNING,
@@ -27,7 +28,7 @@ from edgeledger.twin.records import (
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import DELAYED, DELAYED_TIMER, OUTBOX, TwinState, own_queue, own_timer
 from edgeledger.twin.step_records import has_parents, logged, terms_of
-from edgeledger.twin.trust_records import CHEATING, TRUE_RESULT
+from edgeledger.twin.trust_records import CHEATING, ORDER, TRUE_RESULT
 
 REFUSED = -2
 """In place of a CPU: its buffer was full."""
@@ -100,6 +101,20 @@ def _add_part(state: TwinState, setup: Setup, place: int, server: int, share: fl
 def channel_of(setup: Setup, source: int, server: int) -> int:
     first = source * setup.channels_each
     return first + setup.channels_each - 1 if server == LOCAL else first + server * setup.splits
+
+
+@compiled
+def hold_until_due(state: TwinState, setup: Setup, index: int, now_s: float) -> bool:
+    """True if a payload is set aside until its cell sends it.
+
+    Booked any earlier, it would take the radio ahead of the outputs that the cell's own CPU makes meanwhile.
+    """
+    part = state.parts[index]
+    is_payload = part.purpose == ORDER and part.server != LOCAL and not has_parents(state, setup, part)
+    is_early = is_payload and part.stage == UPLOADING and part.launched_s > now_s
+    if is_early:
+        delay(state, setup, index, NEW, part.launched_s)
+    return bool(is_early)
 
 
 @compiled
@@ -253,7 +268,7 @@ def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> f
     task.arrived_s, task.started_s, task.finished_s = part.arrived_s, part.started_s, now_s
     if part.server == LOCAL:
         return now_s
-    back_s = now_s + links.delay_s(state, setup, setup.servers + task.cell, part.server)
+    back_s = now_s + links.delay_s(state, setup, part.server, setup.servers + task.cell)
     has_size = task.result_bits > 0 and (part.step == NOBODY or not terms_of(state, setup, part.step).outputs)
     if has_size and setup.routed:
         network.launch(state, setup, index, part.server, setup.servers + task.cell, task.result_bits, now_s)
@@ -324,7 +339,7 @@ def note_unfinished(task: Record, part: Record) -> None:
 def seen_stage(part: Record, now_s: float) -> int:
     """As its cell sees it, which knows nothing of a loss or a pause."""
     if part.stage <= WAITING:
-        return int(part.stage)
+        return max(int(part.stage), UPLOADING)  # One that is held as `NEW` has its server already.
     return UPLOADING if part.stage == RESENDING or part.arrived_s > now_s else AT_SERVER
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from edgeledger.twin.compiling import compiled
+from edgeledger.twin.compiling import compiled, inlined
 from edgeledger.twin.records import NEVER, NOBODY, UNUSED
 from edgeledger.twin.state import TwinState
 from edgeledger.twin.trust_records import ORDER
 
 
-@compiled
+@inlined
 def set_timer(timers: Any, event: int, due_s: float) -> None:
     """The timers are the leaves of a tournament, whose winner `timers[1]` is the next event. The lowest wins a tie."""
     node = (len(timers) >> 1) + event
@@ -31,7 +31,7 @@ def timer_s(timers: Any, event: int) -> Any:
     return timers[(len(timers) >> 1) + event].due_s
 
 
-@compiled
+@inlined
 def push(state: TwinState, number: int, index: int, due_s: float) -> None:
     """Insert a part in order of `due_s`, behind its equals. Its place is nearly always the tail, so start there."""
     parts, queue = state.parts, state.queues[number]
@@ -51,7 +51,7 @@ def push(state: TwinState, number: int, index: int, due_s: float) -> None:
     queue.length += 1
 
 
-@compiled
+@inlined
 def pop(state: TwinState, number: int) -> Any:
     queue = state.queues[number]
     index = queue.head
@@ -88,7 +88,7 @@ def head_due_s(state: TwinState, number: int) -> Any:
     return NEVER if head == NOBODY else state.parts[head].due_s
 
 
-@compiled
+@inlined
 def new_part(state: TwinState, task: int, server: int, bits: float, cycles: float) -> Any:
     progress = state.progress
     index = progress.free_part

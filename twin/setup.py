@@ -184,7 +184,7 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         has_faults=bool(faulty.faults),
         leaves_at_once=scenario.leaves_at_once,
         slot_s=float(scenario.slot),
-        reports_s=float(delays[0, -1].max()),
+        reports_s=float(delays[0, :, -1].max()),
         decision_s=float(scenario.decision_time),
         probe_s=probe_interval_s(float(delays[0].max())),
         joining_s=2 * float(delays[0].max()) * (len(scenario.edges) > 2 * ledger.validators),

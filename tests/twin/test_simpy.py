@@ -176,6 +176,11 @@ RING = [
     "{between: [west, north], rate: 41.1 Mbit/s, delay: 4.357 ms}",
 ]
 UNEVEN_SLOTS = ["slot=101.31 ms", "duration=6.0786 s"]
+UNEVEN_RADIOS = [
+    "radio.rate=[20.3 Mbit/s, 19.1 Mbit/s, 21.7 Mbit/s, 18.7 Mbit/s, 22.3 Mbit/s, 17.9 Mbit/s]",
+    "network.access={cell-5: edge-1, cell-6: edge-2}",
+    "links.pairs=[{between: [cell-5, edge-1], delay: 5.317 ms}, {between: [cell-6, edge-2], delay: 4.519 ms}]",
+]
 TO_CLOUD = ["{between: [south, region], rate: 19.3 Mbit/s, delay: 20.17 ms}"]
 ONE_WAY_TO_CLOUD = [
     "{from: south, to: region, rate: 19.3 Mbit/s, delay: 6.17 ms}",
@@ -196,7 +201,7 @@ LONG_DRAIN = ["drain=200 s"]
 
 def continuum(*overrides, links=TO_CLOUD):
     uneven = f"network.links=[{', '.join(RING + links)}]", "ledger.intervals=[100.131 ms, 200.473 ms, 400.897 ms]"
-    return load_scenario("continuum", [*UNEVEN_SLOTS, NO_SHEDDING, *LONG_DRAIN, *uneven, *overrides])
+    return load_scenario("continuum", [*UNEVEN_SLOTS, *UNEVEN_RADIOS, NO_SHEDDING, *LONG_DRAIN, *uneven, *overrides])
 
 
 @pytest.mark.parametrize("rule", ["earliest-finish", "heft"])
@@ -230,5 +235,7 @@ def test_a_way_back_that_differs_from_the_way_out(ledger):
 
 @with_and_without_ledger
 def test_graphs_with_several_first_and_last_steps_on_the_mesh(ledger):
-    episode = assert_both_agree(*RANDOM_GRAPHS, *LOCAL, *PER_TASK, *COSTS, *LONG_DRAIN, *ledger)
+    apart = ", ".join(f"{{between: [controller, cell-{cell}], delay: {1.137 * cell} ms}}" for cell in range(1, 6))
+    overrides = [*RANDOM_GRAPHS, *LOCAL, *PER_TASK, *COSTS, *LONG_DRAIN, f"links.pairs=[{apart}]"]
+    episode = assert_both_agree(*overrides, *ledger)
     assert episode.steps["local"].any() and episode.steps["step"].max() == 8
