@@ -1,6 +1,6 @@
 """How a cell has a result checked: one server after another is asked, until enough of them agree.
 
-Live cells call these functions, and the twin compiles them.
+It also has the pace at which a convicted cheat's results are redone. Live cells call these functions, and the twin compiles them.
 """
 
 CHECK_WAIT_S = 5.0
@@ -31,3 +31,21 @@ def next_step(passes: int, mismatches: int, matching: int, needed: int, can_ask:
     if can_ask:
         return ASK_ANOTHER
     return TRY_AGAIN if mismatches > passes else DROP
+
+
+REDO_WINDOW = 2
+"""How many of a convict's results a cell has redone at a time, so that its new tasks still find radio and CPU."""
+
+
+def may_redo(under_way: int, draining: bool) -> bool:
+    """Whether a cell starts on another of a convict's tasks, with that many parts being redone and not yet final.
+
+    It asks at each slot's start and after each block, for the newest task first, which is the likeliest to be forged.
+    In the drain there are no new tasks to hold up, and little time, so all that is left goes at once.
+    """
+    return draining or under_way < REDO_WINDOW
+
+
+def redo_merit(rate_bps: float, under_way_there: int) -> float:
+    """A task is redone at the usable server for which this is highest, which spreads the work by the links' rates."""
+    return rate_bps / (under_way_there + 1)

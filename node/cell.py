@@ -76,6 +76,8 @@ class CellNode(LedgerNode):
             wait_s = decision_wait_s(self.slot_s, self.links.delays_s[CONTROLLER])
             wait_s *= self.links.mesh.connected(CONTROLLER)
             self.clock.call_at(self.slot * self.slot_s + wait_s, partial(self._dispatch, self._undecided))
+        if self._oversight:
+            self._oversight.redoing.go_on()
         self.run.tick.unfinished = self._outcomes.unfinished()
 
     def update_metrics(self) -> None:

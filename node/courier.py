@@ -93,8 +93,8 @@ class Courier:
                 else:
                     self._divert(parcel.parts)
 
-    def retry(self, parts: Iterable[Part]) -> None:
-        """Try again with the nearest other server."""
+    def retry(self, parts: Iterable[Part], wanted: int | None = None) -> None:
+        """Try again with the server that is wanted, or else with the nearest other one."""
         again = []
         for part in self._to_send_again(parts):
             part.attempt += 1
@@ -104,7 +104,7 @@ class Courier:
                 again.append(part)
         self._metrics.retries.inc(len(again))
         self._cell.run.counts["retries"] += len(again)
-        self._divert(again)
+        self._divert(again, wanted)
 
     def exclude(self, server: int) -> None:
         self._convicted.add(server)
@@ -154,12 +154,12 @@ class Courier:
                 again.append(part)
         return again
 
-    def _divert(self, parts: list[Part]) -> None:
+    def _divert(self, parts: list[Part], wanted: int | None = None) -> None:
         clock, routed, stranded = self._cell.clock, [], []
         for part in self._to_send_again(parts):
             if servers := self.usable(part):
                 # The link that has just lost a part is the likeliest to lose it again.
-                others = [server for server in servers if server != part.route.server]
+                others = [wanted] if wanted in servers else [each for each in servers if each != part.route.server]
                 part.route = self._placement.reroute(part, others or servers, clock.due_s())
                 routed.append(part)
             else:

@@ -116,6 +116,8 @@ class Outcomes:
                     self._recorded(record, transaction, block.height, now_s)
         for node, offence in block.convicted.items():
             self._convicted(node, offence)
+        if self.oversight:
+            self.oversight.redoing.go_on()
         assert self._submitter
         self._submitter.on_block(block)
 
@@ -150,10 +152,10 @@ class Outcomes:
             self.courier.exclude(server)
             self._redo([part for part in parts if part.route.server == server and part.parcel and part.parcel.done])
 
-    def _redo(self, parts: list[Part]) -> None:
+    def _redo(self, parts: list[Part], server: int | None = None) -> None:
         for part in parts:
             self._discard(part)
-        self.courier.retry(parts)
+        self.courier.retry(parts, server)
 
     def _tried(self, trial: Part, result: bytes) -> None:
         assert self.oversight

@@ -15,6 +15,7 @@ from edgeledger.node.evidence import Evidence
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
 from edgeledger.node.recall import Recall, Standing
+from edgeledger.node.redoing import Redoing
 from edgeledger.node.task import Duplex, Part, Route, Task
 
 
@@ -24,8 +25,8 @@ class TaskAccess(NamedTuple):
     as_arisen: Callable[[int], Task]
     """The task of that id, with no parts yet."""
     under_way: Callable[[], dict[int, Task]]
-    redo: Callable[[list[Part]], None]
-    """Drop these parts' results, and send them again."""
+    redo: Callable[[list[Part], int | None], None]
+    """Drop these parts' results, and send them again, to that server if one is named."""
     replace: Callable[[Part, Part], None]
     """Give a part's place to the trial that overturned it."""
 
@@ -45,11 +46,11 @@ class Oversight:
         self._cell, self._state, self._placement, self._tasks = cell, state, placement, tasks
         self.disputes = Disputes(cell, courier, placement, evidence, tasks.replace)
         self.auditor = Auditor(cell, state, courier, placement, self.disputes, evidence, figures, submit)
-        self._cheats: set[int] = set()
+        self.redoing = Redoing(cell, courier, placement, tasks.under_way, tasks.redo)
         self._is_recalling = False
 
     def unfinished(self) -> int:
-        return self.auditor.unfinished() + len(self.disputes) + self._is_recalling
+        return self.auditor.unfinished() + len(self.disputes) + len(self.redoing) + self._is_recalling
 
     def consider(self, record: Record, transaction: Transaction, part: Part | None) -> None:
         """A server's record is final. It has no `part` if the cell gave its task up, or has restarted since."""
@@ -60,7 +61,7 @@ class Oversight:
     def note_conviction(self, server: int, of_cheating: bool) -> None:
         self.auditor.note_conviction(server, of_cheating)
         if of_cheating:
-            self._cheats.add(server)
+            self.redoing.cheats.add(server)
             if not self._is_recalling:  # One that is under way reads on to this conviction.
                 self._is_recalling = True
                 genesis_state = State(self._state.verifier, self._state.rule)
@@ -74,8 +75,7 @@ class Oversight:
         held = {task.id: task for task in (*self.auditor.tasks(), *self.disputes.tasks()) if _is_final(task)}
         held |= self._tasks.under_way()
         tasks = (held.get(records[0].record.assignment.task_id) or self._rebuild(records) for records in tainted)
-        parts = (part for task in tasks for part in task.parts)
-        self._tasks.redo([part for part in parts if part.final and part.route.server in self._cheats])
+        self.redoing.start(tasks)
 
     def _rebuild(self, records: list[Standing]) -> Task:
         """A final task from its records. One that lacks a record has failed for good, and gets no parts."""

@@ -2,13 +2,16 @@
 
 from typing import Any
 
+from edgeledger.model import checking
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.twin import errands, links, parts, records
 from edgeledger.twin.compiling import compiled
-from edgeledger.twin.records import NOBODY, RESENDING, UPLOADING, Record
+from edgeledger.twin.records import NOBODY, RESENDING, UNUSED, UPLOADING, Record
 from edgeledger.twin.setup import Setup
 from edgeledger.twin.state import TwinState
 from edgeledger.twin.trust_records import CHEATING, REDO, TRUE_RESULT
+
+may_redo, redo_merit = compiled(checking.may_redo), compiled(checking.redo_merit)
 
 
 @compiled
@@ -73,22 +76,75 @@ def is_being_redone(state: TwinState, place: int) -> bool:
 
 @compiled
 def redo_convicts(state: TwinState, setup: Setup, now_s: float) -> None:
-    """Order again all that cheats did, and stale steps. What a dead cell or lack of room holds back comes later."""
+    """Order again what cheats did, at the pace of `model.checking`, and stale steps at once.
+
+    What the pace, a dead cell or lack of room holds back comes later.
+    """
     progress = state.progress
     progress.redo_pending = False
-    for place in range(progress.history_used):
+    _count_redos(state, setup)
+    for place in range(progress.history_used - 1, -1, -1):
+        if not _awaits_redo(state, place):
+            continue
         entry = state.history[place]
-        is_void = entry.is_stale or state.servers[entry.server].offence == CHEATING
-        if not is_void or entry.given_up or is_being_redone(state, place):
-            continue
-        cell = setup.source_cells[state.indices[records.SOURCE, entry.task_id]]
-        if state.nodes[setup.servers + cell].dead or not errands.has_room(state):
+        cell, under_way = setup.source_cells[state.indices[records.SOURCE, entry.task_id]], 0
+        for server in range(setup.servers):
+            under_way += state.probes[cell, server].redos
+        if state.nodes[setup.servers + cell].dead or not (entry.is_stale or may_redo(under_way, progress.draining)):
             progress.redo_pending = True
-            continue
-        entry.redo = errands.open_errand(state, setup, entry.task_id, place, now_s)
-        index = errands.add_part(state, setup, entry.redo, REDO, entry.server, entry)
-        heard_s = now_s + links.delay_s(state, setup, state.chain.proposer, setup.servers + cell)
-        errands.send_part(state, setup, index, UPLOADING, 1, heard_s)
+        else:
+            _redo_task(state, setup, entry.task_id, cell, now_s)
+
+
+@compiled
+def _awaits_redo(state: TwinState, place: int) -> bool:
+    entry = state.history[place]
+    is_void = entry.is_stale or state.servers[entry.server].offence == CHEATING
+    return bool(is_void and not entry.given_up and not is_being_redone(state, place))
+
+
+@compiled
+def _count_redos(state: TwinState, setup: Setup) -> None:
+    for cell in range(len(state.cells)):
+        for server in range(setup.servers):
+            state.probes[cell, server].redos = 0
+    for index in range(state.progress.parts_used):
+        part = state.parts[index]
+        if part.stage != UNUSED and part.task != NOBODY and part.purpose == REDO:
+            state.probes[state.tasks[part.task].cell, part.server].redos += 1
+
+
+@compiled
+def _redo_task(state: TwinState, setup: Setup, task_id: int, cell: int, now_s: float) -> None:
+    """All the cheats' parts of one task go to one server. A stale step stays with its own, if that is no cheat."""
+    heard_s = now_s + links.delay_s(state, setup, state.chain.proposer, setup.servers + cell)
+    place, best = state.truths[task_id].last_entry - 1, NOBODY
+    while place != NOBODY:
+        entry = state.history[place]
+        if _awaits_redo(state, place):
+            if not errands.has_room(state):
+                state.progress.redo_pending = True
+                return
+            entry.redo, server = errands.open_errand(state, setup, task_id, place, now_s), entry.server
+            if state.servers[server].offence == CHEATING:
+                best = _best_server(state, setup, state.tasks[entry.redo], now_s) if best == NOBODY else best
+                server = server if best == NOBODY else best
+            state.probes[cell, server].redos += 1
+            index = errands.add_part(state, setup, entry.redo, REDO, server, entry)
+            errands.send_part(state, setup, index, UPLOADING, 1, heard_s)
+        place = entry.earlier
+
+
+@compiled
+def _best_server(state: TwinState, setup: Setup, errand: Record, now_s: float) -> int:
+    """NOBODY if the errand's source can use none."""
+    best, best_merit = NOBODY, -1.0
+    for server in range(setup.servers):
+        bps = parts.usable_bps(state, setup, errand, server, now_s)
+        merit = redo_merit(bps, state.probes[errand.cell, server].redos)
+        if bps >= 0 and merit > best_merit:
+            best, best_merit = server, merit
+    return best
 
 
 @compiled

@@ -223,6 +223,7 @@ VOTE_RECORD = record(  # One server's part in one proposal. A step that is not k
 )
 PROBE_RECORD = record(  # What one cell knows of one server's silence.
     ("unanswered", "i4"),
+    ("redos", "i4"),  # The parts that the cell is having redone there, as last counted.
     ("overdue", "?"),
     ("answered", "?"),
     ("given_up", "?"),
@@ -290,6 +291,7 @@ PROGRESS_RECORD = record(
     ("watching", "?"),  # Whether there are adversaries, checks or evidence. Without them, all that is passed over.
     ("reports_evidence", "?"),  # Whether cells put their tallies on the chain.
     ("redo_pending", "?"),
+    ("draining", "?"),
 )
 BLOCK_RECORD = record(
     ("proposed_s", "f8"),

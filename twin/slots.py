@@ -71,8 +71,9 @@ def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Dec
         _take(state, setup, decisions, row)
         if progress.watching:
             tallies.begin_slot(state, setup, decided_s < NEVER, now_s)
-        if progress.redo_pending:
-            redo_convicts(state, setup, now_s)
+    progress.draining = mode == DRAIN
+    if progress.redo_pending:
+        redo_convicts(state, setup, now_s)
     until_s = 0.0 if mode == BEGIN else (progress.slot + 1) * setup.slot_s if mode == PLAY else progress.end_s
     validators, interval, block_size = decisions.validators[row], decisions.interval[row], decisions.block_size[row]
     events.play(state, setup, validators, interval, block_size, decided_s, until_s)
