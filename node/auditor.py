@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from edgeledger.ledger.reputation import MISMATCHED, PASSED
+from edgeledger.ledger.reputation import MISMATCHED, PASSED, UNANSWERED
 from edgeledger.ledger.state import State
 from edgeledger.ledger.statements import Record, check_mismatch, conviction_transaction, mismatch_of
 from edgeledger.ledger.transactions import Transaction
@@ -72,8 +72,8 @@ class Auditor:
         self._charged: dict[int, set[int]] = {}
         """The accusers of each server whose conviction is submitted and not yet on the chain."""
         self._cases: dict[tuple[int, int], _Case] = {}
-        self._refusals: set[tuple[int, int]] = set()
-        """Each task that a server has rejected, with that server."""
+        self._refusals: dict[tuple[int, int], set[tuple[int, int]]] = {}
+        """By task and server, the parts that the server has rejected, each with its attempt."""
         self.has_checked = False
         """Whether any share has been above zero."""
         self.set_shares(())
@@ -86,7 +86,7 @@ class Auditor:
 
     def note_refusal(self, part: Part) -> None:
         """If a record of it comes from that server all the same, it is checked whatever the share."""
-        self._refusals.add((part.task.id, part.route.server))
+        self._refusals.setdefault((part.task.id, part.route.server), set()).add((part.index, part.attempt))
 
     def unfinished(self) -> int:
         return len(self._cases) + len(self._charged)
@@ -104,11 +104,15 @@ class Auditor:
     def consider(self, part: Part, record: Record, transaction: Transaction) -> None:
         """The cell's secret decides what is checked and by whom, so no server or proposer can foresee or steer that."""
         server = part.route.server
-        share = 1.0 if (part.task.id, server) in self._refusals else self._shares[server]
+        refused = self._refusals.get((part.task.id, server), ())
+        share = 1.0 if refused else self._shares[server]
         if not share or len(self._shares) == 1:
             return
         if self._cell.compares and (part.output is None or digest(part.output) != record.result_digest):
-            return  # The chain has only its digest, and that says nothing of a result that is not exact.
+            # The chain has only its digest, and that says nothing of a result that is not exact.
+            if (record.assignment.part, record.assignment.attempt) in refused:
+                self._evidence.note(UNANSWERED, server)
+            return
         draw = hmac.digest(self._secret, repr((part.task.id, part.index, server)).encode(), "sha256")
         if int.from_bytes(draw[:8]) < share * 2**64:
             case = _Case(part, server, record, self._check_of(part, record, transaction), int.from_bytes(draw[8:16]))

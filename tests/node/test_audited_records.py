@@ -148,6 +148,19 @@ def test_a_record_from_a_server_that_said_rejected_is_checked_even_where_nothing
     assert bench.audited(refused) == [b"on chain"]
 
 
+def test_under_a_comparison_a_record_from_a_server_that_said_rejected_counts_as_unanswered(bench):
+    refused, taken = bench.orders()[:2]
+    bench.answer(refused, b"")
+    bench.cell.compares = True
+    bench.record(refused, b"on chain")
+    bench.record(taken, b"its answer is still on the way")
+    bench.cell.slot += 1
+    bench.cell.begin_slot()
+    seen = wire.Report.FromString(bench.bodies(Envelope.REPORT)[-1]).cell.seen
+    assert seen[bench.cell.servers.index(refused.server)].unanswered == 1
+    assert sum(each.unanswered for each in seen.values()) == 1 and not bench.bodies(Envelope.CHECK)
+
+
 def test_a_record_that_comes_after_a_restart_is_checked_like_any_other(bench):
     order = bench.orders()[0]
     bench.restart()

@@ -3,6 +3,7 @@
 import pytest
 
 from edgeledger.ledger.statements import Assignment, sign_order, task_transaction
+from edgeledger.model.checking import REDO_WINDOW
 from edgeledger.proto import mesh_pb2 as wire
 from edgeledger.proto.mesh_pb2 import Envelope
 from edgeledger.scenario.world import LATE, ON_TIME, draw_world
@@ -72,18 +73,44 @@ def test_a_result_stands_if_it_cannot_be_redone(bench):
     assert bench.run.counts["redone"] == 1 and rows_of(bench, order) == [(ON_TIME, b"forged")]
 
 
-def test_every_one_of_over_a_thousand_results_is_redone(tmp_path):
+def after_a_conviction(tmp_path, tasks):
+    """A cell whose tasks, twenty to a block, were all done by a server that has just been convicted."""
     tiny = "workload.size=80 bit", "workload.cycles=1 kcycle", "ledger.record_size=500 bit"
     scenario = light("cells.count=1", "workload.rate=60/s", "duration=30 s", *tiny)
     bench, world = CellBench(tmp_path, scenario), draw_world(scenario, 0)
     bench.restart()
-    tasks = range(500, 1600)
     for first in tasks[::20]:
         work = [Assignment(task, 0, 0, 80, round(world.cycles[task]), 1, b"x") for task in range(first, first + 20)]
         orders = [sign_order(bench.signers["cell-1"], "edge-2", [each]) for each in work]
         bench.commit(*(task_transaction(order, bench.results(order, b"forged")) for order in orders))
     bench.convict(orders[0])
-    bench.run.clock.run(0.4)
+    bench.run.clock.run(0.1)
+    return bench
+
+
+def redos(bench, tasks):
+    return [(each.task_id, order) for order in bench.orders() for each in order.assignments if each.task_id in tasks]
+
+
+def test_a_few_results_are_redone_at_a_time_and_the_newest_first(tmp_path):
+    tasks = range(500, 540)
+    bench = after_a_conviction(tmp_path, tasks)
+    first = redos(bench, tasks)
+    assert len(first) == REDO_WINDOW and all(task >= 520 for task, _ in first)
+    bench.record(first[0][1], b"true")
+    bench.run.clock.run(0.1)
     bench.cell.close()
-    elsewhere = {each.task_id for order in bench.orders() if order.server != "edge-2" for each in order.assignments}
-    assert elsewhere >= set(tasks)
+    assert len(redos(bench, tasks)) == REDO_WINDOW + 1
+
+
+def test_the_drain_redoes_every_one_of_over_a_thousand_results_at_several_servers(tmp_path):
+    tasks = range(500, 1600)
+    bench = after_a_conviction(tmp_path, tasks)
+    bench.cell.slot = bench.cell.scenario.slots
+    bench.cell.begin_slot()
+    bench.run.clock.run(0.3)
+    bench.cell.close()
+    assert bench.run.tick.unfinished == len(tasks)
+    assert sorted(task for task, _ in redos(bench, tasks)) == list(tasks)
+    servers = {order.server for _, order in redos(bench, tasks)}
+    assert len(servers) > 2 and "edge-2" not in servers

@@ -11,6 +11,7 @@ from edgeledger.experiment import load_scenario
 from edgeledger.experiment.results.incidents import fault_entries, trust_figures
 from edgeledger.model.adversaries import Conduct
 from edgeledger.model.faults import draw_faults
+from edgeledger.model.checking import REDO_WINDOW
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME
 from tests.cells.playing import Fixed, assert_same, episode_of, has, play
 from tests.devices import plays as devices
@@ -98,6 +99,27 @@ def test_two_mismatches_convict_a_cheat_and_its_task_is_redone(one_task):
     assert (seen.convicted[0, 1], seen.alive[0, 1], seen.reputation[0, 1], seen.mismatched[0, 1]) == (True, False, 0, 1)
     [fault] = fault_entries(scenario, episode)["faults"]
     assert fault["detected_after_s"] == fault["convicted_after_s"] == pytest.approx(0.7)
+
+
+@pytest.mark.parametrize("duration_s", [5, 30])
+def test_a_convicts_results_are_redone_a_few_to_a_block_and_the_rest_in_the_drain(one_task, tmp_path, duration_s):
+    """Only the last of 21 tasks is checked. Those before it have all been forged by then."""
+    (tmp_path / "task.csv").write_text("t\n" + "".join(f"{task / 10}\n" for task in range(20)) + "4\n")
+    scenario = one_task(CHEAT, f"duration={duration_s} s", audit=0)
+
+    class ChecksLate(Fixed):
+        def decide(self, observation):
+            share = float(4 <= observation.slot[0] * scenario.slot < 5)
+            return replace(super().decide(observation), audit=np.full((1, 4), share))
+
+    episode = episode_of(scenario, ChecksLate(scenario, [1]), 0)
+    assert episode.trust.forged_redone == 21 and not episode.tasks["forged"].any()
+    blocks, per_block = np.unique(episode.tasks["block"], return_counts=True)
+    if duration_s == 30:
+        assert per_block.max() == REDO_WINDOW and set(episode.tasks["server"]) == {0, 2}
+        assert episode.tasks["block"][-1] == blocks[0], "the newest is first"
+    else:
+        assert per_block.max() > REDO_WINDOW and set(episode.tasks["server"]) == {0, 2, 3}
 
 
 def test_a_forgery_that_is_redone_in_time_is_paid(one_task):
