@@ -1,6 +1,7 @@
 """How a cell has a result checked: one server after another is asked, until enough of them agree.
 
-It also has the pace at which a convicted cheat's results are redone. Live cells call these functions, and the twin compiles them.
+It also has the pace at which a convicted cheat's results are redone.
+Live cells call these functions, and the twin compiles them.
 """
 
 CHECK_WAIT_S = 5.0

@@ -10,8 +10,8 @@ from edgeledger.controller.cells.spaces import Observation
 from edgeledger.experiment import load_scenario
 from edgeledger.experiment.results.incidents import fault_entries, trust_figures
 from edgeledger.model.adversaries import Conduct
-from edgeledger.model.faults import draw_faults
 from edgeledger.model.checking import REDO_WINDOW
+from edgeledger.model.faults import draw_faults
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME
 from tests.cells.playing import Fixed, assert_same, episode_of, has, play
 from tests.devices import plays as devices
