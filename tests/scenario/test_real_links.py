@@ -67,5 +67,5 @@ def test_a_cpu_limit_reaches_only_that_servers_container():
     limits = {name: each["deploy"]["resources"] for name, each in stack.items() if "resources" in each["deploy"]}
     assert limits == {"edge-2": {"limits": {"cpus": "0.100"}}}
     pods = [each["spec"]["template"]["spec"] for each in objects(plan) if each["kind"] == "StatefulSet"]
-    assert [pod["containers"][0].get("resources") for pod in pods[:3]] == [None, {"limits": {"cpu": "100m"}}, None]
+    assert [pod["containers"][0]["resources"]["limits"] for pod in pods[:3]] == [{}, {"cpu": "100m"}, {}]
     assert "servers.cpu_limit" in unused_keys(scenario, "local") and not unused_keys(scenario, "docker")

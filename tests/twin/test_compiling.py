@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -15,7 +16,7 @@ def borrowed_functions():
     """Those of other folders that the twin compiles, as in `compiled(terms.quorum)`."""
     for file in TWIN.glob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Call) and ast.unparse(node.func) == "compiled":
+            if isinstance(node, ast.Call) and re.fullmatch(r"(compiled|inlined)\(\w+\.\w+\)", ast.unparse(node)):
                 module, name = ast.unparse(node.args[0]).split(".")
                 yield getattr(getattr(import_module(f"edgeledger.twin.{file.stem}"), module), name)
 
