@@ -66,6 +66,14 @@ def eventually(condition, patience_s=120):
     return result
 
 
+def after_three_slots(command, folder):
+    """The process of a run, once it has played that many into its folder."""
+    rows = folder / "decisions.csv"
+    eventually(lambda: command.poll() is not None or (rows.exists() and rows.read_text().count("\n") > 3), 900)
+    assert command.poll() is None
+    return command
+
+
 def copy_of_the_tree(folder):
     """What a fresh clone would hold once the present changes are committed."""
     listed = shell("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).stdout.splitlines()

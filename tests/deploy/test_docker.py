@@ -16,6 +16,7 @@ from edgeledger.scenario.loading.load import load_scenario
 from tests.deploy.support import (
     ROOT,
     TINY,
+    after_three_slots,
     command_line,
     edgeledger,
     eventually,
@@ -83,10 +84,7 @@ def under_way(folder, duration_s):
     options = ["--on=docker", "--policy=random", "--no-baselines", "--no-report", f"--out={folder}"]
     arguments = command_line("run", *options, *settings(*TINY, "workload.rate=3/s", f"duration={duration_s} s"))
     command = subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-    rows = folder / "decisions.csv"
-    eventually(lambda: command.poll() is not None or (rows.exists() and rows.read_text().count("\n") > 3), 900)
-    assert command.poll() is None
-    return command
+    return after_three_slots(command, folder)
 
 
 def running(name, *filters):

@@ -18,6 +18,7 @@ from tests.deploy.support import (
     FINISHED,
     ROOT,
     TINY,
+    after_three_slots,
     command_line,
     edgeledger,
     eventually,
@@ -83,10 +84,7 @@ def nothing_is_up_afterwards():
 def under_way(folder, *arguments):
     """The process of a run that has played three slots."""
     command = subprocess.Popen(as_user("edit", "run", *arguments, *QUICK, f"--out={folder}"), stdout=subprocess.PIPE)
-    rows = folder / "decisions.csv"
-    eventually(lambda: command.poll() is not None or (rows.exists() and rows.read_text().count("\n") > 3), 900)
-    assert command.poll() is None
-    return command
+    return after_three_slots(command, folder)
 
 
 def test_factory_runs_a_deleted_pod_catches_up_and_down_takes_only_ours(name, tmp_path):
