@@ -13,6 +13,7 @@ from edgeledger.experiment.comparing.latex import write_latex
 from edgeledger.experiment.comparing.study import OTHER_CODE, locked
 from edgeledger.experiment.papers import paper_a, paper_b
 from edgeledger.experiment.papers.budgets import BUDGETS, TrialRunner
+from edgeledger.experiment.report.chart import by_name
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, write_json
 from edgeledger.experiment.results.formatting import ResultNote, TextTable, number
@@ -55,7 +56,7 @@ def reproduce(
         write_latex(tables, folder / "tables.tex")
         summary = {"format": FORMAT, "budget": budget, "versions": versions(), "tables": [t._asdict() for t in tables]}
         write_json(summary, folder / "summary.json")
-        charts = (draw() for outcome in outcomes for name, draw in outcome.charts.items() if name in shown)
+        charts = by_name(draw() for outcome in outcomes for name, draw in outcome.charts.items() if name in shown)
         write_page(folder, "The papers' figures, run again", f"Budget: {budget}", {}, findings, tables, charts)
     return folder, tables, findings
 

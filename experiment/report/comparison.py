@@ -7,6 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot_estimates, plot_sweep, stage_chart
+from edgeledger.experiment.report.chart import by_name
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.bootstrap import Estimate
 from edgeledger.experiment.results.formatting import ResultNote, number, seeds_used
@@ -22,8 +23,19 @@ def write_comparison_report(
 ) -> None:
     subtitle = f"Engine {summary['engine']}, {seeds_used(summary['seeds'], summary['training_seeds'])}"
     write_page(
-        folder, f"Policies on {summary['scenario']}", subtitle, {}, findings, statistics.tables(), _charts(statistics)
+        folder,
+        f"Policies on {summary['scenario']}",
+        subtitle,
+        {},
+        findings,
+        statistics.tables(),
+        comparison_charts(statistics),
     )
+
+
+def comparison_charts(statistics: Statistics) -> dict[str, Chart]:
+    """The report's charts by name. Nothing is written."""
+    return by_name(_charts(statistics))
 
 
 def plot_measure(axes: Any, entries: list[PolicyEpisodes], measure: str, label: str) -> None:

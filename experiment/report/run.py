@@ -25,6 +25,7 @@ from edgeledger.experiment.report.canvas import (
     stage_chart,
     thin,
 )
+from edgeledger.experiment.report.chart import by_name
 from edgeledger.experiment.report.network import network_charts
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.report.schedule import schedule_charts
@@ -78,8 +79,19 @@ def write_run_report(
     subtitle = f"Engine {summary['engine']}, seed {summary['seed']}, {summary['slots']:,} slots of {scenario.slot:g} s"
     tables = [*run_tables(summary), *([_gap_table(summary)] if twin else [])]
     tables += [server_table(summary)] if "servers" in summary else []
-    charts = _Charts(scenario, summary, episode, twin).all(curve) if summary["slots"] else ()
+    charts = run_charts(scenario, summary, episode, twin, curve)
     write_page(folder, title, subtitle, headlines, findings(summary), tables, charts)
+
+
+def run_charts(
+    scenario: Scenario,
+    summary: dict[str, Any],
+    episode: Episode,
+    twin: Episode | None = None,
+    curve: Mapping[str, list[float]] | None = None,
+) -> dict[str, Chart]:
+    """The report's charts by name. Nothing is written."""
+    return by_name(_Charts(scenario, summary, episode, twin).all(curve) if summary["slots"] else ())
 
 
 def _gap_table(summary: dict[str, Any]) -> TextTable:

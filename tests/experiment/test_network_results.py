@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from edgeledger.controller.problem import problem_of
-from edgeledger.experiment.report.canvas import STYLE
 from edgeledger.experiment.report.network import network_charts
 from edgeledger.experiment.report.network_layout import layout
+from edgeledger.experiment.report.style import STYLE
 from edgeledger.experiment.running.simulate import simulate
 from tests.experiment.test_report import FORMULA, TEX, check_page
 from tests.live.runs import light
