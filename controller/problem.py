@@ -83,8 +83,9 @@ class Problem(Protocol):
         outputs: Mapping[int, Path],
         device: str,
         progress: Progress,
+        start: Path | None = None,
     ) -> None:
-        """Write one policy file for each training seed in `outputs`."""
+        """Write one policy file for each training seed in `outputs`. All begin from the policy file `start`, if any."""
 
     def check_learner(self, algorithm: str, scenario: Scenario) -> None:
         """Refuse `learner` settings that this algorithm does not have or cannot use."""

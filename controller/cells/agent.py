@@ -17,6 +17,7 @@ from edgeledger.controller.learning.networks import Adam, Stack
 from edgeledger.controller.learning.settings import Settings
 from edgeledger.controller.learning.training import Learner, restore
 from edgeledger.controller.problem import Model
+from edgeledger.model.episode import Columns
 from edgeledger.scenario.schema.scenario import Scenario
 
 CPU = torch.device("cpu")
@@ -59,6 +60,10 @@ class Agent(Learner):
         size = max(1, nodes / FULL_BUDGET_NODES, scenario.expected_tasks / scenario.slots / FULL_BUDGET_TASKS)
         shrunk = {name: ceil(getattr(settings, name) / size) for name in ("steps", "replay", "environments")}
         return {**shrunk, "environments": min(shrunk["environments"], ceil(MOST_TASKS / max(tasks, 1)))}
+
+    def start_from(self, weights: Columns) -> None:
+        super().start_from(weights)
+        restore(self.get_submodule("target"), weights)
 
     def decide(self, network: Stack, observation: Observation) -> Decision:
         """The best decisions by `network`. This touches nothing that the other methods change."""
@@ -116,8 +121,7 @@ class Trained:
     def __init__(self, kind: type[Agent], stored: PolicyFile, scenario: Scenario) -> None:
         settings = kind.SETTINGS.model_validate({**stored.settings, **kind.LIVE})
         self._agent = kind(scenario, cast(Model, stored.model), settings, [stored.seed], CPU)
-        restore(self._agent.policy, stored.weights)
-        restore(self._agent.get_submodule("target"), stored.weights)
+        self._agent.start_from(stored.weights)
         self._network = copy.deepcopy(self._agent.policy)
         self._seed, self._episodes, self._slots_left = stored.seed, len(stored.curve["steps"]), 0
         self._speeds_hz = np.zeros(len(scenario.servers))

@@ -20,7 +20,13 @@ DEFAULT_LEARNER, PAPER_LEARNER = "rollout-value", "dqn"
 
 
 def train(
-    algorithm: str, scenario: Scenario, model: Model, outputs: Mapping[int, Path], device: str, progress: Progress
+    algorithm: str,
+    scenario: Scenario,
+    model: Model,
+    outputs: Mapping[int, Path],
+    device: str,
+    progress: Progress,
+    start: Path | None = None,
 ) -> None:
     from edgeledger.controller.cells.trial import twin_trial
     from edgeledger.controller.learning.device import choose_device
@@ -31,7 +37,7 @@ def train(
     settings = given.model_validate(kind.defaults(given, scenario, model) | given.model_dump(exclude_unset=True))
     agent = kind(scenario, model, settings, list(outputs), where)
     freedoms = {"each task": scenario.cells.server_choice == "per_task", "cells.speed": bool(scenario.cells.speed)}
-    train_learner(agent, algorithm, scenario, model, _fits(scenario) | freedoms, outputs, where, progress)
+    train_learner(agent, algorithm, scenario, model, _fits(scenario) | freedoms, outputs, where, progress, start)
 
 
 def check_learner(algorithm: str, scenario: Scenario) -> None:

@@ -51,11 +51,17 @@ def new_learner(algorithm: str, scenario: Scenario, model: Model, draws: Draws) 
 
 
 def train(
-    algorithm: str, scenario: Scenario, model: Model, outputs: Mapping[int, Path], device: str, progress: Progress
+    algorithm: str,
+    scenario: Scenario,
+    model: Model,
+    outputs: Mapping[int, Path],
+    device: str,
+    progress: Progress,
+    start: Path | None = None,
 ) -> None:
     draws = Draws(list(outputs), choose_device(device, twin=None))
     learner = new_learner(algorithm, scenario, model, draws)
-    train_learner(learner, algorithm, scenario, model, _fits(scenario), outputs, draws.device, progress)
+    train_learner(learner, algorithm, scenario, model, _fits(scenario), outputs, draws.device, progress, start)
 
 
 def load(file: Path, scenario: Scenario) -> Team:

@@ -70,11 +70,17 @@ def check_learner(algorithm: str, scenario: Scenario) -> None:
 
 
 def train(
-    algorithm: str, scenario: Scenario, model: Model, outputs: Mapping[int, Path], device: str, progress: Progress
+    algorithm: str,
+    scenario: Scenario,
+    model: Model,
+    outputs: Mapping[int, Path],
+    device: str,
+    progress: Progress,
+    start: Path | None = None,
 ) -> None:
     from edgeledger.controller.devices import learners
 
-    learners.train(algorithm, scenario, model, outputs, device, progress)
+    learners.train(algorithm, scenario, model, outputs, device, progress, start)
 
 
 def load(file: Path, scenario: Scenario) -> Policy:

@@ -24,6 +24,8 @@ from edgeledger.controller.learning.settings import Discount, Layers, Settings, 
 from edgeledger.controller.learning.training import Learner
 from edgeledger.controller.problem import Model
 from edgeledger.model.device_model import DeviceModel
+from edgeledger.model.episode import Columns
+from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
 OWN_STATE = 3
@@ -129,6 +131,12 @@ class TeamLearner(Learner):
         following = {"next_state": state} if settings.discount else {}
         self.memory = Replay(self.seeds, min(settings.memory, settings.steps), example | following)
         self._first_rates: dict[Adam, float] = {}
+
+    def start_from(self, weights: Columns) -> None:
+        raise BadInput(
+            "--from: the papers' learners for devices start from random networks, as their files hold no critics or "
+            "mixers; leave out --from"
+        )
 
     def optimiser(self, modules: list[nn.Module], learning_rate: float) -> Adam:
         """An optimiser whose rate falls with the training's progress."""

@@ -93,6 +93,13 @@ def train(
     on: Annotated[str, typer.Option(metavar="paper|twin", help="The model to train in.")] = "twin",
     device: Device = "auto",
     seed: Annotated[int, typer.Option(metavar="N", help="The training seed.")] = 0,
+    family: Annotated[
+        bool,
+        typer.Option("--family", help="Train on scenarios drawn at random. SCENARIO gives the problem and the reward."),
+    ] = False,
+    start: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Start from this trained policy.")
+    ] = None,
     overrides: Overrides = None,
     tensorboard: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also write the learning curve there, for TensorBoard.")
@@ -105,8 +112,18 @@ def train(
     from edgeledger.experiment.running import training
     from edgeledger.scenario.loading.load import load_scenario
 
-    loaded = load_scenario(scenario, overrides or ())
-    training.train(loaded, out=out, algo=algo, on=on, device=device, seed=seed, tensorboard=tensorboard, progress=True)
+    training.train(
+        load_scenario(scenario, overrides or ()),
+        out=out,
+        algo=algo,
+        on=on,
+        device=device,
+        seed=seed,
+        family=family,
+        start=start,
+        tensorboard=tensorboard,
+        progress=True,
+    )
     print(f"Wrote {out}. Give it to `edgeledger run` or `edgeledger compare` as --policy.")
 
 

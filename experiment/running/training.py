@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
+from edgeledger.controller.learning.files import read_policy
+from edgeledger.controller.learning.settings import with_family
 from edgeledger.controller.problem import Model, Progress, default_learner, problem_of
 from edgeledger.experiment.results.folder import make_folder
 from edgeledger.experiment.running.options import MODELS, Source, check_choice, check_seed, scenario_of
@@ -22,14 +24,27 @@ def train(
     on: str = "twin",
     device: str = "auto",
     seed: int = 0,
+    family: bool | Mapping[str, Any] = False,
+    start: str | Path | None = None,
     tensorboard: str | Path | None = None,
     progress: bool = False,
 ) -> Path:
-    """Train `algo`, by default the problem's best learner, and return the new policy file `out`."""
-    scenario, out = scenario_of(scenario), Path(out)
+    """Train `algo`, by default the problem's best learner, and return the new policy file `out`.
+
+    With `family`, it trains on scenarios drawn at random, and a mapping changes their ranges. `scenario` then gives
+    only the problem, the reward and the learner's settings. `start` is a policy file to begin from.
+    """
+    scenario, out, start = scenario_of(scenario), Path(out), Path(start) if start else None
     problem = problem_of(scenario)
-    algo = algo or default_learner(scenario, on)
+    if not isinstance(family, bool | Mapping):
+        raise BadInput(f"family: give True, or a mapping from names to ranges, not {family!r}")
+    if start:
+        algo = algo or read_policy(start, {"problem": scenario.problem}).algorithm
+    on_family = family is not False or scenario.learner.get("family") is not None
+    algo = algo or (problem.DEFAULT_LEARNER if on_family else default_learner(scenario, on))
     check_choice("--algo", algo, problem.LEARNERS)
+    if family is not False:
+        scenario = with_family(scenario, algo, {} if family is True else family)
     check_choice("--on", on, MODELS)
     check_seed(seed)
     unused = unused_keys(scenario, on)
@@ -42,7 +57,7 @@ def train(
         training_bar(f"Training {algo} on {on}", progress) as bar,
         logging_to(Path(tensorboard), bar) if tensorboard else nullcontext(bar) as report,
     ):
-        problem.train(algo, scenario, cast(Model, on), {seed: out}, device, report)
+        problem.train(algo, scenario, cast(Model, on), {seed: out}, device, report, start)
     return out
 
 
