@@ -10,6 +10,8 @@ from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.scenario.loading.load import load_scenario
 
+_LIGHT_LOAD = ["duration=15 s", "workload.rate=0.5/s", "workload.burst={rate: 2/s, start: 0.05, end: 0.25}"]
+
 
 def measure_city(
     engine: str,
@@ -18,11 +20,15 @@ def measure_city(
     idlers: Callable[[int], AbstractContextManager],
 ) -> dict:
     """`pss_bytes` is asked after the run, and `idlers` starts the baseline for that many nodes."""
-    scenario = load_scenario("city", ["duration=15 s", *overrides])
-    began = time.perf_counter()
+    scenario = load_scenario("city", [*_LIGHT_LOAD, *overrides])
+    began, slots_s = time.perf_counter(), []
+
+    def note_slot(_snapshot: object) -> None:
+        slots_s.append(time.perf_counter() - began)
+
     with tempfile.TemporaryDirectory() as folder, start(scenario, engine) as testbed:
         ours = time.perf_counter() - began
-        result = run_live(scenario, testbed, 0, "earliest-finish", Path(folder))
+        result = run_live(scenario, testbed, 0, "earliest-finish", Path(folder), note_slot)
         pss_gb = pss_bytes() / 1e9
     began = time.perf_counter()
     with idlers(len(scenario.nodes)):
@@ -33,6 +39,7 @@ def measure_city(
         "ratio": baseline / ours,
         "unit": "s",
         "nodes": len(scenario.nodes),
+        "first_slot_s": slots_s[0],
         "pss_gb": pss_gb,
         "time_scale": result.time_scale,
         "faithful": result.faithful,

@@ -17,9 +17,9 @@ def measure() -> dict:
     with start(scenario) as testbed, TemporaryDirectory() as folder:
         supervisors = {
             node: process
-            for process in psutil.Process().children()
+            for process in psutil.Process().children(recursive=True)
             for node in scenario.nodes
-            if testbed.address(node) in process.cmdline()
+            if testbed.address(node) in process.cmdline() and "edgeledger.node.supervisor" in process.cmdline()
         }
         nodes = {name: supervisor.children()[0] for name, supervisor in supervisors.items()}
 

@@ -5,17 +5,20 @@ the node writes `kill SECONDS` or `pause SECONDS` on it, and ends when it closes
 """
 
 import argparse
+import os
 import select
 import signal
 import socket
-import subprocess
 import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 # A node that one of these ends is started again. Any other end is the node's own failure, and ends this process too.
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def _watch(child: subprocess.Popen[bytes], line: socket.socket, lifeline: list[int]) -> None:
+def _watch(pid: int, line: socket.socket, lifeline: list[int]) -> None:
     """Serve the node's requests until it is gone."""
 
     def wait(seconds: float | None, *sockets: int) -> None:
@@ -28,32 +31,46 @@ def _watch(child: subprocess.Popen[bytes], line: socket.socket, lifeline: list[i
         request = line.recv(64).split()
         if not request:
             return
-        child.send_signal(signal.SIGKILL if request[0] == b"kill" else signal.SIGSTOP)
+        os.kill(pid, signal.SIGKILL if request[0] == b"kill" else signal.SIGSTOP)
         wait(float(request[1]))
-        child.send_signal(signal.SIGCONT)
+        os.kill(pid, signal.SIGCONT)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lifeline", action="store_true", help="end when standard input closes")
-    parser.add_argument("command", nargs=argparse.REMAINDER, help="the node's module and its options")
-    options = parser.parse_args()
+def spawn_node(command: list[str], line: socket.socket, supervisors_end: socket.socket) -> int:
+    """In a new interpreter, which does not inherit the supervisor's end."""
+    as_stdin = (os.POSIX_SPAWN_DUP2, line.fileno(), 0)
+    return os.posix_spawn(sys.executable, [sys.executable, "-m", *command], os.environ, file_actions=[as_stdin])
+
+
+def supervise(start: Callable[[socket.socket, socket.socket], int], has_lifeline: bool) -> None:
+    """`start` is given the node's end of the socket and this process's, and returns the node's process id.
+
+    With a lifeline, this process and its node end when its standard input closes.
+    """
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))
     while True:
         ours, theirs = socket.socketpair()
         with theirs:
-            child = subprocess.Popen([sys.executable, "-m", *options.command], stdin=theirs.fileno())
+            pid = start(theirs, ours)
         try:
-            _watch(child, ours, [sys.stdin.fileno()] if options.lifeline else [])
-            status = child.wait()
-        finally:
+            _watch(pid, ours, [sys.stdin.fileno()] if has_lifeline else [])
+            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        except BaseException:
             # The store is durable at every moment, so a node needs no gentler end than this.
-            child.kill()
-            child.wait()
-            ours.close()
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+                os.waitpid(pid, 0)
+            raise
+        ours.close()
         if -status not in _FROM_OUTSIDE:
             sys.exit(status)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="the node's module and its options")
+    supervise(partial(spawn_node, parser.parse_args().command), has_lifeline=False)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,8 @@ async def admit_run(context: Context, run: str) -> None:
 class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only some nodes have.
     bad_plan: tuple[type[Exception], ...] = (ValueError,)
     """What a role raises for a plan that the user must put right."""
+    imports_late = False
+    """Whether preparing a run imports large libraries, which collections must then leave alone as they do the rest."""
 
     def __init__(self, identity: Identity, data: Path, role_for: Callable[[NodeRun], Role]) -> None:
         self.role_for = role_for
@@ -95,6 +97,10 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
                 RUN_ACTIVE.set(1)
                 run.emit(pb.Event(step=pb.Event.PLANNED))
                 async for command in stream:
+                    if command.connect:
+                        gc.collect()
+                        if self.imports_late:
+                            gc.freeze()
                     _obey(role, command)
             finally:
                 writer.cancel()
@@ -103,7 +109,8 @@ class NodeService(rpc.NodeServicer):  # Subclasses add the methods that only som
                     self._role.close()
                 self._role = self.mesh_service.mesh = None
                 RUN_ACTIVE.set(0)
-                gc.unfreeze()
+                if self.imports_late:
+                    gc.unfreeze()
                 run.links.mesh.close()
                 log.info("run %s is over", plan.run)
 
@@ -112,9 +119,6 @@ def _obey(role: Role, command: pb.Command) -> None:
     run = role.run
     match command.WhichOneof("kind"):
         case "connect":
-            # A full collection over the imported modules would stall the node in the middle of the run.
-            gc.collect()
-            gc.freeze()
             run.links.mesh.dial()
             run.links.mesh.complete.add_done_callback(lambda _: run.emit(pb.Event(step=pb.Event.CONNECTED)))
         case "start":
@@ -160,6 +164,8 @@ def main(service_for: Callable[[Identity, Path], NodeService]) -> None:
         log.info("%s listens on %s", service.identity.name, options.listen)
         await server.wait_for_termination()
 
+    # A full collection over the imported modules would stall the node in the middle of a run.
+    gc.freeze()
     uvloop.run(live())
 
 

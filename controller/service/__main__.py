@@ -21,6 +21,8 @@ from edgeledger.scenario.schema.scenario import Scenario
 
 
 class ControllerService(NodeService, rpc.TrainerServicer):
+    imports_late = True
+
     def __init__(self, identity: Identity, data: Path) -> None:
         super().__init__(identity, data, Controller)
         for member in identity.members.values():

@@ -19,7 +19,7 @@ from edgeledger.deploy.bundle import not_installed
 from edgeledger.deploy.engines import leftovers
 from edgeledger.deploy.engines.handle import Ending, Testbed
 from edgeledger.deploy.engines.ports import LOOPBACK, Ports
-from edgeledger.deploy.errors import DeployError
+from edgeledger.deploy.errors import DeployError, with_last_lines
 from edgeledger.deploy.keys import write_keys
 from edgeledger.deploy.settings import folder_of, ledgers_of
 from edgeledger.deploy.topology import Topology
@@ -50,19 +50,20 @@ class LocalEngine:
             lifeline, held = os.pipe()
             stack.callback(os.close, lifeline)
             stack.callback(os.close, held)
-            children: list[subprocess.Popen[bytes]] = []
-            stack.callback(_stop, children)
+            launchers = stack.enter_context(ExitStack())
+            stack.callback(lambda: _stop(_supervisors(folder).values()))
             try:
-                children.extend(_spawn(topology, folder, folder / "ledgers", lifeline))
+                launcher = launchers.enter_context(_start_nodes(topology, folder, folder / "ledgers", lifeline))
             except OSError as error:
                 raise DeployError(f"The nodes cannot be started in {folder}: {error}") from error
+            launchers.callback(launcher.kill)
             testbed = replace(_testbed(folder, folder / "ledgers"), own_folder=folder)
             testbed.wait_until_healthy()
             yield testbed
 
     def launch(self, testbed: str, topology: Topology) -> Testbed:
         folder, ledgers = folder_of(testbed), ledgers_of(testbed)
-        list(_spawn(topology, folder, ledgers, lifeline=None))
+        _start_nodes(topology, folder, ledgers, lifeline=None)
         launched = _testbed(folder, ledgers)
         launched.wait_until_healthy()
         return launched
@@ -78,42 +79,62 @@ class LocalEngine:
         return bool(supervisors) or purged
 
 
-def _spawn(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None) -> Iterator[subprocess.Popen[bytes]]:
-    """Start every node without waiting for any, and list them in the folder's manifest."""
+def _start_nodes(topology: Topology, folder: Path, ledgers: Path, lifeline: int | None) -> subprocess.Popen[bytes]:
+    """Start every node without waiting for any to listen, list them in the manifest, and return their launcher."""
     for part in ("logs", "plugins"):
         (folder / part).mkdir(parents=True, exist_ok=True)
     for name, text in topology.plugins.items():
         (folder / "plugins" / name).write_bytes(text)
     topology.bundle.copy_to(folder / "plugins")
-    # A safe path keeps files in the user's working folder from shadowing the modules that nodes import.
-    environment = {**os.environ, "EDGELEDGER_PLUGINS": str(folder / "plugins"), "PYTHONSAFEPATH": "1"}
-    supervisor = [sys.executable, "-m", "edgeledger.node.supervisor", *([] if lifeline is None else ["--lifeline"])]
-    with closing(Ports()) as ports:
+    environment = {
+        **os.environ,
+        "EDGELEDGER_PLUGINS": str(folder / "plugins"),
+        # Files in the user's working folder must not shadow the modules that nodes import.
+        "PYTHONSAFEPATH": "1",
+        # NumPy would start threads as it loads, and a process with threads cannot fork safely.
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+    command = [sys.executable, "-m", "edgeledger.node.launcher", *([] if lifeline is None else ["--lifeline"])]
+    # The controller is last in the list and slowest to start.
+    nodes, own_log = topology.nodes[::-1], folder / "launcher.log"
+    with closing(Ports()) as ports, own_log.open("wb") as errors:
         endpoints = {node.name: [f"{LOOPBACK}:{ports.take()}" for _ in range(2)] for node in topology.nodes}
         write_keys(folder / "keys", [(node.name, node.role, endpoints[node.name][0]) for node in topology.nodes])
-        pids: dict[str, int] = {}
-        try:
-            # The controller is last in the list and slowest to start.
-            for node in reversed(topology.nodes):
-                data = ledgers / node.name
-                data.mkdir(parents=True, exist_ok=True)
-                with _log_file(folder, node.name).open("wb") as log:
-                    child = subprocess.Popen(
-                        supervisor + node.arguments(str(folder / "keys" / node.name), str(data), *endpoints[node.name]),
-                        stdin=subprocess.DEVNULL if lifeline is None else lifeline,
-                        stdout=log,
-                        stderr=log,
-                        env=environment if node.role == "controller" else environment | {"OPENBLAS_NUM_THREADS": "1"},
-                        # The supervisors inherit the claim on the ports, so it lasts exactly as long as they do.
-                        pass_fds=[claim.fileno() for claim in ports.claims],
-                        # A session of its own, since Ctrl-C must leave the nodes up while results are collected.
-                        start_new_session=True,
-                    )
-                pids[node.name] = child.pid
-                yield child
-        finally:
-            manifest = {"format": 1, "pids": pids, "endpoints": endpoints, "plugins": topology.digests}
-            (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1))
+        for node in nodes:
+            (ledgers / node.name).mkdir(parents=True, exist_ok=True)
+            _log_file(folder, node.name).write_bytes(b"")
+            keys, data = str(folder / "keys" / node.name), str(ledgers / node.name)
+            command += ["--", str(_log_file(folder, node.name)), *node.arguments(keys, data, *endpoints[node.name])]
+        launcher = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL if lifeline is None else lifeline,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            env=environment,
+            # The supervisors inherit the claim on the ports, so it lasts exactly as long as they do.
+            pass_fds=[claim.fileno() for claim in ports.claims],
+            # A session of its own, since Ctrl-C must leave the nodes up while results are collected.
+            start_new_session=True,
+        )
+    pids: dict[str, int] = {}
+
+    def read_pids() -> None:
+        for index, pid in map(bytes.split, launcher.stdout or ()):
+            pids[nodes[int(index)].name] = int(pid)
+
+    try:
+        read_pids()
+        if len(pids) < len(nodes):
+            raise with_last_lines("Not every node could be started:", own_log.read_text(errors="replace"))
+    except BaseException:
+        with launcher:
+            launcher.kill()
+            read_pids()  # Those that did start must be found, to be stopped.
+        raise
+    finally:
+        manifest = {"format": 1, "pids": pids, "endpoints": endpoints, "plugins": topology.digests}
+        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1))
+    return launcher
 
 
 def _testbed(folder: Path, ledgers: Path) -> Testbed:
@@ -142,19 +163,17 @@ def _supervisors(folder: Path) -> dict[str, psutil.Process]:
     for node, pid in pids.items():
         with suppress(psutil.Error):
             process = psutil.Process(pid)
-            if str(folder / "keys" / node) in process.cmdline():
+            if f"{folder / 'keys' / node} " in " ".join(process.cmdline()):
                 running[node] = process
     return running
 
 
-def _stop(supervisors: Collection[subprocess.Popen[bytes] | psutil.Process]) -> None:
+def _stop(supervisors: Collection[psutil.Process]) -> None:
     for supervisor in supervisors:
         with suppress(psutil.NoSuchProcess):
             supervisor.terminate()
-    for supervisor in supervisors:
-        try:
-            supervisor.wait(_GRACE_S)
-        except (subprocess.TimeoutExpired, psutil.TimeoutExpired):
+    for supervisor in psutil.wait_procs(supervisors, _GRACE_S)[1]:
+        with suppress(ProcessLookupError):
             os.killpg(supervisor.pid, signal.SIGKILL)
 
 

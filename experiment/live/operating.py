@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from edgeledger.experiment.results.writer import RunWriter
 
 _PLANNING_S = 600.0
+# Each stream between two nodes takes a TLS handshake, and all of them may share one host.
+_CONNECTING_S, _CONNECTING_PER_STREAM_S = 60.0, 0.02
 _LEAD_S, _LEAD_PER_NODE_S = 0.1, 0.005
 # The share of a slot for which a node's tick is awaited.
 _TICK_WAIT = 0.24
@@ -94,9 +96,11 @@ class Operator:
                     for node in nodes:
                         self.clients[node].tell(pb.Command(plan=plans[node]))
                         holds.append(group.create_task(self._hold(self.clients[node])))
-                    await self._require(pb.Event.PLANNED, nodes)
+                    await self._require(pb.Event.PLANNED, nodes, _PLANNING_S)
                 self._tell_all(pb.Command(connect=True))
-                await self._require(pb.Event.CONNECTED, self.clients)
+                streams = sum(len(plan.delays_s) for plan in plans.values()) / 2
+                patience_s = _CONNECTING_S + _CONNECTING_PER_STREAM_S * streams
+                await self._require(pb.Event.CONNECTED, self.clients, patience_s)
                 self._begin(run, folder)
                 await self._play(group)
                 halted = await self._halt()
@@ -140,8 +144,7 @@ class Operator:
                     await self.clients[node].reached[step].wait()
         return [node for node in nodes if not self.clients[node].reached[step].is_set()]
 
-    async def _require(self, step: pb.Event.Step.ValueType, nodes: Iterable[str]) -> None:
-        patience_s = _PLANNING_S if step == pb.Event.PLANNED else 3 * CALL_S
+    async def _require(self, step: pb.Event.Step.ValueType, nodes: Iterable[str], patience_s: float) -> None:
         if behind := await self._await(step, nodes, patience_s):
             raise DeployError(f"Not {pb.Event.Step.Name(step).lower()} after {patience_s:.0f} s: {', '.join(behind)}")
 

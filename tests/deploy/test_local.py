@@ -41,7 +41,12 @@ def gone(process):
         return True
 
 
-def test_nodes_listen_on_loopback_alone_and_come_back_on_the_same_ports():
+@pytest.mark.parametrize("platform", [sys.platform, pytest.param("darwin", marks=pytest.mark.full)])
+def test_nodes_listen_on_loopback_alone_and_come_back_on_the_same_ports(platform, tmp_path, monkeypatch):
+    as_on_platform = f"import sys\nif 'edgeledger.node.launcher' in sys.orig_argv: sys.platform = {platform!r}"
+    (tmp_path / "sitecustomize.py").write_text(as_on_platform)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+
     async def inside_a_running_loop():
         with start(load_scenario("factory", TINY)) as testbed:
             processes = processes_with("--listen")
@@ -55,7 +60,9 @@ def test_nodes_listen_on_loopback_alone_and_come_back_on_the_same_ports():
             assert all(address.startswith("127.0.0.1:") for address in listening)
             assert b"edgeledger_run_active" in urlopen(testbed.metrics_url("cell-1")).read()
 
-            (node,) = processes_with(testbed.address("edge-1"))[0].children()
+            (node,) = (each for each in processes_with(testbed.address("edge-1")) if not each.children())
+            assert node.cmdline()[1:3] == ["-m", "edgeledger.node"]
+            assert node.parent().num_threads() == 1  # It could not fork safely otherwise.
             node.kill()
             eventually(lambda: testbed.logs("edge-1").count("listens") == 2)
             assert testbed.silent(["edge-1"], 30) == []
@@ -70,7 +77,7 @@ def test_ctrl_c_spares_the_nodes_and_sigkill_leaves_none(tmp_path):
     with subprocess.Popen([sys.executable, "-c", script], start_new_session=True, text=True, **options) as command:
         assert command.stdout.readline() == "up\n"
         nodes = psutil.Process(command.pid).children(recursive=True)
-        assert len(nodes) == 7  # Three nodes, their supervisors, and the shell that cleans up after a SIGKILL.
+        assert len(nodes) == 8  # Three nodes, their supervisors, the launcher, and the shell that cleans up.
 
         os.killpg(command.pid, signal.SIGINT)
         assert command.stdout.readline() == "silent: []\n"

@@ -82,9 +82,8 @@ def summary_in(folder):
 
 
 def supervisor_of(command, node):
-    return next(
-        child for child in psutil.Process(command.pid).children() if f"keys/{node}" in " ".join(child.cmdline())
-    )
+    started = psutil.Process(command.pid).children(recursive=True)
+    return next(child for child in started if f"keys/{node}" in " ".join(child.cmdline()))
 
 
 def process_of(command, node):
