@@ -47,7 +47,7 @@ def compare(
     training_seeds: Annotated[int, typer.Option(metavar="N", help="Train each learner N times.")] = 3,
     sweeps: Annotated[
         list[str] | None,
-        typer.Option("--sweep", metavar="KEY=V1,V2,...", help="Vary a scenario key. Several make a grid."),
+        typer.Option("--sweep", metavar="KEY=V1,V2,...", help="Vary a key, such as policy.V. Several make a grid."),
     ] = None,
     on: Annotated[
         str, typer.Option(metavar="ENGINE", help="paper, twin, local, docker, swarm or kubernetes.")

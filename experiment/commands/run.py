@@ -32,7 +32,7 @@ def run(
     policy: Annotated[
         str | None,
         typer.Option(
-            metavar="P",
+            metavar="[NAME=]P",
             help="A built-in rule, a trained file, file.py:Class, or a learner to train first (the default).",
         ),
     ] = None,

@@ -14,7 +14,8 @@ import polars as pl
 from edgeledger.controller import fingerprint
 from edgeledger.controller.problem import problem_of
 from edgeledger.experiment.comparing.latex import write_latex
-from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, Trial, locked
+from edgeledger.experiment.comparing.plan import Plan
+from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, locked
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, slug, write_json
 from edgeledger.experiment.results.formatting import ResultNote, TextTable
 from edgeledger.experiment.results.run import versions
@@ -22,11 +23,11 @@ from edgeledger.experiment.results.statistics import PolicyEpisodes, Statistics
 from edgeledger.experiment.results.tables import write_csv
 from edgeledger.experiment.running.engines import choose_engine
 from edgeledger.experiment.running.options import Source, check_device, scenario_of, unused_by
-from edgeledger.experiment.running.policies import Ready, Untrained, choose_policy
+from edgeledger.experiment.running.policies import Untrained
 from edgeledger.experiment.running.terminal import note, progress_bar
 from edgeledger.model.overview import offered_load
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.loading.load import load_scenario, save_scenario
+from edgeledger.scenario.loading.load import save_scenario
 from edgeledger.scenario.schema.scenario import Scenario
 
 MAX_POINTS = 1000
@@ -70,17 +71,15 @@ def compare(
         # With one policy, differences are between the points of the sweep.
         baselines = problem_of(base).BASELINES
         policies = baselines[-1:] if sweep else baselines
-    plan: list[Case] = []
-    for point in _points(sweep):
-        swept = load_scenario(scenario, [f"{key}={value}" for key, value in point.items()])
-        plan += ((point, name, Trial(swept, policy)) for name, policy in _named_policies(policies, swept).items())
+    planned = Plan.of(scenario, policies, _points(sweep))
+    plan = planned.cases
 
     request = {"engine": on, "seeds": seeds, "training_seeds": training_seeds, "trials": [t.key for *_, t in plan]}
     request["code"] = fingerprint.CODE
     digest = sha256(json.dumps(request).encode()).hexdigest()[:8]
     folder = Path(out) if out else RUNS / f"compare-{slug(base.name)}-{on}-{digest}"
     study = Study(folder, engine, seeds, training_seeds, device, report)
-    findings = [*_unused(plan, on), *_unswept_bursts(plan)]
+    findings = [*_unused(plan, on), *_unswept_bursts(plan), *planned.notes]
     for *_, trial in plan:
         engine.check(trial.scenario)
     resumed = _can_resume(folder, request)
@@ -90,7 +89,7 @@ def compare(
         if progress:
             note("\n".join([f"{'Resuming' if resumed else 'Working'} in {folder}", *(each.text for each in findings)]))
         statistics = _run_trials(study, plan, progress)
-        result = _write(study, base, statistics, findings)
+        result = _write(study, base, statistics, findings, planned)
         if report:
             from edgeledger.experiment.report.comparison import write_comparison_report
 
@@ -129,18 +128,6 @@ def _points(sweep: Mapping[str, Sequence[Any]]) -> list[dict[str, str]]:
         if isinstance(values, str) or len(set(texts[key])) < len(values):
             raise BadInput(f"--sweep: {key}: give a list of values that are all different, not {values!r}")
     return [dict(zip(texts, values, strict=True)) for values in product(*texts.values())]
-
-
-def _named_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scenario) -> dict[str, Ready | Untrained]:
-    if isinstance(policies, Mapping):
-        named = {name: choose_policy(policy, scenario) for name, policy in policies.items()}
-    elif isinstance(policies, str):
-        raise BadInput(f"policies: give a list, such as [{policies!r}]")
-    else:
-        named = {policy.name: policy for policy in (choose_policy(each, scenario) for each in policies)}
-    if not named or len(named) < len(policies):
-        raise BadInput("--policy: give one policy or more, each with a name of its own")
-    return named
 
 
 def _unused(plan: list[Case], engine: str) -> list[ResultNote]:
@@ -188,7 +175,9 @@ def _can_resume(folder: Path, request: dict[str, Any]) -> bool:
     return not other_code
 
 
-def _write(study: Study, scenario: Scenario, statistics: Statistics, findings: list[ResultNote]) -> Comparison:
+def _write(
+    study: Study, scenario: Scenario, statistics: Statistics, findings: list[ResultNote], plan: Plan
+) -> Comparison:
     frames = {"episodes": statistics.episodes(), "means": statistics.means(), "differences": statistics.differences()}
     for name, frame in frames.items():
         write_csv(frame, study.folder / f"{name}.csv")
@@ -203,6 +192,7 @@ def _write(study: Study, scenario: Scenario, statistics: Statistics, findings: l
         "engine": study.engine.name,
         "seeds": study.seeds,
         "training_seeds": study.training_seeds if any(entry.trainings for entry in statistics.entries) else 0,
+        "policies": plan.described(),
         "versions": versions(),
         "code": fingerprint.CODE,
         "faithful": not distorted,

@@ -1,5 +1,6 @@
 """One run on any engine: check the input, train if need be, simulate the references, play, and write the folder."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import count
@@ -17,7 +18,17 @@ from edgeledger.experiment.running.experience import Recorder
 from edgeledger.experiment.running.live_engine import LiveEngine
 from edgeledger.experiment.running.model_engine import ModelEngine
 from edgeledger.experiment.running.options import Source, check_device, check_seed, scenario_of, unused_by
-from edgeledger.experiment.running.policies import BuiltInRule, Ready, TrainedFile, Untrained, choose_policy, notes_of
+from edgeledger.experiment.running.policies import (
+    BuiltInRule,
+    Ready,
+    TrainedFile,
+    Untrained,
+    choose_policies,
+    notes_of,
+    parameters_not_used,
+    parameters_of,
+    scenario_for,
+)
 from edgeledger.experiment.running.signals import deferred_interrupt
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.experiment.running.terminal import note
@@ -48,13 +59,21 @@ def run(
     scenario = scenario_of(scenario)
     check_seed(seed)
     check_device(device)
-    chosen = choose_policy(default_learner(scenario, on) if policy is None else policy, scenario)
+    name, chosen = _one_policy(default_learner(scenario, on) if policy is None else policy, scenario)
+    unused, scenario = parameters_not_used({name: chosen}, scenario), scenario_for(chosen, scenario)
     with LiveEngine.attached(scenario, on) if attach else nullcontext(choose_engine(on or "local")) as engine:
         if attach and device != "auto":
             raise BadInput("--device: with --attach, the testbed's controller trains where it can; leave out --device")
         playing = _learning(engine, scenario, chosen, export) if learn else engine
         request = RunRequest(scenario, playing, seed, baselines, export, report, device, progress)
-        return request.run(chosen, Path(out) if out else None)
+        return request.run(chosen, Path(out) if out else None, name, unused)
+
+
+def _one_policy(given: Any, scenario: Scenario) -> tuple[str, Ready | Untrained]:
+    """With its name in the results, which a mapping of one entry may give."""
+    if isinstance(given, Mapping) and len(given) != 1:
+        raise BadInput(f"policy: a run has one policy, and this mapping has {len(given)}; for several, call compare")
+    return choose_policies(given if isinstance(given, Mapping) else [given], scenario).popitem()
 
 
 def _learning(engine: AnyEngine, scenario: Scenario, chosen: Ready | Untrained, export: bool) -> LiveEngine:
@@ -80,9 +99,10 @@ class RunRequest:
     device: str = "auto"
     progress: bool = False
 
-    def run(self, chosen: Ready | Untrained, out: Path | None) -> Run:
-        scenario, engine = self.scenario, self.engine
-        if unused := unused_by(scenario, engine.name, learns=isinstance(chosen, Untrained)):
+    def run(self, chosen: Ready | Untrained, out: Path | None, name: str = "", not_used: Sequence[str] = ()) -> Run:
+        """`name` is the policy's in the results, and `not_used` are keys that the caller found to have no effect."""
+        scenario, engine, name = self.scenario, self.engine, name or chosen.name
+        if unused := [*unused_by(scenario, engine.name, learns=isinstance(chosen, Untrained)), *not_used]:
             self._note(f"Not used by this run: {', '.join(unused)}")
         engine.check(scenario)
 
@@ -102,7 +122,9 @@ class RunRequest:
                 return {
                     "scenario": scenario.name,
                     "engine": engine.name,
-                    "policy": policy.name,
+                    "policy": name,
+                    "policy_source": chosen.name,
+                    "policy_parameters": parameters_of(chosen),
                     "seed": self.seed,
                     "versions": versions(),
                     "slots": len(episode.slots["slot"]),
@@ -119,7 +141,7 @@ class RunRequest:
 
             writer = RunWriter(folder, scenario, summarize)
             with writer.noting_kept_results(), deferred_interrupt(writer.stop, lambda: writer.is_playing):
-                episode = engine.play(policy.name, recorder or player, self.seed, writer, self.progress)
+                episode = engine.play(name, recorder or player, self.seed, writer, self.progress)
                 assert writer.run
                 if recorder:
                     recorder.save(episode, folder / "experience.npz")

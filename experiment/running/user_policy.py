@@ -5,11 +5,13 @@ import inspect
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
+from edgeledger.experiment.running.parameters import is_class
 from edgeledger.experiment.running.user_io import unbatch
 from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
@@ -22,18 +24,16 @@ class Own:
     source: Any
     """A class with `decide(observation)`, an instance of one, or such a function."""
     file: Path | None = None
+    parameters: dict[str, Any] = field(default_factory=dict, hash=False)
+    """For the class's constructor, or for the function."""
 
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
         return _Batched(self.name, scenario, model, [self._fresh(scenario, seed) for seed in seeds])
 
     def _fresh(self, scenario: Scenario, seed: int) -> Callable[[Any], Any]:
         """Each episode has its own instance, so that none inherits another's state."""
-        policy: Any
         with blamed(f"policy {self.name}: creating it"):
-            if inspect.isclass(self.source):
-                policy = call_with(self.source, scenario=scenario, seed=seed)
-            else:
-                policy = copy.deepcopy(self.source)
+            policy = instance_of(self.source, self.parameters, scenario, seed)
         decide: Callable[[Any], Any] = getattr(policy, "decide", policy)
         if not callable(decide):
             raise BadInput(f"policy {self.name}: it has no method decide(self, observation); add one")
@@ -69,6 +69,12 @@ class _Batched:
             except ValueError as error:
                 raise BadInput(f"{place}: {error}") from None
         return self._completion.complete(observation, self._given)
+
+
+def instance_of(source: Any, parameters: dict[str, Any], scenario: Scenario, seed: int) -> Any:
+    """A new instance of a user's class, or a copy of their object or function. It shares no parameter with another."""
+    given = partial(source, **copy.deepcopy(parameters)) if parameters else source
+    return call_with(given, scenario=scenario, seed=seed) if is_class(source) else copy.deepcopy(given)
 
 
 def call_with(function: Callable[..., Any], **offered: Any) -> Any:

@@ -14,6 +14,9 @@ import yaml
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput, printable
 
+FREE_SECTIONS = ("learner", "policy")
+"""The keys in these mean only what a learner or a policy makes of them."""
+
 _WORDS = {"true": True, "false": False, "null": None, "~": None}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")

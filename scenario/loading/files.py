@@ -12,7 +12,7 @@ from typing import Any
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.inputs import files_under
-from edgeledger.scenario.loading.document import Origin, Tree
+from edgeledger.scenario.loading.document import FREE_SECTIONS, Origin, Tree
 from edgeledger.scenario.loading.layers import BUILTINS
 from edgeledger.scenario.schema.keys import DATA_SECTIONS
 
@@ -120,7 +120,7 @@ def _file_keys(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
     for key, value in section.items():
         if _names_files(prefix + key, key, value):
             yield prefix + key, section, key
-        elif key != "learner":
+        elif key not in FREE_SECTIONS:
             for item in value if isinstance(value, list) else [value]:
                 if isinstance(item, dict):
                     yield from _file_keys(item, f"{prefix}{key}.")

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
-from edgeledger.scenario.loading.document import Origin, Tree, copied, read_yaml
+from edgeledger.scenario.loading.document import FREE_SECTIONS, Origin, Tree, copied, read_yaml
 from edgeledger.scenario.loading.formats import upgrade
 from edgeledger.scenario.schema.distribution import Distribution
 from edgeledger.scenario.schema.keys import FITTED_TO_FILES, holders, is_set, nearest, replaced_keys
@@ -75,14 +75,15 @@ def _read_bytes(file: Path) -> bytes:
     return data
 
 
-def _merge(base: Tree, over: Tree) -> Tree:
+def _merge(base: Tree, over: Tree, is_free: bool = False) -> Tree:
     """Mappings merge. Lists, distributions and single values replace, and null resets a key to its default."""
     for key, value in over.items():
-        for displaced in _DISPLACES.get(key, ()) if value is not None else ():
+        for displaced in _DISPLACES.get(key, ()) if value is not None and not is_free else ():
             base.pop(displaced, None)
     for key, value in over.items():
         if isinstance(value, Tree):
-            value = _merge(base[key] if isinstance(base.get(key), Tree) else Tree(), value)
+            inherited = base[key] if isinstance(base.get(key), Tree) else Tree()
+            value = _merge(inherited, value, is_free or key in FREE_SECTIONS)
         base.put(key, value, over.origins[key])
     return base
 
@@ -105,25 +106,25 @@ def apply_override(tree: Tree, override: str, source: str) -> None:
         raise BadInput(f"{origin}: write KEY=VALUE, like workload.rate=20/s")
     if key == "extends":
         raise BadInput(f"{origin}: extends belongs in a file; name the scenario that you want in place of {source}")
-    _assign(tree, steps, read_yaml(os.fsencode(text), origin), origin)
+    _assign(tree, steps, read_yaml(os.fsencode(text), origin), origin, steps[0] in FREE_SECTIONS)
     upgrade(tree, lambda section, key: (given := tree.origin_of(section, key)) is not None and given.line is None)
 
 
-def _assign(within: Any, steps: list[str], value: Any, origin: Origin) -> Any:
+def _assign(within: Any, steps: list[str], value: Any, origin: Origin, is_free: bool) -> Any:
     """`within`, after setting what `steps` lead to."""
     if not steps:
         both_merge = isinstance(within, Tree) and isinstance(value, Tree)
-        return _merge(within, copied(value)) if both_merge else copied(value)
+        return _merge(within, copied(value), is_free) if both_merge else copied(value)
     if isinstance(within, list):
         indices, rest = _select(within, steps, origin)
         for index in indices:
-            within[index] = _assign(within[index], rest, value, origin)
+            within[index] = _assign(within[index], rest, value, origin, is_free)
         return within
     tree, over = within if isinstance(within, Tree) else Tree(), Tree()
     if steps[0].isdecimal() or steps[0] == "*":
         raise BadInput(f"{origin}: the scenario has no list there to pick from; set the whole list, like KEY=[a, b]")
-    over.put(steps[0], _assign(tree.pop(steps[0], None), steps[1:], value, origin), origin)
-    return _merge(tree, over)
+    over.put(steps[0], _assign(tree.pop(steps[0], None), steps[1:], value, origin, is_free), origin)
+    return _merge(tree, over, is_free)
 
 
 def _select(items: list[Any], steps: list[str], origin: Origin) -> tuple[range | list[int], list[str]]:

@@ -57,6 +57,8 @@ class Scenario(Section):
     reward: Reward = Reward()
     learner: dict[str, JsonValue] = Field(default_factory=dict)
     """Settings of the learner, which checks them."""
+    policy: dict[str, JsonValue] = Field(default_factory=dict)
+    """Parameters of a user's own policy, which its constructor is given."""
     faults: Annotated[tuple[Fault, ...], Field(max_length=limits.FAULTS)] = ()
 
     _cores_ignored: bool = PrivateAttr(False)

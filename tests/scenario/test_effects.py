@@ -198,6 +198,7 @@ TESTED_ELSEWHERE = re.compile(
     extends | format | name | (servers|.*classes)\.name     # They name things, and test_load.py reads them.
     | workload\.classes\.(size|cycles|deadline|result_size)\..*  # The same types as the workload's own.
     | learner                                               # The learners' tests.
+    | policy                                                # The tests of a user's policy.
     | .*(trace|counts|sites|movement)\..*                   # test_data*.py, value by value.
     | workload\.function\..* | ledger\.rule\..*             # test_live_keys.py.
     | ledger\.reputation\..*                                # tests/ledger/test_reputation.py.
