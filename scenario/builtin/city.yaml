@@ -1,5 +1,6 @@
-# A hundred nodes: 20 servers on fibre, 80 lightly loaded cells and seven validators.
+# A hundred nodes: 20 servers on fibre, 80 cells and seven validators. Heavy tasks keep the CPUs tight.
 extends: factory
+duration: 180 s
 servers:
   - {name: street, speed: 15 GHz, count: 6}
   - {name: hub, speed: 30 GHz, count: 5}
@@ -7,7 +8,9 @@ servers:
 cells: {count: 80}
 workload:
   rate: 0.5/s
-  burst: {rate: 2/s, start: 0.05, end: 0.25}
+  burst: {rate: 4/s, start: 0.03, end: 0.2}
+  cycles: {uniform: [1 Gcycle, 12 Gcycle]}
+  deadline: {choice: [2 s, 3 s, 4 s, 6 s]}
 links:
   rates: [50 Mbit/s, 100 Mbit/s, 200 Mbit/s]
 ledger:
