@@ -10,7 +10,13 @@ from edgeledger.deploy.testbed import start
 from edgeledger.experiment.live.running import run_live
 from edgeledger.scenario.loading.load import load_scenario
 
-_LIGHT_LOAD = ["duration=15 s", "workload.rate=0.5/s", "workload.burst={rate: 2/s, start: 0.05, end: 0.25}"]
+LIGHT_LOAD = [
+    "duration=15 s",
+    "workload.rate=0.5/s",
+    "workload.burst={rate: 2/s, start: 0.05, end: 0.25}",
+    "workload.cycles={uniform: [0.4 Gcycle, 2 Gcycle]}",
+    "workload.deadline={choice: [3 s, 4 s, 6 s, 8 s]}",
+]
 
 
 def measure_city(
@@ -20,7 +26,7 @@ def measure_city(
     idlers: Callable[[int], AbstractContextManager],
 ) -> dict:
     """`pss_bytes` is asked after the run, and `idlers` starts the baseline for that many nodes."""
-    scenario = load_scenario("city", [*_LIGHT_LOAD, *overrides])
+    scenario = load_scenario("city", [*LIGHT_LOAD, *overrides])
     began, slots_s = time.perf_counter(), []
 
     def note_slot(_snapshot: object) -> None:

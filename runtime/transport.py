@@ -14,13 +14,12 @@ MAX_MESSAGE_BYTES = 256 << 20
 _COMMON = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.keepalive_time_ms", 30_000),
-    ("grpc.keepalive_timeout_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
     # Probing for bandwidth answers nearly every small message with a ping, so the window is fixed and wide instead.
     ("grpc.http2.bdp_probe", 0),
     ("grpc.http2.lookahead_bytes", 4 << 20),
 )
+_KEEPALIVE = (("grpc.keepalive_time_ms", 30_000), ("grpc.keepalive_timeout_ms", 60_000))
 _CLIENT = (
     # The default backoff grows to two minutes, which makes a restarted node look dead.
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -39,10 +38,15 @@ _SERVER = (
 )
 
 
+def _keepalive(identity: Identity) -> tuple[tuple[str, int], ...]:
+    """On loopback a dead peer's connections close at once, and pings on thousands of them would only load the host."""
+    return () if all(each.address.startswith("127.0.0.1:") for each in identity.members.values()) else _KEEPALIVE
+
+
 def open_channel(identity: Identity, peer: str, address: str | None = None) -> grpc.aio.Channel:
     """A channel that accepts only `peer`'s certificate. `address` replaces the one that members use."""
     credentials = grpc.ssl_channel_credentials(identity.authority, identity.private_key, identity.certificate)
-    options = (*_COMMON, *_CLIENT, ("grpc.ssl_target_name_override", peer))
+    options = (*_COMMON, *_CLIENT, *_keepalive(identity), ("grpc.ssl_target_name_override", peer))
     return grpc.aio.secure_channel(address or identity.members[peer].address, credentials, options)
 
 
@@ -62,7 +66,7 @@ async def serve(
     identity: Identity, listen: str, services: Mapping[str, Callable[[grpc.aio.Server], None]]
 ) -> grpc.aio.Server:
     """Start a server with health checking and reflection. `services` maps a full name to what adds that service."""
-    server = grpc.aio.server(options=(*_COMMON, *_SERVER))
+    server = grpc.aio.server(options=(*_COMMON, *_SERVER, *_keepalive(identity)))
     for add in services.values():
         add(server)
     checker = health.aio.HealthServicer()
