@@ -130,7 +130,8 @@ def test_static_beats_the_obvious_fixed_decisions():
 
 @pytest.mark.full
 def test_static_is_no_worse_than_the_nearest_servers_where_its_search_is_cut_short():
-    scenario, seeds = load_scenario("city"), range(10)
+    light = ["duration=60 s", "workload.cycles=1.2 Gcycle"]  # No fixed choice carries city's own load.
+    scenario, seeds = load_scenario("city", light), range(10)
     static = problem.rule("static", scenario, "twin", seeds)
     nearest = Fixed(scenario)
     nearest.decision = replace(static.decision, server=nearest.decision.server)
