@@ -40,7 +40,8 @@ class DevicesPaper:
     def __init__(self, scenario: Scenario, seeds: Sequence[int]) -> None:
         self.scenario, self._model, self.slot = scenario, DeviceModel.of(scenario), 0
         shape, servers = (len(seeds), scenario.slots, scenario.devices.count), len(scenario.servers)
-        worlds, workload = [draw_world(scenario, seed) for seed in seeds], scenario.workload
+        drawn = {seed: draw_world(scenario, seed) for seed in set(seeds)}
+        worlds, workload = [drawn[seed] for seed in seeds], scenario.workload
         means = {"bits": workload.mean_bits, "cycles": workload.mean_cycles, "deadline_s": workload.mean_deadline}
         self._drawn = {name: np.full(shape, mean, float) for name, mean in means.items()}
         self._task_id = np.full(shape, -1)

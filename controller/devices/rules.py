@@ -45,6 +45,19 @@ def by_distance(model: DeviceModel, observation: Observation) -> NDArray[np.intp
     return distances_m.argsort(axis=-1, kind="stable")
 
 
+def usual_ledger(scenario: Scenario, model: Model) -> tuple[NDArray[np.bool_], float, float]:
+    """A cautious guess at who verifies a block, the rate at which it reaches them, and the time for messages."""
+    ledger = scenario.ledger
+    verifiers = scenario.devices.verifiers if model == "paper" else ledger.validators - 1
+    verifiers = min(verifiers, len(scenario.edges) - 1) * (ledger.consensus != "none")
+    slowest = sorted(scenario.edges, key=lambda edge: scenario.servers[edge].speed)[:verifiers]
+    # The closed form knows no messages: four hops until the result is back, and then two blocks' worth, its own and
+    # one that is already in flight.
+    hops, wait_s = (4, 0.0) if ledger.consensus == "none" else (4 + 2 * agreement_hops(scenario), ledger.intervals[0])
+    unseen_s = 0.0 if model == "paper" else hops * scenario.links.delay + wait_s
+    return np.isin(np.arange(len(scenario.servers)), slowest), min(scenario.links.rates), unseen_s
+
+
 class RandomSplit:
     """A uniform draw from the learners' action space."""
 
@@ -87,18 +100,8 @@ class SplitSearch:
 
     def __init__(self, scenario: Scenario, model: Model, ledger_wait_s: float | Floats = 0.0) -> None:
         """`ledger_wait_s` allows for the other devices' records that an offloaded part waits behind."""
-        self._model, ledger = DeviceModel.of(scenario), scenario.ledger
-        verifiers = scenario.devices.verifiers if model == "paper" else ledger.validators - 1
-        verifiers = min(verifiers, len(scenario.edges) - 1) * (ledger.consensus != "none")
-        slowest = sorted(scenario.edges, key=lambda edge: scenario.servers[edge].speed)[:verifiers]
-        self._verifiers = np.isin(np.arange(len(scenario.servers)), slowest)
-        self._wired_bps = min(scenario.links.rates)
-        # The closed form knows no messages: four hops until the result is back, and then two blocks' worth, its
-        # own and one that is already in flight.
-        hops, wait_s = (
-            (4, 0.0) if ledger.consensus == "none" else (4 + 2 * agreement_hops(scenario), ledger.intervals[0])
-        )
-        unseen_s = 0.0 if model == "paper" else hops * scenario.links.delay + wait_s
+        self._model = DeviceModel.of(scenario)
+        self._verifiers, self._wired_bps, unseen_s = usual_ledger(scenario, model)
         self._waits_s = unseen_s + np.multiply.outer(ledger_wait_s, np.arange(len(self._verifiers) + 1) > 0)
 
     @classmethod
