@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, cast
 from numpy.typing import NDArray
 
 from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.feedback import Feedback
 from edgeledger.scenario.schema.scenario import Scenario
 
 Model = Literal["paper", "twin"]
@@ -31,6 +32,9 @@ class Environment(Protocol):
 
     def finish(self) -> list[Episode]:
         """Let the open tasks settle, and return each seed's episode."""
+
+    def feedback(self, drained: bool) -> list[Feedback]:
+        """Each episode's, for the slot just played. Ask after every slot, and for the last only after `finish`."""
 
 
 class Completion(Protocol):

@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from edgeledger.experiment.envs.forms import action_masks, feature_observation, ranked_decision
     from edgeledger.experiment.envs.stable_baselines import stable_baselines_env as stable_baselines_env
     from edgeledger.experiment.results.run import Run
+    from edgeledger.experiment.running.rule_calls import ask_rule
     from edgeledger.experiment.running.runner import run
     from edgeledger.experiment.running.training import train
     from edgeledger.experiment.running.user_io import flat_decision, flat_observation
+    from edgeledger.model.feedback import Feedback
     from edgeledger.scenario.errors import BadInput
     from edgeledger.scenario.loading.load import load_scenario
 
@@ -24,8 +26,10 @@ __all__ = [
     "Calibration",
     "Comparison",
     "DevicesEnv",
+    "Feedback",
     "Run",
     "action_masks",
+    "ask_rule",
     "calibrate",
     "compare",
     "feature_observation",
@@ -42,8 +46,10 @@ _HOMES = {
     "Calibration": "experiment.calibrating.calibration",
     "Comparison": "experiment.comparing.comparison",
     "DevicesEnv": "experiment.envs.environments",
+    "Feedback": "model.feedback",
     "Run": "experiment.results.run",
     "action_masks": "experiment.envs.forms",
+    "ask_rule": "experiment.running.rule_calls",
     "calibrate": "experiment.calibrating.calibration",
     "compare": "experiment.comparing.comparison",
     "feature_observation": "experiment.envs.forms",

@@ -191,9 +191,15 @@ class DeviceModel:
         """Paper A, Eq 23 and 26-31. A task that was never final has a NaN latency, and earns the penalty."""
         tokens = paid_cycles @ self.tokens_per_cycle()
         privacy = self.privacy(shares)
-        objective = paper_a_pay(self.weights, privacy, tokens, latency_s, energy_j)
-        feasible = (latency_s <= deadline_s) & np.any(shares[..., 1:] > 0, axis=-1) & (privacy <= self.max_entropy)
-        return Costs(latency_s, energy_j, privacy, tokens, np.where(feasible, objective, self.penalty))
+        reward = self.reward(np.any(shares[..., 1:] > 0, axis=-1), privacy, tokens, latency_s, energy_j, deadline_s)
+        return Costs(latency_s, energy_j, privacy, tokens, reward)
+
+    def reward(
+        self, offloads: Array, privacy: Array, tokens: Array, latency_s: Array, energy_j: Array, deadline_s: Array
+    ) -> Array:
+        """The objective of paper A's Eq 26 for a task that keeps every constraint, and otherwise the penalty."""
+        feasible = (latency_s <= deadline_s) & offloads & (privacy <= self.max_entropy)
+        return np.where(feasible, paper_a_pay(self.weights, privacy, tokens, latency_s, energy_j), self.penalty)
 
     def slowdowns(self, parts: Parts) -> Array:
         """How many times slower each server runs for being shared by the devices on the last batch axis."""

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from edgeledger.model.faults import FaultWindow
 
 Columns = dict[str, NDArray[Any]]
+LOGGED = "policy."
+"""What the name of a value that a user's policy logged starts with, in `Episode.slots` and in `decisions.csv`."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Episode:
     """
     slots: Columns
     """A row for each slot. `queue_tasks` is each server's at the slot's end, and `busy_s` the seconds for which its
-    cores worked in the slot, added up over the cores, with verification and checks included.
+    cores worked in the slot, added up over the cores, with verification and checks included. A `LOGGED` value is a
+    number or a row of them, and NaN in a slot that did not log it.
     """
     blocks: Columns
     """A row for each block. `interval_s`, `block_bits` and `validators` are the settings that it was made under.
@@ -64,3 +67,5 @@ class Episode:
     """
     failures: dict[int, str] = field(default_factory=dict)
     """By task id, why a live task's function gave no result."""
+    own_measures: dict[str, float | None] = field(default_factory=dict)
+    """What a user's code measured, by name."""

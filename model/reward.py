@@ -47,24 +47,49 @@ def slot_rewards(scenario: Scenario, tasks: Columns, blocks: Columns, slots: int
     if scenario.reward.function:
         return by_slot(user_rewards(scenario, user_columns(tasks)), ended_s)
 
-    on_time = tasks["outcome"] == ON_TIME
+    paid, charged = _pay(scenario, tasks, blocks), _charges(scenario, tasks)
+    return by_slot(paid, ended_s) - by_slot(charged, np.minimum(ended_s, tasks["deadline_s"]))
+
+
+def task_rewards(scenario: Scenario, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
+    """What each of these settled tasks earned in all. A slot's reward is such a sum, divided by the slot's length."""
+    if scenario.reward.function:
+        return user_rewards(scenario, user_columns(tasks))
+    return _pay(scenario, tasks, blocks) - _charges(scenario, tasks)
+
+
+def deadline_charges(scenario: Scenario, tasks: Columns) -> NDArray[np.float64]:
+    """What each task costs if it is not on time."""
+    return scenario.reward.penalty * _worth(scenario, tasks)
+
+
+def _charges(scenario: Scenario, tasks: Columns) -> NDArray[np.float64]:
+    return np.asarray(deadline_charges(scenario, tasks) * (tasks["outcome"] != ON_TIME))
+
+
+def _worth(scenario: Scenario, tasks: Columns) -> NDArray[np.float64]:
+    """Its class's weight, times its score under paper B's objective."""
+    weight = np.take(scenario.workload.weights, tasks["class"]) if "class" in tasks else np.ones(len(tasks["bits"]))
+    is_scored = scenario.reward.objective != "deadline"
+    return np.asarray(weight * (tasks["bits"] * tasks["cycles"] / score_unit(scenario)) if is_scored else weight)
+
+
+def _pay(scenario: Scenario, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
+    """What each task pays as it settles, less the cost of its joules and its price."""
+    final, latency_s = tasks["outcome"] <= LATE, tasks["latency_s"]
     if scenario.reward.objective == "deadline":
-        worth = np.ones(len(final))
-        paid = np.where(on_time, deadline_pay(ended_s, tasks["deadline_s"]), 0.0)
+        share = np.where(tasks["outcome"] == ON_TIME, deadline_pay(latency_s, tasks["deadline_s"]), 0.0)
     else:
         limit_s = np.full(len(final), horizon_s(scenario))
         if scenario.ledger.consensus != "none":
             block = np.searchsorted(blocks["height"], tasks["block"][final])
             limit_s[final] = scenario.reward.omega * blocks["interval_s"][block]
-        worth = tasks["bits"] * tasks["cycles"] / score_unit(scenario)
-        paid = worth * (final & (ended_s <= limit_s))
-    weight = np.take(scenario.workload.weights, tasks["class"]) if "class" in tasks else 1.0
-    paid = weight * paid
+        share = final & (latency_s <= limit_s)
+    paid: NDArray[np.float64] = _worth(scenario, tasks) * share
     for column, cost in (("energy_j", scenario.reward.energy_cost), ("price", scenario.reward.price_cost)):
         if cost:
             paid -= cost * tasks[column]
-    charged = scenario.reward.penalty * weight * worth * ~on_time
-    return by_slot(paid, ended_s) - by_slot(charged, np.minimum(ended_s, tasks["deadline_s"]))
+    return paid
 
 
 def user_columns(tasks: Columns) -> Columns:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from edgeledger.controller.cells import equations, results
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fixed_facts, summarize_new_tasks
 from edgeledger.model.episode import Columns, Episode
-from edgeledger.model.reward import user_columns, user_rewards
+from edgeledger.model.feedback import Feedback
+from edgeledger.model.reward import task_rewards, user_columns, user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.episodes import draw_worlds
@@ -100,6 +101,21 @@ class CellsPaper:
             self._task_rows.append(columns)
             self._judged.append(judged)
         return np.array(judged["reward"])
+
+    def feedback(self, drained: bool) -> list[Feedback]:
+        """Every task settles in its own slot. The slot's reward is that of the paper's equations."""
+        scenario, slot, judged, feedback = self.scenario, self.slot - 1, self._judged[-1], []
+        bounds = np.cumsum([0, *(self._firsts[:, self.slot] - self._firsts[:, slot])])
+        for row, interval_s in enumerate(np.take(scenario.ledger.intervals, self._in_force["interval"])):
+            tasks = {name: column[bounds[row] : bounds[row + 1]] for name, column in self._task_rows[-1].items()}
+            block = {"height": np.array([self.slot]), "interval_s": np.array([interval_s])}
+            tasks |= {
+                "task_id": tasks["task_id"] - self._firsts[row, 0],
+                "slot": np.full(len(tasks["task_id"]), slot),
+                "reward": task_rewards(scenario, tasks, block),
+            }
+            feedback.append(Feedback.of(scenario, slot, tasks, judged["reward"][row : row + 1]))
+        return feedback
 
     def finish(self) -> list[Episode]:
         """Each slot counts as one block, which holds its admitted tasks."""

@@ -8,13 +8,14 @@ import numpy as np
 
 from edgeledger.controller.cells import results
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, fixed_facts
+from edgeledger.controller.settled import OwnReward, TwinFeedback
 from edgeledger.model.episode import Episode
+from edgeledger.model.feedback import Feedback
 from edgeledger.model.network import route_fields
 from edgeledger.model.reward import slot_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.episodes import Episodes
-from edgeledger.twin.own_reward import OwnReward
 from edgeledger.twin.slots import Decisions
 
 _OBSERVED = {field.name for field in fields(Observation)}
@@ -67,6 +68,8 @@ class CellsTwin:
             self._routes = route_fields(self._episodes.setup.network, table, **observed_fields(backend, state.hops))
         self._rewards, self._listed = backend.view(state.rewards), backend.view(state.progress, "listed_tasks")
         self._own_reward = OwnReward(self._episodes) if self.scenario.reward.function else None
+        self._seeds = seeds
+        self._feedback: TwinFeedback | None = None
         self._servers: list[Array] = []
 
     def observe(self) -> Observation:
@@ -104,6 +107,10 @@ class CellsTwin:
         self._episodes.copy_rows(sources)
         if self._own_reward:
             self._own_reward.copy_rows(sources)
+
+    def feedback(self, drained: bool) -> list[Feedback]:
+        self._feedback = self._feedback or TwinFeedback(self._episodes, self._seeds)
+        return self._feedback.of_last_slot(drained)
 
     def finish(self) -> list[Episode]:
         """Let the open tasks settle. Tasks of slots that were not played are left out."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.devices.spaces import Decision, Observation
 from edgeledger.model.device_model import Costs, DeviceModel, log_poisson
 from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.feedback import Feedback
 from edgeledger.model.reward import user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME, draw_world
@@ -106,6 +107,16 @@ class DevicesPaper:
     def task_rewards(self) -> NDArray[np.float64]:
         """[episodes, slots played, devices]: what each task earned, and 0 where there was none."""
         return self._rewards_since(0)
+
+    def feedback(self, drained: bool) -> list[Feedback]:
+        """Every task settles in its own slot."""
+        slot, feedback = self.slot - 1, []
+        for episode, has_task in enumerate(self._has_task[:, slot]):
+            device = np.flatnonzero(has_task)
+            rows = (np.full_like(device, episode), np.full_like(device, slot), device)
+            tasks = self._task_columns(rows) | self._stage_columns(rows) | {"slot": rows[1]}
+            feedback.append(Feedback.of(self.scenario, slot, tasks, self.rewards[episode]))
+        return feedback
 
     def finish(self) -> list[Episode]:
         return [self._episode(episode) for episode in range(len(self.stakes))]

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.controller.devices.spaces import Decision, Observation
+from edgeledger.controller.settled import OwnReward, TwinFeedback
 from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.feedback import Feedback
 from edgeledger.model.reward import user_rewards
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.twin.episodes import Episodes
-from edgeledger.twin.own_reward import OwnReward
 
 _EVIDENCE = ("checked", "mismatched", "unanswered", "reputation", "convicted", "service_hz")
 
@@ -26,6 +27,8 @@ class DevicesTwin:
         self._tracks_m, workload = self._fetch(self._state.tracks_m), scenario.workload
         self._means = {"bits": workload.mean_bits, "cycles": workload.mean_cycles, "deadline_s": workload.mean_deadline}
         self._own_reward = OwnReward(self._episodes) if scenario.reward.function else None
+        self._seeds = seeds
+        self._feedback: TwinFeedback | None = None
         self._splits = np.zeros((scenario.slots, len(seeds), scenario.devices.count, 2 * len(scenario.servers) + 1))
         self.rewards = np.zeros((len(seeds), scenario.devices.count))
         """[episodes, devices], for the last step."""
@@ -82,6 +85,10 @@ class DevicesTwin:
         return np.stack(
             [self._by_slot_and_device(state, row, self._tasks(state, row)) for row in range(len(self.rewards))]
         )
+
+    def feedback(self, drained: bool) -> list[Feedback]:
+        self._feedback = self._feedback or TwinFeedback(self._episodes, self._seeds)
+        return self._feedback.of_last_slot(drained)
 
     def finish(self) -> list[Episode]:
         self._episodes.drain()

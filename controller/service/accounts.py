@@ -15,9 +15,6 @@ from edgeledger.scenario.world import World
 
 
 class Accounts(Protocol):
-    charges_open_tasks: bool
-    """Whether a task costs its penalty as its deadline passes, and not only once it has settled."""
-
     def note_spent(self, server: int, tick: pb.Tick) -> None:
         """What tasks have cost the node that sent the tick. `server` is `LOCAL` for a cell."""
 
@@ -27,8 +24,8 @@ class Accounts(Protocol):
     def task_columns(self, tasks: Columns, blocks_of: Callable[[NDArray[Any]], Columns]) -> Columns:
         """The columns that every problem has, with this one's added. `blocks_of` takes sorted heights."""
 
-    def earnings(self, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
-        """What some settled tasks earned each agent: each device, or else the one controller."""
+    def task_rewards(self, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
+        """What each of some settled tasks earned."""
 
     def slot_rewards(self, tasks: Columns, blocks: Columns, slots: int) -> NDArray[np.float64]:
         """The reward of each of the first `slots` slots."""

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgeledger.controller.cells.results import settings_columns
 from edgeledger.model.episode import Columns
-from edgeledger.model.reward import slot_rewards
+from edgeledger.model.reward import slot_rewards, task_rewards
 from edgeledger.model.system import System
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.scenario.schema.scenario import Scenario
@@ -16,8 +16,6 @@ from edgeledger.scenario.world import World, uplink_bps
 
 
 class CellAccounts:
-    charges_open_tasks = True
-
     def __init__(self, scenario: Scenario, world: World) -> None:
         self._scenario, system, tasks = scenario, System.of(scenario), len(world.slot)
         self._has_local = system.local is not None
@@ -48,8 +46,8 @@ class CellAccounts:
         local = {"local": self._local[rows]} if self._has_local else {}
         return tasks | local | {"energy_j": self._radio_j[rows] + work_j, "price": price}
 
-    def earnings(self, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
-        return self.slot_rewards(tasks, blocks, 1)
+    def task_rewards(self, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
+        return task_rewards(self._scenario, tasks, blocks)
 
     def slot_rewards(self, tasks: Columns, blocks: Columns, slots: int) -> NDArray[np.float64]:
         return slot_rewards(self._scenario, tasks, blocks, slots)

@@ -17,8 +17,6 @@ from edgeledger.scenario.world import World
 
 
 class DeviceAccounts:
-    charges_open_tasks = False
-
     def __init__(self, scenario: Scenario, world: World) -> None:
         assert world.tracks_m is not None
         self._scenario, self._world, self._model = scenario, world, DeviceModel.of(scenario)
@@ -74,8 +72,8 @@ class DeviceAccounts:
             self._model, work, spent, RecordedBlocks(blocks["records"], verifiers, link_bps[slot, blocks["proposer"]])
         )
 
-    def earnings(self, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
-        return np.bincount(tasks["device"], tasks["reward"], self._scenario.devices.count).astype(float)
+    def task_rewards(self, tasks: Columns, blocks: Columns) -> NDArray[np.float64]:
+        return tasks["reward"]
 
     def slot_rewards(self, tasks: Columns, blocks: Columns, slots: int) -> NDArray[np.float64]:
         """A task counts in the slot where it left its device."""

@@ -13,6 +13,7 @@ from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.live.step_log import StepLog
 from edgeledger.model.episode import Columns, Episode, TrustRecord
 from edgeledger.model.faults import draw_faults
+from edgeledger.model.feedback import Feedback, RewardBook
 from edgeledger.model.system import LOCAL, System
 from edgeledger.node.work import digest, made_up
 from edgeledger.proto import ledger_pb2
@@ -59,10 +60,7 @@ class Log:
         """The rows of `transits.csv`."""
         self._first_settings = self._settings = genesis.settings
         self._height = 0
-        self._overdue_reward = 0.0
-        self._paid = np.zeros(tasks, bool)
-        self._refunds = np.zeros(scenario.sources if self._splits else 1)
-        """What earlier snapshots paid for tasks that have settled again since the last: for each device, or in all."""
+        self._book = RewardBook(scenario, self._world)
         self._unfinished: dict[str, int] = {}
         self._convictions_seen, self._just_convicted = 0, False
         self._forgeries = {digest(made_up(node)) for node in self._servers}
@@ -102,8 +100,6 @@ class Log:
         self._accounts.note_spent(self._servers.get(node, LOCAL), tick)
         self._unfinished[node] = tick.unfinished
         self.forgery_discarded.update(each.task_id for each in tick.discarded if each.result in self._forgeries)
-        if again := {row.task_id for row in tick.tasks if self._paid[row.task_id]}:
-            self._refund(np.array(sorted(again)))
         self._accounts.note_tasks(tick)
         for row in tick.tasks:
             task = row.task_id
@@ -124,11 +120,6 @@ class Log:
             self.steps.note(row)
             self._unseen.append(task)
 
-    def _refund(self, rows: Rows) -> None:
-        """These tasks are about to get new rows, and a task is paid only once."""
-        self._paid[rows] = False
-        self._refunds += self._accounts.earnings(*self._as_seen(rows))
-
     def _note_block(self, block: pb.BlockRow) -> None:
         if known := self.blocks.get(block.height):
             known.committed_s = min(known.committed_s, block.committed_s)
@@ -146,17 +137,11 @@ class Log:
         arisen = int(np.searchsorted(self._world.slot, slot + (not self._scenario.leaves_at_once)))
         self._open, self._arisen = np.append(self._open, np.arange(self._arisen, arisen)), arisen
         self._open = self._open[~self.settled[self._open]]
-        tasks, blocks = self._as_seen(settled)
-        earnings = self._accounts.earnings(tasks, blocks) - self._refunds
-        feedback = pb.Feedback(slot=max(slot - 1, 0), reward=earnings.mean(), energy_j=tasks["energy_j"].sum())
+        seen = self._feedback(slot - 1, settled)
+        tasks = seen.tasks
+        feedback = pb.Feedback(slot=max(slot - 1, 0), reward=seen.reward, energy_j=tasks["energy_j"].sum())
         if self._splits:
             feedback.tokens, feedback.privacy = tasks["tokens"].sum(), tasks["privacy"].sum() / max(len(settled), 1)
-        if self._accounts.charges_open_tasks:
-            # Open tasks count as far as their deadlines have passed. News that comes late is paid late, not lost.
-            overdue = self._accounts.slot_rewards(*self._as_seen(self._open), slot + 1)[:slot].sum()
-            feedback.reward += overdue - self._overdue_reward
-            self._overdue_reward = overdue
-        self._paid[settled], self._refunds[:] = True, 0.0
         self._just_convicted = len(self.convictions) > self._convictions_seen
         self._convictions_seen = len(self.convictions)
         latencies_s = self._stages_s[settled[self._outcome[settled] <= LATE]].sum(axis=1)
@@ -173,9 +158,10 @@ class Log:
             block_bits=self._settings.block_bits,
             decision=next(reversed(self.decisions.values()), None),
             reward=feedback.reward,
-            rewards=earnings.tolist() if self._splits else [],
+            rewards=seen.device_rewards.tolist(),
             latency_s=float(latencies_s.mean()) if len(latencies_s) else np.nan,
             throughput_per_s=len(latencies_s) / self._scenario.slot,
+            feedback=seen,
         )
         return snapshot, feedback
 
@@ -186,10 +172,15 @@ class Log:
         """
         return not (len(self._open) or any(self._unfinished.values()) or self._just_convicted)
 
-    def _as_seen(self, rows: Rows) -> tuple[Columns, Columns]:
-        """These tasks as their cells saw them, and their blocks."""
+    def last_feedback(self, slots: int) -> Feedback:
+        """For the tasks of the slots that count which no snapshot has had. Those that never settled are `failed`."""
+        never = np.flatnonzero(~self.settled & (self._world.slot < slots))
+        return self._feedback(slots - 1, np.union1d(np.array(self._unseen, int), never))
+
+    def _feedback(self, slot: int, rows: Rows) -> Feedback:
         tasks = self.task_columns(rows, as_seen=True)
-        return tasks, self.block_columns(np.unique(tasks["block"]))
+        rewards = self._accounts.task_rewards(tasks, self.block_columns(np.unique(tasks["block"])))
+        return self._book.close(slot, tasks | {"reward": rewards})
 
     def episode(self, slots: int) -> Episode:
         """A slot without a decision repeats the last one."""

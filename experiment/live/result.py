@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeledger.model.episode import Episode
+from edgeledger.model.feedback import Feedback
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Snapshot:
     latency_s: float
     """The mean over tasks that became final. NaN if none did."""
     throughput_per_s: float
+    feedback: Feedback | None = None
+    """For a policy, on the slot that just ended."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import asyncio
 import queue
 import time
 from collections.abc import Callable, Coroutine
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,8 +27,11 @@ from edgeledger.experiment.live.result import LiveResult, Snapshot
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, judge, not_judged, overflow
 from edgeledger.experiment.results.folder import naming
 from edgeledger.experiment.results.transits import write_transits
+from edgeledger.experiment.running.user_policy import users_part
 from edgeledger.ledger.audit import Agreement, compare_replicas
 from edgeledger.ledger.errors import StoreError
+from edgeledger.model.episode import Episode
+from edgeledger.model.feedback import Feedback
 from edgeledger.proto import testbed_pb2 as pb
 from edgeledger.proto import testbed_pb2_grpc as rpc
 from edgeledger.runtime.background import background_loop
@@ -88,6 +91,8 @@ def run_live(
     """
     bridge = _Bridge()
     operator: Operator | None = None
+    own = users_part(policy)
+    from_last_slot: list[Feedback] = []
 
     def decide(observation: pb.Relayed) -> None:
         assert operator and not isinstance(policy, str | Path)
@@ -106,7 +111,31 @@ def run_live(
         except (Exception, SystemExit) as error:
             operator.fail(error)
 
+    def tell(snapshot: Snapshot) -> None:
+        """The feedback of the last slot and of the drain is given in one, as in a model."""
+        assert operator and own and snapshot.feedback
+        if snapshot.slot >= operator.slots:
+            from_last_slot.append(snapshot.feedback)
+        elif snapshot.slot:
+            own.hear([snapshot.feedback])
+
+    def result_so_far(agreement: Agreement | None) -> LiveResult:
+        assert operator
+        result = _result(scenario, operator, agreement)
+        return replace(result, episode=own.with_log([result.episode])[0]) if own else result
+
+    def conclude(episode: Episode) -> None:
+        nonlocal result
+        assert operator and own
+        if own.wants_feedback:
+            own.hear(
+                [Feedback.joined(operator.slots - 1, [*from_last_slot, operator.log.last_feedback(operator.slots)])]
+            )
+        result = replace(result, episode=own.with_measures([episode])[0])
+
     def show(snapshot: Snapshot) -> None:
+        if own and own.wants_feedback:
+            call(tell, snapshot)
         # Without a writer, raising KeyboardInterrupt is how `watch` stops a run, and it must not do so twice.
         if operator and (writer or not operator.stop.is_set()):
             call(watch, snapshot)
@@ -120,7 +149,7 @@ def run_live(
     def write_before_fetching() -> None:
         assert operator
         if writer and operator.missing:
-            result = _result(scenario, operator, None)
+            result = result_so_far(None)
             try:
                 writer.write(result.episode, result.conditions(operator.error))
             except OSError as error:
@@ -148,7 +177,9 @@ def run_live(
         write_transits(operator.log.transits, folder)
     except OSError as error:
         operator.fail(error)
-    result = _result(scenario, operator, _compare(operator, folder))
+    result = result_so_far(_compare(operator, folder))
+    if own:
+        call(conclude, result.episode)
     if writer:
         writer.write(result.episode, result.conditions(operator.error))
     if operator.error:

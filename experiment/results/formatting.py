@@ -58,6 +58,10 @@ def run_tables(summary: dict[str, Any]) -> list[TextTable]:
         known = [(labels, figures["classes"]) for labels, figures in results if "classes" in figures]
         by_class = [([name, *labels], figures[name]) for name in classes for labels, figures in known]
         tables.append(_figures_table("Results for each class", ["Class", "Policy", "Engine"], by_class))
+    if own := list(dict.fromkeys(name for _, figures in results for name in figures.get("own_measures", ()))):
+        found = [(labels, figures["own_measures"]) for labels, figures in results if "own_measures" in figures]
+        rows = [[*labels, *(number(values.get(name)) for name in own)] for labels, values in found]
+        tables.append(TextTable("Your own measures", ["Policy", "Engine", *own], rows, 2))
     if faults := summary.get("faults"):
         times = ("at_s", "for_s", "recovery_s", "longest_block_gap_s", "detected_after_s", "convicted_after_s")
         headings = ["Fault", "At s", "For s", "Recovery s", "Longest block gap s", "Detected s", "Convicted s"]
@@ -70,6 +74,9 @@ def findings(summary: dict[str, Any]) -> Iterator[ResultNote]:
     """What a reader must know besides the figures."""
     ledger = summary["ledger"]
     missing = ledger.get("missing", {})  # A summary of format 1 has none.
+    if parameters := summary.get("policy_parameters"):
+        values = ", ".join(f"{name}={value}" for name, value in parameters.items())
+        yield ResultNote(f"{summary['policy']} played with {values}.")
     yield from map(ResultNote, _costs_and_load(summary))
     if ledger["agree"] is False:
         yield ResultNote("The replicas do not hold the same chain. Run `edgeledger ledger verify` on the folder.", True)

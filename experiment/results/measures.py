@@ -16,6 +16,8 @@ Figures = dict[str, Any]
 """An episode's measures, nested as in `summary.json`."""
 Row = dict[str, Any]
 """The same, by their names in a comparison's files."""
+OWN = "own."
+"""What the name of a user's own measure starts with, in a comparison's files."""
 
 
 @dataclass(frozen=True)
@@ -159,14 +161,14 @@ def measure(episode: Episode, scenario: Scenario, system: System | None = None) 
     if whole.has("class"):
         classes = enumerate(scenario.workload.classes)
         figures["classes"] = {each.name: _figures(Sample(episode, scenario, index)) for index, each in classes}
-    return figures
+    return figures | ({"own_measures": episode.own_measures} if episode.own_measures else {})
 
 
 def as_row(figures: Figures) -> Row:
     row = {name: each.value(figures) for name, each in MEASURES.items() if each.compared and each.is_in(figures)}
     for task_class, own in figures.get("classes", {}).items():
         row |= {class_measure(task_class, name): value for name, value in as_row(own).items()}
-    return row
+    return row | {OWN + name: value for name, value in figures.get("own_measures", {}).items()}
 
 
 def class_measure(task_class: str, name: str) -> str:
@@ -180,8 +182,8 @@ def classes_in(row: Row) -> list[str]:
 
 
 def measure_called(name: str) -> ResultMeasure | None:
-    """By its name in a comparison's files, that of a class included."""
-    return MEASURES.get(name.rpartition(".")[2])
+    """By its name in a comparison's files, that of a class included. A user's own is none of them."""
+    return None if name.startswith(OWN) else MEASURES.get(name.rpartition(".")[2])
 
 
 def _figures(sample: Sample) -> Figures:

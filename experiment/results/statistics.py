@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 
 from edgeledger.experiment.results.bootstrap import Estimate, Scores, estimate
 from edgeledger.experiment.results.formatting import TextTable, interval, number, percent
-from edgeledger.experiment.results.measures import MEASURES, Row, class_measure, classes_in, measure_called
+from edgeledger.experiment.results.measures import MEASURES, OWN, Row, class_measure, classes_in, measure_called
 from edgeledger.model.overview import OfferedLoad
 
 Curve = dict[str, list[float]]
@@ -33,7 +34,8 @@ class PolicyEpisodes:
 
     @property
     def measures(self) -> list[str]:
-        return [name for name in self.rows[0] if name not in _NOT_MEASURES]
+        """A user's own may be missing from some episodes."""
+        return [name for name in dict.fromkeys(chain(*self.rows)) if name not in _NOT_MEASURES]
 
     @property
     def trainings(self) -> int:
@@ -72,12 +74,14 @@ class Statistics(NamedTuple):
     @property
     def shown(self) -> list[str]:
         """The measures in tables and charts. A cost that is always zero, such as an unstated price, is left out."""
-        return [
+        own = dict.fromkeys(name for entry in self.entries for name in entry.measures if name.startswith(OWN))
+        built_in = [
             name
             for name, each in MEASURES.items()
             if each.shown
             and (not each.often_zero or any(row.get(name) for entry in self.entries for row in entry.rows))
         ]
+        return [*built_in, *own]
 
     def pairs(self) -> Iterator[tuple[PolicyEpisodes, PolicyEpisodes, str]]:
         """Each policy with the first one at the same point; a lone policy with itself at the first point."""
@@ -109,6 +113,7 @@ class Statistics(NamedTuple):
             (*entry.point.values(), entry.policy, versus, measure, *entry.minus(reference, measure), *entry.load)
             for entry, reference, versus in self.pairs()
             for measure in entry.measures
+            if not measure.startswith(OWN) or measure in reference.measures
         ]
         return self._frame(rows, "policy", "versus", "measure")
 
@@ -132,7 +137,7 @@ class Statistics(NamedTuple):
     def _table(
         self, title: str, rows: Sequence[tuple[PolicyEpisodes, Callable[[str], Estimate]]], by_class: bool
     ) -> TextTable:
-        shown = [name for name in self.shown if MEASURES[name].by_class or not by_class]
+        shown = [name for name in self.shown if not by_class or (name in MEASURES and MEASURES[name].by_class)]
         labels = [*self.keys, "Offered load", "Policy"] if self.keys else ["Policy"]
         cells = []
         for entry, estimate_of in rows:
@@ -150,6 +155,8 @@ class Statistics(NamedTuple):
 
 
 def label_of(measure: str) -> str:
+    if measure.startswith(OWN):
+        return measure.removeprefix(OWN)
     return MEASURES[measure].label + (" (%)" if MEASURES[measure].is_share else "")
 
 

@@ -11,7 +11,7 @@ import polars as pl
 import polars.selectors as cs
 from numpy.typing import NDArray
 
-from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.episode import LOGGED, Columns, Episode
 from edgeledger.model.graphs import graph_tables
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario
@@ -84,7 +84,7 @@ def decision_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     table = _frame({"slot": slots["slot"], "reward": slots["reward"]})
     if "shares" in slots:
         devices = pl.DataFrame({"device": np.arange(scenario.devices.count)})
-        table = table.hstack(_frame(_spread("queue", servers, slots["queue_tasks"])))
+        table = table.hstack(_frame(_spread("queue", servers, slots["queue_tasks"]) | _logged(slots)))
         choices = _spread("share", ["device", *servers], slots["shares"]) | _spread(
             "power_w", servers, slots["powers_w"]
         )
@@ -97,7 +97,18 @@ def decision_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
     for prefix in ("", "applied_"):
         columns[f"{prefix}validators"] = _members(slots[f"{prefix}validators"], scenario)
         columns |= {prefix + name: slots[prefix + name] for name in ("interval_s", "block_bits")}
-    return table.hstack(_frame(columns | _spread("queue", servers, slots["queue_tasks"])))
+    return table.hstack(_frame(columns | _spread("queue", servers, slots["queue_tasks"]) | _logged(slots)))
+
+
+def _logged(slots: Columns) -> Columns:
+    """What a user's policy logged. The entries of a list are numbered from 0."""
+    columns = {}
+    for name, values in slots.items():
+        if name.startswith(LOGGED):
+            columns |= (
+                {name: values} if values.ndim == 1 else {f"{name}.{at}": each for at, each in enumerate(values.T)}
+            )
+    return columns
 
 
 TABLES = {"tasks": task_table, "decisions": decision_table, "blocks": block_table, "steps": step_table}

@@ -9,6 +9,7 @@ from edgeledger.controller.cells.spaces import Decision, Observation, Stage, fla
 from edgeledger.controller.problem import Policy
 from edgeledger.experiment.results.folder import replacing
 from edgeledger.experiment.running.user_io import flatten
+from edgeledger.experiment.running.user_policy import users_part
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world
@@ -21,6 +22,7 @@ class Recorder:
 
     def __init__(self, policy: Policy, scenario: Scenario, seed: int) -> None:
         self._policy, self._scenario, self._seed = policy, scenario, seed
+        self.users_part = users_part(policy)
         self._steps: list[Columns] = []
         self._usual_audit = np.full((1, len(scenario.servers)), scenario.ledger.audit_share)
 

@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
+from edgeledger.experiment.running.user_policy import users_part
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -20,11 +21,18 @@ def simulate(
 ) -> list[Episode]:
     """One episode for each seed, all in one batch. `stop_after` is told how many slots have been played."""
     environment = problem_of(scenario).environment(scenario, model, seeds)
+    own = users_part(policy)
+    listener = own if own and own.wants_feedback else None
     for slot in range(scenario.slots):
+        if listener and slot:
+            listener.hear(environment.feedback(drained=False))
         environment.step(policy.decide(environment.observe()))
         if stop_after(slot + 1):
             break
-    return environment.finish()
+    episodes = environment.finish()
+    if listener:
+        listener.hear(environment.feedback(drained=True))
+    return own.with_measures(own.with_log(episodes)) if own else episodes
 
 
 class Replayable:
@@ -32,6 +40,7 @@ class Replayable:
 
     def __init__(self, scenario: Scenario, model: Model, policy: Policy, seed: int) -> None:
         self._scenario, self._model, self._policy, self._seed = scenario, model, policy, seed
+        self.users_part = users_part(policy)
         self._decisions: list[Any] = []
         self._walls_s: list[float] = []
 
@@ -52,4 +61,5 @@ class Replayable:
         environment = problem_of(self._scenario).environment(self._scenario, self._model, [self._seed])
         for decision in self._decisions[:slots]:
             environment.step(decision)
-        return environment.finish()[0]
+        episodes = environment.finish()
+        return (self.users_part.with_log(episodes) if self.users_part else episodes)[0]

@@ -3,17 +3,21 @@
 import copy
 import inspect
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
+from edgeledger.experiment.results.tables import TABLES
+from edgeledger.experiment.running.own_values import SlotLog, as_measures
 from edgeledger.experiment.running.parameters import is_class
+from edgeledger.experiment.running.rule_calls import EpisodeRules
 from edgeledger.experiment.running.user_io import unbatch
-from edgeledger.model.episode import Columns
+from edgeledger.model.episode import Columns, Episode
+from edgeledger.model.feedback import Feedback
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -28,26 +32,43 @@ class Own:
     """For the class's constructor, or for the function."""
 
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
-        return _Batched(self.name, scenario, model, [self._fresh(scenario, seed) for seed in seeds])
+        players = [
+            _Player(self._fresh(scenario, seed), EpisodeRules(scenario, model, seed), SlotLog(scenario.slots))
+            for seed in seeds
+        ]
+        return OwnBatch(self.name, scenario, model, players)
 
-    def _fresh(self, scenario: Scenario, seed: int) -> Callable[[Any], Any]:
+    def _fresh(self, scenario: Scenario, seed: int) -> Any:
         """Each episode has its own instance, so that none inherits another's state."""
         with blamed(f"policy {self.name}: creating it"):
             policy = instance_of(self.source, self.parameters, scenario, seed)
-        decide: Callable[[Any], Any] = getattr(policy, "decide", policy)
-        if not callable(decide):
+        if not callable(getattr(policy, "decide", policy)):
             raise BadInput(f"policy {self.name}: it has no method decide(self, observation); add one")
-        return decide
+        return policy
 
 
-class _Batched:
+@dataclass
+class _Player:
+    """The user's policy in one episode."""
+
+    policy: Any
+    rules: EpisodeRules
+    log: SlotLog
+    given: Columns = field(default_factory=dict)
+    """The fields of a decision, as it last gave each."""
+
+    def has(self, method: str) -> bool:
+        return callable(getattr(self.policy, method, None))
+
+
+class OwnBatch:
     """A field stays as the policy last gave it. One that it has never given comes from the built-in rule."""
 
-    def __init__(self, name: str, scenario: Scenario, model: Model, deciders: list[Callable[[Any], Any]]) -> None:
-        self._name, self._scenario, self._deciders = name, scenario, deciders
+    def __init__(self, name: str, scenario: Scenario, model: Model, players: list[_Player]) -> None:
+        self._name, self._scenario, self._players = name, scenario, players
         self._completion = problem_of(scenario).completion(scenario, model)
-        self._given: list[Columns] = [{} for _ in deciders]
         self._ever_given: set[str] = set()
+        self.wants_feedback = all(player.has("feedback") for player in players)
 
     @property
     def notes(self) -> list[str]:
@@ -58,17 +79,61 @@ class _Batched:
         )
 
     def decide(self, observation: Any) -> Any:
-        place = f"policy {self._name}, slot {observation.slot[0]}"
-        for row, (decide, given) in enumerate(zip(self._deciders, self._given, strict=True)):
-            with blamed(f"{place}: decide"):
-                answer = decide(unbatch(observation, row))
-            given.pop("task_server", None)  # It was for the last slot's tasks.
+        slot, completion = int(observation.slot[0]), self._completion
+        place = f"policy {self._name}, slot {slot}"
+        for row, player in enumerate(self._players):
+            with blamed(f"{place}: decide"), player.rules.offered():
+                answer = getattr(player.policy, "decide", player.policy)(unbatch(observation, row))
+            player.given.pop("task_server", None)  # It was for the last slot's tasks.
             try:
-                given |= self._completion.check(self._completion.fields_of(answer), observation, row)
-                self._ever_given |= {"server" if name == "task_server" else name for name in given}
+                if isinstance(answer, Mapping) and "log" in answer:
+                    player.log.note(slot, answer["log"])
+                    answer = {name: part for name, part in answer.items() if name != "log"}
+                fields = completion.check(completion.fields_of(answer), observation, row)
             except ValueError as error:
                 raise BadInput(f"{place}: {error}") from None
-        return self._completion.complete(observation, self._given)
+            player.given |= player.rules.following_cells(fields, observation, row)
+            self._ever_given |= {"server" if name == "task_server" else name for name in player.given}
+        return completion.complete(observation, [player.given for player in self._players])
+
+    def hear(self, feedback: Sequence[Feedback]) -> None:
+        """Give each episode's policy its own. Call it only if the policy `wants_feedback`."""
+        for player, own in zip(self._players, feedback, strict=True):
+            with blamed(f"policy {self._name}, slot {own.slot}: feedback"):
+                player.policy.feedback(own)
+
+    def with_log(self, episodes: Sequence[Episode]) -> list[Episode]:
+        """With what has been logged so far. This runs none of the user's code."""
+        return [
+            replace(episode, slots=episode.slots | player.log.columns(len(episode.slots["slot"])))
+            for player, episode in zip(self._players, episodes, strict=True)
+        ]
+
+    def with_measures(self, episodes: Sequence[Episode]) -> list[Episode]:
+        """For episodes that are over."""
+        return [
+            measured(episode, self._scenario, player.policy.measures, f"policy {self._name}")
+            if player.has("measures")
+            else episode
+            for player, episode in zip(self._players, episodes, strict=True)
+        ]
+
+
+def users_part(player: object) -> OwnBatch | None:
+    """The user's policy that this is. What stands in for a policy passes it on in an attribute of this name."""
+    return player if isinstance(player, OwnBatch) else getattr(player, "users_part", None)
+
+
+def measured(episode: Episode, scenario: Scenario, measures: Callable[..., Any], whose: str) -> Episode:
+    """With the measures that a user's function returns. It is given those of the run's tables that it asks for."""
+    wanted = inspect.signature(measures).parameters
+    tables = {name: table(episode, scenario) for name, table in TABLES.items() if name in wanted}
+    with blamed(f"{whose}: measures"):
+        found = call_with(measures, scenario=scenario, **tables)
+    try:
+        return replace(episode, own_measures=episode.own_measures | as_measures(found))
+    except ValueError as error:
+        raise BadInput(f"{whose}: {error}") from None
 
 
 def instance_of(source: Any, parameters: dict[str, Any], scenario: Scenario, seed: int) -> Any:
