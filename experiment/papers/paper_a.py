@@ -7,8 +7,10 @@ import numpy as np
 
 from edgeledger.experiment.comparing.study import Case, Trial
 from edgeledger.experiment.papers.budgets import Budget, Effort, ReportPart, TrialRunner
-from edgeledger.experiment.report.canvas import Chart, canvas, plot_curves, plot_estimates
-from edgeledger.experiment.report.comparison import plot_measure
+from edgeledger.experiment.report.chart import Chart
+from edgeledger.experiment.report.plots import curve_sheet, label_measure, plot_rows
+from edgeledger.experiment.report.sheet import Sheet
+from edgeledger.experiment.report.sweeps import plot_measure
 from edgeledger.experiment.results.bootstrap import Estimate, Scores, estimate
 from edgeledger.experiment.results.formatting import TextTable, interval, number
 from edgeledger.experiment.results.statistics import PolicyEpisodes
@@ -121,27 +123,28 @@ def verdict(difference: Estimate, gain: float, claimed: float) -> str:
 
 
 def _curves(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
-    figure, [axes] = canvas(footnote=str(effort))
-    plot_curves(axes, {entry.policy: entry.curves for entry in entries if entry.curves})
+    figure = curve_sheet({entry.policy: entry.curves for entry in entries if entry.curves}, str(effort))
     return Chart(name, f"Paper A, Figure {name[1:]}", "Reward during training, exploration included.", figure)
 
 
 def _rewards(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
-    figure, [training, held_out] = canvas(columns=2, left_in=1.1, footnote=str(effort))
+    figure = Sheet(2, footnote=str(effort))
+    training, held_out = figure.panels
     means = {entry.policy: estimate(_over_training(entry)) for entry in entries if entry.curves}
-    plot_estimates(training, "Mean reward over training", means)
-    plot_measure(held_out, entries, "reward_per_slot", "Reward on held-out seeds")
+    plot_rows(training, list(means), {"": list(means.values())})
+    label_measure(training.xaxis, "Mean reward over training", list(means.values()))
+    plot_measure(figure, held_out, entries, "reward_per_slot", "Reward on held-out seeds")
     return Chart(name, f"Paper A, Figure {name[1:]}", "The paper's measure, and then the trained policies.", figure)
 
 
 def _rewards_by_scale(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
-    figure, [axes] = canvas(footnote=str(effort))
-    plot_measure(axes, entries, "reward_per_slot", "Reward on held-out seeds")
+    figure = Sheet(footnote=str(effort))
+    plot_measure(figure, figure.panels[0], entries, "reward_per_slot", "Reward on held-out seeds")
     return Chart(name, f"Paper A, Figure {name[1:]}", "Reward of a device, as their number grows.", figure)
 
 
 def _costs(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
-    figure, panels = canvas(2, 2, left_in=0.7 if entries[0].point else 1.1, footnote=str(effort))
-    for axes, (measure, label) in zip(panels, COSTS.items(), strict=True):
-        plot_measure(axes, entries, measure, label)
+    figure = Sheet(len(COSTS), columns=2, footnote=str(effort))
+    for panel, (measure, label) in zip(figure.panels, COSTS.items(), strict=True):
+        plot_measure(figure, panel, entries, measure, label)
     return Chart(name, f"Paper A, Figure {name[1:]}", "The four parts of the reward, per task, held out.", figure)

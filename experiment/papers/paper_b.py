@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from edgeledger.experiment.comparing.study import Case, Trial
 from edgeledger.experiment.papers.budgets import Budget, Effort, ReportPart, TrialRunner
 from edgeledger.experiment.papers.work_time import WORK_SHARE, work_times
-from edgeledger.experiment.report.canvas import Chart, canvas
-from edgeledger.experiment.report.comparison import plot_measure
+from edgeledger.experiment.report.chart import Chart
+from edgeledger.experiment.report.sheet import Sheet
+from edgeledger.experiment.report.sweeps import plot_measure
 from edgeledger.experiment.results.formatting import ResultNote, TextTable, number
 from edgeledger.experiment.results.statistics import PolicyEpisodes
 from edgeledger.experiment.running.policies import choose_policy
@@ -130,14 +131,14 @@ def _claim(ours: list[PolicyEpisodes], theirs: list[PolicyEpisodes], measure: _C
 
 
 def _sweeps(name: str, entries: list[PolicyEpisodes], effort: Effort) -> Chart:
-    figure, panels = canvas(len(FIGURES[name]), 2, footnote=str(effort))
-    for axes, (measure, key) in zip(panels, product(FIGURES[name], _SWEPT), strict=True):
-        plot_measure(axes, [entry for entry in entries if key in entry.point], measure.key, measure.label)
+    figure = Sheet(len(FIGURES[name]) * len(_SWEPT), columns=2, footnote=str(effort))
+    for panel, (measure, key) in zip(figure.panels, product(FIGURES[name], _SWEPT), strict=True):
+        plot_measure(figure, panel, [entry for entry in entries if key in entry.point], measure.key, measure.label)
     return Chart(name, f"Paper B, Figure {name[1:]}", "Held-out seeds. The rule greedy is not in the paper.", figure)
 
 
 def _finality_chart(entries: list[PolicyEpisodes], runs: str) -> Chart:
-    figure, [axes] = canvas(footnote=runs.capitalize())
-    plot_measure(axes, [entry for entry in entries if entry.policy != _FULL_LOAD], "finality_s", "Result to final (s)")
-    axes.set_ylim(0)
+    figure, light = Sheet(footnote=runs.capitalize()), [entry for entry in entries if entry.policy != _FULL_LOAD]
+    plot_measure(figure, figure.panels[0], light, "finality_s", "Result to final (s)")
+    figure.panels[0].set_ylim(0)
     return Chart("finality", "Paper B's finality formula", "Eq 6 to 10 against PBFT on live nodes.", figure)

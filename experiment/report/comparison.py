@@ -4,33 +4,32 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from matplotlib.axes import Axes
-
-from edgeledger.experiment.report.canvas import Chart, canvas, curve_chart, plot_estimates, plot_sweep, stage_chart
-from edgeledger.experiment.report.chart import by_name
+from edgeledger.experiment.report.chart import Chart, by_name, in_parts
 from edgeledger.experiment.report.page import write_page
+from edgeledger.experiment.report.plots import curve_charts, label_measure, plot_rows, stage_charts
+from edgeledger.experiment.report.sheet import MOST_ROWS, Sheet
+from edgeledger.experiment.report.sweeps import Entries, measure_charts
+from edgeledger.experiment.report.swept_keys import name_of
+from edgeledger.experiment.report.trade_off import trade_off_charts
 from edgeledger.experiment.results.bootstrap import Estimate
-from edgeledger.experiment.results.formatting import ResultNote, number, seeds_used
-from edgeledger.experiment.results.measures import class_measure
-from edgeledger.experiment.results.statistics import PolicyEpisodes, Statistics, in_unit, label_of
+from edgeledger.experiment.results.folder import slug
+from edgeledger.experiment.results.formatting import ResultNote, seeds_used
+from edgeledger.experiment.results.measures import MEASURES, class_measure, measure_called
+from edgeledger.experiment.results.statistics import Statistics, label_of
+from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.schema.keys import nearest
 from edgeledger.scenario.world import STAGES
 
-_MOST_ROWS = 10
+_AXIS_LABELS = {"throughput_per_s": "Throughput (tasks/s)", "energy_j": "Energy of a task (J)"}
+"""Where a table's heading is too short to stand alone."""
 
 
 def write_comparison_report(
     folder: Path, summary: dict[str, Any], statistics: Statistics, findings: list[ResultNote]
 ) -> None:
+    title = f"Policies on {summary['scenario']}"
     subtitle = f"Engine {summary['engine']}, {seeds_used(summary['seeds'], summary['training_seeds'])}"
-    write_page(
-        folder,
-        f"Policies on {summary['scenario']}",
-        subtitle,
-        {},
-        findings,
-        statistics.tables(),
-        comparison_charts(statistics),
-    )
+    write_page(folder, title, subtitle, {}, findings, statistics.tables(), comparison_charts(statistics))
 
 
 def comparison_charts(statistics: Statistics) -> dict[str, Chart]:
@@ -38,51 +37,78 @@ def comparison_charts(statistics: Statistics) -> dict[str, Chart]:
     return by_name(_charts(statistics))
 
 
-def plot_measure(axes: Any, entries: list[PolicyEpisodes], measure: str, label: str) -> None:
-    """Lines across a sweep, or without one a row for each policy."""
-    series: dict[str, list[Estimate]] = {}
-    for entry in entries:
-        series.setdefault(entry.policy, []).append(in_unit(measure, entry.estimate(measure)))
-    if keys := entries[0].point:
-        points = list(dict.fromkeys(", ".join(entry.point.values()) for entry in entries))
-        plot_sweep(axes, ", ".join(keys), points, label, series)
-    else:
-        plot_estimates(axes, label, {policy: estimates[0] for policy, estimates in series.items()})
+def measure_chart(statistics: Statistics, measure: str, x: str | None = None) -> Chart:
+    """Of any measure in `means.csv`. `x` is the swept key for the horizontal axis."""
+    _check(statistics, [measure], x)
+    return _only(_measure_charts(statistics.entries, measure, x))
 
 
-def _mark_loads(axes: Axes, entries: list[PolicyEpisodes]) -> None:
-    """Put the offered load below each labelled point of a sweep."""
-    loads = list({tuple(entry.point.values()): entry.load for entry in entries}.values())
-    ticks = {int(place): text.get_text() for place, text in zip(axes.get_xticks(), axes.get_xticklabels(), strict=True)}
-    places = list(ticks)[:: 1 + len(ticks) // 11]
-    axes.set_xticks(places, [f"{ticks[place]}\n({number(loads[place].tasks_per_s)})" for place in places])
-    axes.set_xlabel(f"{axes.get_xlabel()} (offered tasks/s)")
+def trade_off_chart(statistics: Statistics, x: str, y: str, along: str | None = None) -> Chart:
+    """The measure `y` against the measure `x`, with a line along the swept key `along`."""
+    _check(statistics, [x, y], along)
+    return _only(_trade_off_charts(statistics.entries, x, y, along))
+
+
+def _check(statistics: Statistics, measures: list[str], key: str | None) -> None:
+    known = list(dict.fromkeys(name for entry in statistics.entries for name in entry.measures))
+    for measure in measures:
+        if measure not in known:
+            raise BadInput(f"{measure!r} is not a measure of this comparison; {nearest(str(measure), known)}")
+    if key is not None and key not in statistics.keys:
+        advice = nearest(str(key), statistics.keys) if statistics.keys else "this comparison has no sweep"
+        raise BadInput(f"{key!r} is not a swept key; {advice}")
+
+
+def _only(charts: Iterator[Chart]) -> Chart:
+    first, *more = by_name(charts).values()
+    if more:
+        raise BadInput(f"this is too much for one chart, and takes {1 + len(more)}; compare fewer policies or points")
+    return first
+
+
+def _label(measure: str) -> str:
+    known = measure_called(measure)
+    if known and measure.startswith("classes."):
+        return f"{measure.removeprefix('classes.').rpartition('.')[0]}: {_label(known.name)}"
+    return _AXIS_LABELS.get(measure) or label_of(measure)
+
+
+def _measure_charts(entries: Entries, measure: str, along: str | None = None, name: str = "") -> Iterator[Chart]:
+    return measure_charts(name or slug(measure), entries, measure, _label(measure), along)
+
+
+def _trade_off_charts(entries: Entries, x: str, y: str, along: str | None) -> Iterator[Chart]:
+    return trade_off_charts(f"trade-off-{slug(y)}", entries, (x, _label(x)), (y, _label(y)), along)
 
 
 def _charts(statistics: Statistics) -> Iterator[Chart]:
-    entries = statistics.entries
-    for measure in statistics.shown:
-        figure, [axes] = canvas(bottom_in=0.65) if statistics.keys else canvas(left_in=1.35)
-        plot_measure(axes, entries, measure, label_of(measure))
-        if statistics.keys:
-            _mark_loads(axes, entries)
-        yield Chart(measure.replace("_", "-"), label_of(measure), "Means, with 95% bootstrap intervals.", figure)
+    entries, shown = statistics.entries, statistics.shown
+    for measure in shown:
+        yield from _measure_charts(entries, measure)
+    if parameter := next((key for key in statistics.keys if key.startswith("policy.")), None):
+        costs = [name for name in shown if name in ("energy_j", "price") or name not in MEASURES]
+        for cost in costs or ["reward_per_slot"]:
+            yield from _trade_off_charts(entries, "latency_mean_s", cost, parameter)
+    for place, task_class in enumerate(dict.fromkeys(each for entry in entries for each in entry.classes), 1):
+        yield from _measure_charts(entries, class_measure(task_class, "on_time_share"), name=f"class-{place}")
+    yield from _charts_of_all_rows(statistics)
 
-    classes = list(dict.fromkeys(each for entry in entries for each in entry.classes))
-    for place, task_class in enumerate(classes[:_MOST_ROWS], 1):
-        figure, [axes] = canvas() if statistics.keys else canvas(left_in=1.35)
-        plot_measure(axes, entries, class_measure(task_class, "on_time_share"), label_of("on_time_share"))
-        yield Chart(f"class-{place}", f"On time: {task_class}", "Means, with 95% bootstrap intervals.", figure)
 
-    named = {" ".join([entry.policy, *entry.point.values()]): entry for entry in entries}
-    some = f" The first {_MOST_ROWS} of each are shown." if len(named) > _MOST_ROWS else ""
-    first = list(named.items())[:_MOST_ROWS]
-    figure, [axes] = canvas(left_in=1.35)
-    ranges = {name: Estimate(*(e.estimate(f"latency_p{rank}_s").mean for rank in (95, 50, 99))) for name, e in first}
-    plot_estimates(axes, "Latency (s)", ranges)
-    caption = f"From the median to p99, with a dot at p95, over the tasks that became final.{some}"
-    yield Chart("latency", "Latency distribution", caption, figure)
-    stages = stage_chart([(name, [entry.estimate(f"{stage}_s").mean for stage in STAGES]) for name, entry in first])
-    yield stages._replace(caption=stages.caption + some)
-    if curves := [(name, entry.curves) for name, entry in named.items() if entry.curves]:
-        yield curve_chart(dict(curves[:_MOST_ROWS]))
+def _charts_of_all_rows(statistics: Statistics) -> Iterator[Chart]:
+    """Those with a row or a curve for each policy at each point. A policy's rows stand together."""
+    policies = list(dict.fromkeys(entry.policy for entry in statistics.entries))
+    entries = sorted(statistics.entries, key=lambda entry: policies.index(entry.policy))
+    named = [(", ".join([entry.policy, *entry.point.values()]), entry) for entry in entries]
+    rows_label = "; ".join(["Policy", *map(name_of, statistics.keys)]) if statistics.keys else ""
+    ranges = [(name, Estimate(*(e.estimate(f"latency_p{rank}_s").mean for rank in (95, 50, 99)))) for name, e in named]
+    for ending, rows in in_parts(ranges, MOST_ROWS):
+        sheet = Sheet()
+        [panel] = sheet.panels
+        plot_rows(panel, [name for name, _ in rows], {"": [found for _, found in rows]})
+        label_measure(panel.xaxis, "Latency: median, p95 and p99 (s)", [found for _, found in ranges])
+        panel.set_ylabel(rows_label)
+        caption = "From the median to p99, with a dot at p95, over the tasks that became final."
+        yield Chart("latency", f"Latency distribution{ending}", caption, sheet)
+    stages_s = [(name, [entry.estimate(f"{stage}_s").mean for stage in STAGES]) for name, entry in named]
+    yield from stage_charts(stages_s, rows_label)
+    yield from curve_charts({name: entry.curves for name, entry in named if entry.curves})

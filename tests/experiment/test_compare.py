@@ -122,7 +122,7 @@ def test_the_fingerprint_follows_the_source_of_every_package_and_not_its_place(t
     folders = fingerprint.package_folders()
     copies = {name: shutil.copytree(folder, tmp_path / name, ignore=skipped) for name, folder in folders.items()}
     assert copies.keys() == {file.parent.name for file in Path(__file__).parents[2].glob("*/py.typed")}
-    (tmp_path / "experiment/report/canvas.py").write_text("")
+    (tmp_path / "experiment/report/sheet.py").write_text("")
     seen = [fingerprint.fingerprint(copies)]
     assert seen == [fingerprint.fingerprint(folders)]
     for folder in (*copies.values(), tmp_path / "controller/cells/dqn"):
@@ -160,7 +160,7 @@ def test_the_offered_load_is_in_the_terminal_the_latex_and_the_report(edgeledger
     ended = edgeledger("compare", "--policy", "random", "--seeds", 1, *sweep, *SHORT, "--out", "a")
     page, latex = Path("a/report.html").read_text(), Path("a/tables.tex").read_text()
     assert all("Offered load" in text and "73.3/s, 56.8" in text for text in (ended.out, latex, page))
-    assert ">(46.7)</text>" in page
+    assert ">Offered load (tasks/s)</text>" in page
 
 
 def test_without_a_policy_the_baselines_are_compared(edgeledger):

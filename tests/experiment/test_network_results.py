@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 from edgeledger.controller.problem import problem_of
+from edgeledger.experiment.report.chart import by_name
 from edgeledger.experiment.report.network import network_charts
 from edgeledger.experiment.report.network_layout import layout
-from edgeledger.experiment.report.style import STYLE
 from edgeledger.experiment.running.simulate import simulate
 from tests.experiment.test_report import FORMULA, TEX, check_page
 from tests.live.runs import light
@@ -45,10 +45,9 @@ def test_a_network_of_one_server_and_no_wire_is_drawn():
     server = "servers=[{name: only, speed: 9 GHz, at: r}]"
     scenario = light(server, "ledger.validators=1", "network={routers: [r]}", "duration=2 s")
     (episode,) = simulate(scenario, "twin", problem_of(scenario).rule("random", scenario, "twin", [0]), [0])
-    with matplotlib.rc_context(STYLE):
-        for chart in network_charts(scenario, episode, None):
-            chart.figure.draw_without_rendering()
-            assert any("only" in text.get_text() for text in chart.figure.findobj(matplotlib.text.Text))
+    for chart in by_name(network_charts(scenario, episode, None)).values():
+        chart.figure.draw_without_rendering()
+        assert any("only" in text.get_text() for text in chart.figure.findobj(matplotlib.text.Text))
 
 
 def test_a_ring_without_places_is_a_circle():
