@@ -12,6 +12,9 @@ from typing import Any
 
 from edgeledger.scenario.errors import BadInput
 
+MODULE_PREFIX = "edgeledger_plugin_"
+"""Of the name under which a user's file is a module."""
+
 
 def load_object(reference: object) -> Any:
     """What `file.py:name`, or a scenario's `Code`, refers to.
@@ -32,7 +35,7 @@ def load_object(reference: object) -> Any:
 @lru_cache(maxsize=64)
 def _module(file: Path, _modified_ns: int) -> ModuleType:
     """Runs a file once, and again when it has been edited, as it is between a notebook's cells."""
-    name = f"edgeledger_plugin_{sha256(bytes(file)).hexdigest()[:12]}"
+    name = f"{MODULE_PREFIX}{sha256(bytes(file)).hexdigest()[:12]}"
     loader = importlib.machinery.SourceFileLoader(name, str(file))
     spec = importlib.machinery.ModuleSpec(name, loader, origin=str(file))
     spec.has_location = True

@@ -1,7 +1,7 @@
 """`edgeledger compare` and `edgeledger reproduce`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
@@ -43,7 +43,9 @@ def compare(
             help="As for run. Differences are from the first. By default the baselines, or in a sweep one of them.",
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="Evaluate on seeds 0 to N-1.")] = 10,
+    seeds: Annotated[
+        str, typer.Option(metavar="N|LIST", help="Evaluate on seeds 0 to N-1, or on a list such as 3,7,100-129.")
+    ] = "10",
     training_seeds: Annotated[int, typer.Option(metavar="N", help="Train each learner N times.")] = 3,
     sweeps: Annotated[
         list[str] | None,
@@ -54,6 +56,11 @@ def compare(
     ] = "twin",
     overrides: Overrides = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder; by default one in runs/.")] = None,
+    jobs: Annotated[str, typer.Option(metavar="N|all", help="Processes to work in; all is one for each core.")] = "1",
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on the cluster of this Dask scheduler.")
+    ] = None,
+    tasks: Annotated[bool, typer.Option("--tasks", help="Keep a row for each task, in tasks.parquet.")] = False,
     as_json: AsJson = False,
     report: Report = True,
     device: Device = "auto",
@@ -63,6 +70,7 @@ def compare(
     The same command resumes where it stopped.
     """
     from edgeledger.experiment.comparing import comparison
+    from edgeledger.experiment.comparing.seeds import parse_seeds
     from edgeledger.experiment.results.folder import to_json
     from edgeledger.experiment.running import terminal
     from edgeledger.scenario.loading.load import load_scenario
@@ -74,11 +82,14 @@ def compare(
         result = comparison.compare(
             load_scenario(scenario, overrides or ()),
             policies=policies or None,
-            seeds=seeds,
+            seeds=parse_seeds(seeds),
             training_seeds=training_seeds,
             sweep=sweep,
             on=on,
             out=out,
+            jobs=_parse_jobs(jobs),
+            cluster=cluster,
+            tasks=tasks,
             report=report,
             device=device,
             progress=True,
@@ -116,6 +127,13 @@ def reproduce(
     terminal.show_results(tables, findings, folder, stderr=False)
     if findings:
         raise typer.Exit(ExitStatus.NOT_FAITHFUL)
+
+
+def _parse_jobs(text: str) -> int | Literal["all"]:
+    try:
+        return "all" if text == "all" else int(text)
+    except ValueError:
+        raise BadInput(f"--jobs: give a number, or `all` for a job on each core, not {text!r}") from None
 
 
 def _split_sweep(text: str) -> tuple[str, list[str]]:

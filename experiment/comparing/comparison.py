@@ -1,7 +1,8 @@
 """Compare policies on paired seeds, at each point of a sweep."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import chain, product
@@ -15,23 +16,24 @@ from edgeledger.controller import fingerprint
 from edgeledger.controller.problem import problem_of
 from edgeledger.experiment.comparing.latex import write_latex
 from edgeledger.experiment.comparing.plan import Plan
+from edgeledger.experiment.comparing.seeds import check_count, listed_seeds
 from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, locked
-from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, slug, write_json
+from edgeledger.experiment.comparing.task_rows import write_task_rows
+from edgeledger.experiment.comparing.workers import Jobs, Workers, open_workers
+from edgeledger.experiment.results.folder import FORMAT, RUNS, TASK_ROWS_FILE, make_folder, slug, write_json
 from edgeledger.experiment.results.formatting import ResultNote, TextTable
 from edgeledger.experiment.results.run import versions
-from edgeledger.experiment.results.statistics import PolicyEpisodes, Statistics
+from edgeledger.experiment.results.statistics import Statistics
 from edgeledger.experiment.results.tables import write_csv
 from edgeledger.experiment.running.engines import choose_engine
 from edgeledger.experiment.running.options import Source, check_device, scenario_of, unused_by
 from edgeledger.experiment.running.policies import Untrained
 from edgeledger.experiment.running.terminal import note, progress_bar
-from edgeledger.model.overview import offered_load
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import save_scenario
 from edgeledger.scenario.schema.scenario import Scenario
 
 MAX_POINTS = 1000
-MAX_SEEDS = 10_000
 MAX_TRAINING_SEEDS = 64
 
 
@@ -52,21 +54,29 @@ def compare(
     scenario: Source = "factory",
     *,
     policies: Sequence[Any] | Mapping[str, Any] | None = None,
-    seeds: int = 10,
+    seeds: int | Collection[int] = 10,
     training_seeds: int = 3,
     sweep: Mapping[str, Sequence[Any]] | None = None,
     on: str = "twin",
     out: str | Path | None = None,
+    jobs: Jobs = 1,
+    cluster: Any = None,
+    tasks: bool = False,
     report: bool = True,
     device: str = "auto",
     progress: bool = False,
 ) -> Comparison:
-    """Do what `edgeledger compare` does. `policies` may be a mapping from names of your choice."""
+    """Do what `edgeledger compare` does.
+
+    `policies` may be a mapping from names of your choice. `seeds` is a count or a list. `jobs` is a number of processes
+    or `"all"`, and `cluster` a Dask scheduler's address, a Dask client or any `concurrent.futures.Executor`. With
+    `tasks`, a row for each task of each episode is kept.
+    """
     base, sweep, engine = scenario_of(scenario), sweep or {}, choose_engine(on)
     check_device(device)
-    _check_count("--seeds", seeds, MAX_SEEDS)
-    _check_count("--training-seeds", training_seeds, MAX_TRAINING_SEEDS)
-    _check_count("--sweep: the number of points", prod(map(len, sweep.values())), MAX_POINTS)
+    seeds = listed_seeds(seeds)
+    check_count("--training-seeds", training_seeds, MAX_TRAINING_SEEDS)
+    check_count("--sweep: the number of points", prod(map(len, sweep.values())), MAX_POINTS)
     if policies is None:
         # With one policy, differences are between the points of the sweep.
         baselines = problem_of(base).BASELINES
@@ -78,17 +88,23 @@ def compare(
     request["code"] = fingerprint.CODE
     digest = sha256(json.dumps(request).encode()).hexdigest()[:8]
     folder = Path(out) if out else RUNS / f"compare-{slug(base.name)}-{on}-{digest}"
-    study = Study(folder, engine, seeds, training_seeds, device, report)
+    # A table of tasks that the folder has must grow with its other results.
+    keeps_tasks = tasks or (folder / TASK_ROWS_FILE).exists()
+    study = Study(folder, engine, seeds, training_seeds, device, report, keeps_tasks=keeps_tasks)
     findings = [*_unused(plan, on), *_unswept_bursts(plan), *planned.notes]
     for *_, trial in plan:
         engine.check(trial.scenario)
-    resumed = _can_resume(folder, request)
-    with locked(folder):
+    with ExitStack() as held:
+        workers = held.enter_context(open_workers(engine, jobs, cluster))
+        resumed = _can_resume(folder, request)
+        held.enter_context(locked(folder))
         write_json({"format": FORMAT, **request}, folder / "request.json")
         save_scenario(base, folder)
         if progress:
             note("\n".join([f"{'Resuming' if resumed else 'Working'} in {folder}", *(each.text for each in findings)]))
-        statistics = _run_trials(study, plan, progress)
+        statistics = _run_trials(study, plan, workers, progress)
+        if keeps_tasks:
+            write_task_rows(study, plan)
         result = _write(study, base, statistics, findings, planned)
         if report:
             from edgeledger.experiment.report.comparison import write_comparison_report
@@ -97,27 +113,11 @@ def compare(
         return result
 
 
-def _run_trials(study: Study, plan: list[Case], progress: bool) -> Statistics:
-    """Learners come last, so that a fault in a user's policy shows before any time goes into training."""
-    order = sorted(range(len(plan)), key=lambda place: isinstance(plan[place][2].policy, Untrained))
-    entries: dict[int, PolicyEpisodes] = {}
-    with progress_bar(f"Comparing on {study.engine.name}", progress) as advance:
-
-        def report(share: float) -> None:
-            point, name, _ = plan[order[len(entries)]]
-            advance((len(entries) + share) / len(plan), " ".join([name, *point.values()]))
-
-        for place in order:
-            point, name, trial = plan[place]
-            entries[place] = PolicyEpisodes(
-                point, name, study.rows(trial, report), study.curves(trial), offered_load(trial.scenario)
-            )
-    return Statistics([entries[place] for place in range(len(plan))])
-
-
-def _check_count(option: str, count: int, most: int) -> None:
-    if not 1 <= count <= most:
-        raise BadInput(f"{option} must be from 1 to {most:,}, not {count:,}")
+def _run_trials(study: Study, plan: list[Case], workers: Workers, progress: bool) -> Statistics:
+    labels = {trial.key: " ".join([name, *point.values()]) for point, name, trial in reversed(plan)}
+    with progress_bar(f"Comparing on {study.engine.name}", progress) as advance, closing(workers):
+        study.complete((trial for *_, trial in plan), workers, lambda share, trial: advance(share, labels[trial.key]))
+    return Statistics([study.episodes(case) for case in plan])
 
 
 def _points(sweep: Mapping[str, Sequence[Any]]) -> list[dict[str, str]]:
@@ -161,8 +161,8 @@ def _can_resume(folder: Path, request: dict[str, Any]) -> bool:
         earlier = json.loads((folder / "request.json").read_bytes())
         other_code = "trials" in earlier and earlier.get("code") != request["code"]
         covered = (earlier["format"], earlier["engine"]) == (FORMAT, request["engine"])
-        covered &= all(earlier[count] <= request[count] for count in ("seeds", "training_seeds"))
-        covered &= set(earlier["trials"]) <= set(request["trials"])
+        covered &= earlier["training_seeds"] <= request["training_seeds"]
+        covered &= all(set(earlier[listed]) <= set(request[listed]) for listed in ("seeds", "trials"))
     except (OSError, ValueError, KeyError, TypeError):
         covered = False
     if other_code and (folder / "summary.json").exists():
@@ -190,7 +190,8 @@ def _write(
         "format": FORMAT,
         "scenario": scenario.name,
         "engine": study.engine.name,
-        "seeds": study.seeds,
+        "seeds": len(study.seeds),
+        "evaluation_seeds": study.seeds,
         "training_seeds": study.training_seeds if any(entry.trainings for entry in statistics.entries) else 0,
         "policies": plan.described(),
         "versions": versions(),

@@ -1,20 +1,18 @@
 """The budgets of a reproduction, and the running of its trials."""
 
-import multiprocessing
-import os
-import signal
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from edgeledger.experiment.comparing.study import Case, Extra, Study
-from edgeledger.experiment.report.canvas import Chart
+from edgeledger.experiment.comparing.pieces import Extra
+from edgeledger.experiment.comparing.study import Case, Study
+from edgeledger.experiment.comparing.workers import open_workers
+from edgeledger.experiment.report.chart import Chart
 from edgeledger.experiment.results.formatting import ResultNote, TextTable, seeds_used
 from edgeledger.experiment.results.statistics import PolicyEpisodes
 from edgeledger.experiment.running.engines import choose_engine
 from edgeledger.experiment.running.terminal import progress_bar
-from edgeledger.model.overview import offered_load
 
 
 class Effort(NamedTuple):
@@ -76,25 +74,13 @@ class TrialRunner:
     def run(
         self, title: str, cases: Sequence[Case], effort: Effort, engine: str = "paper", extra: Extra | None = None
     ) -> list[PolicyEpisodes]:
-        """Small networks gain little from threads, so each core takes whole trials. Live runs go one by one."""
-        study = Study(self.folder, choose_engine(engine), effort.seeds, effort.training_seeds, self.device, extra=extra)
-        waiting = [trial for trial in {trial.key: trial for *_, trial in cases}.values() if not study.is_done(trial)]
-        jobs = min(self.jobs if engine == "paper" else 1, len(waiting))
-        with progress_bar(title, shown=bool(waiting)) as advance:
-            if jobs > 1:
-                with multiprocessing.get_context("spawn").Pool(jobs, _become_worker) as pool:
-                    for done, _ in enumerate(pool.imap_unordered(study.rows, waiting[::-1]), 1):
-                        advance(done / len(waiting), "")
-            entries = []
-            for point, name, trial in cases:
-                entries.append(
-                    PolicyEpisodes(point, name, study.rows(trial), study.curves(trial), offered_load(trial.scenario))
-                )
-                if jobs == 1:
-                    advance(len(entries) / len(cases), "")
-        return entries
-
-
-def _become_worker() -> None:
-    os.environ["OMP_NUM_THREADS"] = "1"
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends the pool.
+        """Only the `paper` engine's trials train, so only they are worth several processes."""
+        study = Study(
+            self.folder, choose_engine(engine), range(effort.seeds), effort.training_seeds, self.device, extra=extra
+        )
+        with (
+            open_workers(study.engine, self.jobs if engine == "paper" else 1) as workers,
+            progress_bar(title, shown=True) as advance,
+        ):
+            study.complete((trial for *_, trial in cases), workers, lambda share, _: advance(share, ""))
+        return [study.episodes(case) for case in cases]

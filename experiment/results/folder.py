@@ -20,6 +20,8 @@ from edgeledger.scenario.schema.scenario import Scenario
 FORMAT = 2
 """Of the folders of runs and of comparisons."""
 RUNS = Path("runs")
+TASK_ROWS_FILE = "tasks.parquet"
+"""In the folder of a comparison that keeps its tasks."""
 
 
 @contextmanager

@@ -23,9 +23,9 @@ def check_choice(option: str, given: str, choices: Sequence[str], besides: str =
         raise BadInput(f"{option}: there is no {given!r}{guess}; choose from {', '.join(choices)}{besides}")
 
 
-def check_seed(seed: int) -> None:
+def check_seed(seed: int, option: str = "--seed") -> None:
     if not 0 <= seed < TRAINING_SEEDS:
-        raise BadInput(f"--seed: {seed} is not from 0 to {TRAINING_SEEDS - 1}; higher seeds are kept for training")
+        raise BadInput(f"{option}: {seed} is not from 0 to {TRAINING_SEEDS - 1}; higher seeds are kept for training")
 
 
 def check_device(device: str) -> None:

@@ -1,0 +1,101 @@
+"""Workers on this machine.
+
+Each is a new interpreter that runs this module. A fork is not safe once gRPC or PyTorch has started threads, and
+`multiprocessing` would run the user's script again in every worker.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection, Pipe, wait
+from typing import cast
+
+from edgeledger.experiment.comparing.packing import do_packed, pack, result_of
+from edgeledger.experiment.comparing.pieces import Piece, PieceResult
+
+_STANDARD_ERROR = 2
+
+
+class Processes:
+    """A worker starts when there is a piece for it, so a study that is already done starts none."""
+
+    share_disk = True
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._processes: dict[Connection, subprocess.Popen[bytes]] = {}
+
+    def close(self) -> None:
+        for process in self._processes.values():
+            process.kill()
+        while self._processes:
+            connection, process = self._processes.popitem()
+            process.communicate()
+            connection.close()
+
+    def do(self, pieces: Sequence[Piece], advance: Callable[[int, float], None]) -> Iterator[tuple[int, PieceResult]]:
+        while len(self._processes) < min(self.count, len(pieces)):
+            self._start()
+        waiting, busy = iter(enumerate(pieces)), dict[Connection, int]()
+
+        def hand_out() -> None:
+            idle = [connection for connection in self._processes if connection not in busy]
+            for connection, (place, piece) in zip(idle, waiting, strict=False):
+                packed, busy[connection] = pack(piece), place
+                with self._watching(connection):
+                    connection.send_bytes(packed)
+
+        hand_out()
+        while busy:
+            for connection in cast(list[Connection], wait(busy)):
+                with self._watching(connection):
+                    message = connection.recv()
+                if isinstance(message, bytes):
+                    yield busy.pop(connection), result_of(message)
+                    hand_out()
+                else:
+                    advance(busy[connection], message)
+
+    def _start(self) -> None:
+        ours, theirs = Pipe()
+        # Threads that spin while they wait would take the cores of the other workers.
+        environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        with theirs:
+            self._processes[ours] = subprocess.Popen(
+                [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
+                stdin=subprocess.PIPE,
+                stdout=_STANDARD_ERROR,  # What a policy prints stays out of the results.
+                env=environment,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C goes to this process alone, which then ends the workers.
+            )
+
+    @contextmanager
+    def _watching(self, connection: Connection) -> Iterator[None]:
+        try:
+            yield
+        except (EOFError, OSError):
+            status = self._processes[connection].wait()
+            how = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+            advice = "If memory ran out, give fewer --jobs. The same command resumes"
+            raise ChildProcessError(f"a worker {how}. {advice}") from None
+
+
+def _serve(connection: Connection) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            connection.send(do_packed(connection.recv_bytes(), lambda share: connection.send(float(share))))
+
+
+def _end_with_parent() -> None:
+    """Nothing is written to standard input, and it closes however the parent ends."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    _serve(Connection(int(sys.argv[1])))
