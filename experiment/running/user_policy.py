@@ -56,6 +56,7 @@ class _Player:
     log: SlotLog
     given: Columns = field(default_factory=dict)
     """The fields of a decision, as it last gave each."""
+    ever_given: set[str] = field(default_factory=set)
 
     def has(self, method: str) -> bool:
         return callable(getattr(self.policy, method, None))
@@ -67,16 +68,15 @@ class OwnBatch:
     def __init__(self, name: str, scenario: Scenario, model: Model, players: list[_Player]) -> None:
         self._name, self._scenario, self._players = name, scenario, players
         self._completion = problem_of(scenario).completion(scenario, model)
-        self._ever_given: set[str] = set()
         self.wants_feedback = all(player.has("feedback") for player in players)
 
     @property
     def notes(self) -> list[str]:
-        """What a reader of the results must know about this policy."""
-        never = [name for name in self._completion.optional if name not in self._ever_given]
-        return [f"{self._name} left {', '.join(never)} to the built-in rule, as earliest-finish sets them."] * bool(
-            never
-        )
+        """What a reader of the results must know. Each episode is judged alone, so batches make no difference."""
+        optional = self._completion.optional
+        left = (", ".join(name for name in optional if name not in player.ever_given) for player in self._players)
+        rule = "the built-in rule, as earliest-finish sets them"
+        return [f"{self._name} left {names} to {rule}." for names in dict.fromkeys(left) if names]
 
     def decide(self, observation: Any) -> Any:
         slot, completion = int(observation.slot[0]), self._completion
@@ -93,7 +93,7 @@ class OwnBatch:
             except ValueError as error:
                 raise BadInput(f"{place}: {error}") from None
             player.given |= player.rules.following_cells(fields, observation, row)
-            self._ever_given |= {"server" if name == "task_server" else name for name in player.given}
+            player.ever_given |= {"server" if name == "task_server" else name for name in player.given}
         return completion.complete(observation, [player.given for player in self._players])
 
     def hear(self, feedback: Sequence[Feedback]) -> None:
