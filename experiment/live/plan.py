@@ -42,6 +42,9 @@ _PAYLOAD_BIT_S = 2e-9
 _PAYLOAD_SLACK_S = 0.03
 # All nodes wake together for a slot or a block. The host should be through with them within this scenario time.
 _RUSH_S = 0.012
+# The CPU seconds in which a replica that does not validate reads a transaction. All of them do so as a block arrives,
+# and its tasks wait meanwhile, so that may take only this share of the time between blocks.
+_READING_S, _READING_SHARE = 0.00005, 0.04
 _QUIET_SHARE = 0.08
 
 
@@ -62,6 +65,7 @@ def choose_scales(scenario: Scenario, host: pb.Calibration) -> Scales:
     if time_scale == "auto":
         needed = _overhead_cores(scenario, system) / (_OVERHEAD_SHARE * host.cores)
         needed = max(needed, len(scenario.live_nodes) * _NODE_S / host.cores / _RUSH_S)
+        needed = max(needed, _reading_cores(scenario, system) / (_READING_SHARE * host.cores))
         needed = max(needed, _scale_for_payloads(scenario, host.cores))
         if scenario.work_scale != "auto":
             needed = max(needed, scenario.work_scale / work_in_real_time)
@@ -95,6 +99,14 @@ def _overhead_cores(scenario: Scenario, system: System) -> float:
     blocks_per_s = min(orders_per_s / 2, 1 / max(min(ledger.intervals), 8 * scenario.links.delay, 0.02))
     block_s = (nodes + ledger.validators**2) * _NODE_S + ledger.validators * relayed_s
     return cores + orders_per_s * ledger.validators * _CHECK_S + blocks_per_s * block_s
+
+
+def _reading_cores(scenario: Scenario, system: System) -> float:
+    """It grows with the square of a testbed's size, since more cells mean both more readers and more to read."""
+    if scenario.ledger.consensus == "none":
+        return 0.0
+    readers = len(scenario.servers) + len(scenario.cell_nodes) - scenario.ledger.validators
+    return readers * _orders_per_s(scenario, system) * _READING_S
 
 
 def _graph_rates(scenario: Scenario) -> list[tuple[TaskGraph, float]]:
