@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
+from edgeledger.controller.arrays import array_namespace
 from edgeledger.scenario.schema.scenario import Scenario
 
 NO_REPUTATION = 0.5

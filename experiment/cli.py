@@ -1,7 +1,10 @@
 """The `edgeledger` command. Each command imports its machinery when it is called, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -12,6 +15,8 @@ from edgeledger.experiment.commands.common import ExitStatus, show_notes
 from edgeledger.experiment.running.signals import treat_endings_as_interrupts
 from edgeledger.experiment.running.streams import output_may_close
 from edgeledger.scenario.errors import BadInput
+
+_IMPORTING_S = 3.0
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(run.app)
@@ -40,7 +45,17 @@ def _edgeledger(
     """
 
 
+def _spare_imports_the_collector() -> None:
+    """The libraries' objects all stay. Searching them for garbage as they load, and at the exit, only takes time."""
+    gc.disable()
+    timer = threading.Timer(_IMPORTING_S, gc.enable)
+    timer.daemon = True
+    timer.start()
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
+    _spare_imports_the_collector()
     treat_endings_as_interrupts()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A terminal that is not UTF-8 still gets the results.

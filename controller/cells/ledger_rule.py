@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from array_api_compat import array_namespace
 
+from edgeledger.controller.arrays import array_namespace
 from edgeledger.controller.cells.paper import Equations
 from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves, count, crossed, validator_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like

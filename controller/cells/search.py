@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from math import comb
 
 import numpy as np
-from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
+from edgeledger.controller.arrays import array_namespace
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like, new_rows, validator_sets
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.schema.scenario import Scenario

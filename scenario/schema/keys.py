@@ -1,8 +1,11 @@
 """The schema as a list of dotted keys, and as JSON Schema."""
 
+import ast
+import inspect
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
+from itertools import pairwise
 from typing import Any, get_args, get_origin
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -113,10 +116,32 @@ def nearest_key(path: tuple[str | int, ...]) -> str:
     return f"{advice} (this key belongs at {min(homes, key=len)})" if homes else advice
 
 
+def _docstrings(section: type[Section]) -> dict[str, str]:
+    """Those under its fields. Pydantic can read them too, but only on import, which every command would pay for."""
+    found = {}
+    for kind in reversed(section.__mro__[: section.__mro__.index(Section)]):
+        if not issubclass(kind, Section) or kind.__pydantic_generic_metadata__["origin"]:
+            continue  # A class such as `Normal[Bits]` has no source of its own.
+        (definition,) = ast.parse(inspect.getsource(kind)).body
+        for pair in pairwise(getattr(definition, "body", ())):
+            match pair:
+                case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    found[name] = inspect.cleandoc(text)
+    return {name: text for name, text in found.items() if name in section.model_fields}
+
+
 class _ForFiles(GenerateJsonSchema):
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         """Defaults are left out: they are held in SI numbers, which a file may not use."""
         return self.generate_inner(schema["schema"])
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
+        described, section = super().model_schema(schema), schema["cls"]
+        for name, text in _docstrings(section).items():
+            key = section.model_fields[name].alias or name
+            if key in described["properties"]:
+                described["properties"][key]["description"] = text
+        return described
 
     def field_is_required(self, field: Any, total: bool) -> bool:
         """Any key may come from `extends`."""

@@ -3,11 +3,13 @@
 import re
 from decimal import Decimal, Overflow, localcontext
 from functools import cache
-
-import pint
+from typing import TYPE_CHECKING
 
 from edgeledger.scenario import limits
-from edgeledger.scenario.schema.units import Unit
+from edgeledger.scenario.schema.units import PREFIXES, Unit
+
+if TYPE_CHECKING:
+    import pint
 
 # Pint's own registry takes 0.4 s to load, its cycle is an angle, and its bit has no dimension.
 _DEFINITIONS = """
@@ -41,6 +43,8 @@ _SYMBOL = re.compile(r"([^\W\d_]{1,16}|1)?(\s*/\s*[^\W\d_]{1,16})?")
 
 @cache
 def _registry() -> "pint.UnitRegistry[float]":
+    import pint
+
     # Decimals make `0.1 min` and `6000 ms` the very same float.
     return pint.UnitRegistry(_DEFINITIONS.splitlines(), non_int_type=Decimal)
 
@@ -48,6 +52,22 @@ def _registry() -> "pint.UnitRegistry[float]":
 @cache
 def factor(symbol: str, unit: Unit) -> Decimal:
     """How many of `unit` make one `symbol`."""
+    return _common_spellings(unit).get(symbol) or _factor_by_pint(symbol, unit)
+
+
+def _common_spellings(unit: Unit) -> dict[str, Decimal]:
+    """Its own symbol with a decimal prefix, or bytes for bits. A file with no others need not import Pint."""
+    if unit.symbol == "1/s":
+        return {"/s": Decimal(1)}
+    bases = {unit.symbol: 1} | ({"B": 8} if unit.symbol == "bit" else {})
+    return {
+        prefix + base: size * Decimal(10) ** power for base, size in bases.items() for power, prefix in PREFIXES.items()
+    }
+
+
+def _factor_by_pint(symbol: str, unit: Unit) -> Decimal:
+    import pint
+
     # Pint evaluates whole expressions, so it sees only a name, or one name over another.
     if not symbol or not _SYMBOL.fullmatch(symbol):
         raise ValueError(f"{symbol!r} is not a unit; write one number and one unit, like {unit.example}")

@@ -26,7 +26,7 @@ from pydantic import (
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import core_schema
 
-_PREFIXES = {-9: "n", -6: "u", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
+PREFIXES = {-9: "n", -6: "u", -3: "m", 0: "", 3: "k", 6: "M", 9: "G", 12: "T"}
 
 
 class Section(BaseModel):
@@ -36,7 +36,6 @@ class Section(BaseModel):
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         serialize_by_alias=True,
         defer_build=True,
         ser_json_bytes="base64",
@@ -72,7 +71,7 @@ class Unit:
         power = power if power in self.prefixes else 0
         number = exact.scaleb(-power).normalize()
         digits = f"{number:f}" if abs(number.adjusted()) < 7 else f"{number:e}"
-        return f"{digits}/s" if self.symbol == "1/s" else f"{digits} {_PREFIXES[power]}{self.symbol}"
+        return f"{digits}/s" if self.symbol == "1/s" else f"{digits} {PREFIXES[power]}{self.symbol}"
 
     def _read(self, value: object, info: core_schema.ValidationInfo) -> object:
         return info.context["parse"](value, self) if info.context else value

@@ -14,9 +14,9 @@ from edgeledger.scenario.loading.layers import BUILTINS
 from edgeledger.scenario.loading.load import load_scenario, save_scenario, scenario_text
 from edgeledger.scenario.plugins import load_object
 from edgeledger.scenario.schema.keys import json_schema
-from edgeledger.scenario.schema.quantities import parse
+from edgeledger.scenario.schema.quantities import _common_spellings, _factor_by_pint, parse
 from edgeledger.scenario.schema.scenario import Scenario
-from edgeledger.scenario.schema.units import BITS, CYCLES, TIME, Unit
+from edgeledger.scenario.schema.units import BIT_RATE, BITS, CYCLES, CYCLES_PER_BIT, METRES, SPEED, TIME, Unit
 
 
 @pytest.fixture
@@ -46,6 +46,17 @@ def test_a_builtin_survives_saving_and_the_wire(name, tmp_path):
     scenario = load_scenario(name)
     assert scenario_text(load_scenario(save_scenario(scenario, tmp_path))) == scenario_text(scenario)
     assert Scenario.model_validate_json(scenario.model_dump_json()) == scenario
+
+
+def test_the_spellings_that_are_read_without_pint_mean_what_pint_says():
+    others = [Unit(symbol, "") for symbol in ("1/s", "W", "m/s", "J")]
+    for unit in (TIME, BITS, BIT_RATE, CYCLES, CYCLES_PER_BIT, METRES, SPEED, *others):
+        for symbol, factor in _common_spellings(unit).items():
+            assert factor == _factor_by_pint(symbol, unit), symbol
+
+
+def test_the_json_schema_describes_keys_by_their_docstrings():
+    assert "burst ends" in json_schema()["$defs"]["Burst"]["properties"]["end"]["description"]
 
 
 @pytest.mark.parametrize("name", BUILTINS)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, fields
 
 import torch
-from array_api_compat import array_namespace
 from torch import Tensor
 
+from edgeledger.controller.arrays import array_namespace
 from edgeledger.controller.cells.agent import beside
 from edgeledger.controller.cells.greedy import Greedy
 from edgeledger.controller.cells.rollout_value.features import FEATURES, CandidateFeatures
