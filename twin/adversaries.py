@@ -18,12 +18,6 @@ from edgeledger.twin.state import TwinState
 from edgeledger.twin.trust_records import CHEATING, EQUIVOCATION, OFFENCES, TRUE_RESULT
 
 
-def usual_share(scenario: Scenario) -> float:
-    """That of the results which are checked unless a decision says otherwise."""
-    function = scenario.workload.function
-    return scenario.ledger.audit_share * (scenario.ledger.consensus != "none" and (not function or function.exact))
-
-
 def faults_of_each(scenario: Scenario, seeds: Sequence[int], worlds: Sequence[World]) -> list[list[FaultWindow]]:
     if not any(fault.is_drawn for fault in scenario.faults):
         return [draw_faults(scenario, 0)] * len(seeds)
@@ -55,7 +49,6 @@ def with_room_for_errands(state: TwinState, roomy: TwinState, backend: CpuBacken
         known = backend.fetch(getattr(state, name))
         getattr(roomy, name)[:, : known.shape[1]] = known
     backend.view(state.progress, "most_errands")[...] = int(roomy.progress["most_errands"][0])
-    backend.view(state.progress, "watching")[...] = True
     grown = ("tasks", "parts", "cases", "verdicts", "tallies", "evidence")
     return state._replace(**{name: backend.place(getattr(roomy, name)) for name in grown})
 

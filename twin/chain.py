@@ -195,7 +195,7 @@ def commit(state: TwinState, setup: Setup, now_s: float) -> None:
     block.interval, block.block_size = chain.interval, chain.block_size
     block.bits, block.voters = chain.proposed_bits, 0
     _finalize_records(state, setup, now_s)
-    if state.progress.watching:
+    if setup.watching:
         apply_block(state, setup, now_s)
     note_leaders(state)
     chain.fetched_s = max(chain.fetched_s, now_s + 2 * setup.chain.longest_delay_s)
@@ -218,7 +218,7 @@ def commit(state: TwinState, setup: Setup, now_s: float) -> None:
 @compiled
 def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
     chain, interval_s = state.chain, setup.intervals_s[state.chain.interval]
-    joules_per_bit, tokens_per_bit = _pay_verifiers(state, setup)
+    joules_per_bit, tokens_per_bit = _pay_verifiers(state, setup) if setup.splits else (0.0, 0.0)
     unlisted = min(chain.unlisted_records, chain.in_flight)
     chain.unlisted_records -= unlisted
     following = state.queues[own_queue(setup, MEMPOOL)].head
@@ -240,12 +240,12 @@ def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
                 state.servers[part.server].stake += part.cycles * setup.cpus[part.server].tokens_per_cycle
         final_s = now_s + links.delay_s(state, setup, chain.proposer, cell)
         if state.progress.faults_in_force:
-            if not links.gets_through(state, setup, chain.proposer, cell, now_s):
+            if setup.has_faults and not links.gets_through(state, setup, chain.proposer, cell, now_s):
                 # The next block that gets through shows the cell that it is behind, and it fetches this one.
                 healed_s = links.healed_s(setup, chain.proposer, cell, now_s)
                 final_s = healed_s + interval_s + setup.chain.slack_s / 8 + 3 * setup.chain.longest_delay_s
             final_s = max(final_s, state.nodes[cell].paused_until_s)
-        if state.progress.watching:
+        if setup.watching:
             note_record(state, setup, index, final_s, setup.reward.omega * interval_s)
         finalize(state, setup, index, final_s, setup.reward.omega * interval_s)
 
@@ -254,8 +254,8 @@ def _finalize_records(state: TwinState, setup: Setup, now_s: float) -> None:
 def _pay_verifiers(state: TwinState, setup: Setup) -> tuple[float, float]:
     """Add their tokens to their stakes. Returns the joules and tokens for each bit of the block (paper A)."""
     chain, cycles_per_bit, joules, tokens = state.chain, setup.chain.verify_cycles_per_bit, 0.0, 0.0
-    slot = int(min(chain.proposed_s / setup.slot_s, len(state.link_bps) - 1)) if setup.splits else 0
-    for server in range(setup.servers * setup.splits):
+    slot = int(min(chain.proposed_s / setup.slot_s, len(state.link_bps) - 1))
+    for server in range(setup.servers):
         if state.servers[server].validators and server != chain.proposer:
             cpu = setup.cpus[server]
             joules += cycles_per_bit * cpu.joules_per_cycle

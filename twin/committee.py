@@ -112,14 +112,14 @@ def proposer_at(state: TwinState, setup: Setup, view: int) -> int:
     since, recent, ahead = max(height - streak_heights(seats), 0), 0, view % seats
     for index in range(len(servers)):
         recent += servers[index].last_led > since
-    streak, ranks_turns = is_streak(height, recent, seats), setup.seating in (BY_REPUTATION, BY_OWN_RULE)
+    streak = is_streak(height, recent, seats)
     for rank in range(leader_rank(True, True, True) + 1):
         for index in range(len(servers)):
             servers[index].scratch = servers[index].validators * (
-                servers[index].stake if setup.chain.proposer_by_stake and not ranks_turns else 1.0
+                servers[index].stake if setup.chain.proposer_by_stake and not setup.ranks_turns else 1.0
             )
         for place in range(seats):
-            if ranks_turns:
+            if setup.ranks_turns:
                 chosen = _next_by_rank(servers, state.turns, setup.seating, setup.margin_ppm, seats, height + 1)
             else:
                 chosen = _next_in_turn(state, setup, seats, place)

@@ -39,15 +39,14 @@ _COMPILED = (
     ),
 )
 # Without Numba's runtime there is no reference counting, which would cost more than the model itself.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Function, *, inline: bool = False) -> Function:
     """Make a function part of the kernels that call it, on the CPU and on a card."""
-    options: dict[str, Any] = {"no_cfunc_wrapper": True, **OPTIONS}
-    on_cpu: Any = options | {"pipeline_class": PartCompiler, "forceinline": inline}
+    on_cpu: Any = OPTIONS | {"pipeline_class": PartCompiler, "forceinline": inline}
     overload(function, target="cpu", jit_options=on_cpu, strict=False)(lambda *_, **__: function)
-    return register_jitable(**options)(function)
+    return register_jitable(**OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:

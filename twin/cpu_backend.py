@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeledger.twin.compiling import OPTIONS, Kernel, stamped
-from edgeledger.twin.linking import KernelCompiler
+from edgeledger.twin.linking import KernelCompiler, QuickCache
 from edgeledger.twin.pointers import by_address
 
 Array = Any
@@ -63,6 +63,6 @@ def _on_host(kernel: Kernel) -> Kernel:
         for row in range(rows):
             kernel(row, *addressed)
 
-    return cast(
-        Kernel, numba.njit(cache=True, nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(stamped(each_row, kernel))
-    )
+    dispatcher: Any = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(stamped(each_row, kernel))
+    dispatcher._cache = QuickCache(dispatcher.py_func)
+    return cast(Kernel, dispatcher)

@@ -25,14 +25,13 @@ from edgeledger.twin.adversaries import (
     faults_of_each,
     forged_column,
     trust_record,
-    usual_share,
     with_faults,
     with_room_for_errands,
 )
 from edgeledger.twin.backend import backend_of
 from edgeledger.twin.own_rule import OwnRule, heights_within
 from edgeledger.twin.records import LATER
-from edgeledger.twin.setup import BY_OWN_RULE, BY_REPUTATION, Setup, setup_of
+from edgeledger.twin.setup import BY_OWN_RULE, BY_REPUTATION, Setup, setup_of, usual_share
 from edgeledger.twin.state import Sizes, TwinState, empty_state
 
 _DRAWN_NUMBERS = {
@@ -76,10 +75,11 @@ class Episodes:
 
     def __init__(self, scenario: Scenario, device: object = "cpu", record: bool = True) -> None:
         self.scenario, self.backend, self._record = scenario, backend_of(device), record
-        self.setup = setup_of(scenario, self.backend, faults=True)
+        self.setup = self._first_setup = setup_of(scenario, self.backend, faults=True)
 
     def reset(self, seeds: Sequence[int]) -> None:
-        scenario, setup, rows = self.scenario, self.setup, len(seeds)
+        scenario, rows = self.scenario, len(seeds)
+        setup = self.setup = self._first_setup
         worlds = draw_worlds(scenario, seeds)
         self.slot, self.rows, self._has_own_shares = 0, rows, False
         self._faults = faults_of_each(scenario, seeds, worlds)
@@ -217,7 +217,10 @@ class Episodes:
     def _ask_for_shares(self, audit: Any) -> None:
         """A scenario with no checks of its own gets the memory for them only when a decision first asks for some."""
         backend, self._has_own_shares = self.backend, bool(audit.shape[1])
-        if not self._sizes.errands:
+        if not self.setup.watching:
+            if backend.xp is np and not audit.any():  # On a card, looking would mean waiting for it.
+                return
+            self.setup = Setup(*self.setup)._replace(watching=True)
             self._sizes = self._sizes._replace(errands=_most_errands(self.setup, self._sizes))
             self.state = with_room_for_errands(self.state, empty_state(self.setup, self.rows, self._sizes), backend)
         shares = backend.view(self.state.servers, "asked_share")
@@ -255,14 +258,13 @@ class Episodes:
             slots=scenario.slots,
             results=self._record or scenario.reward.function is not None,
         )
-        watching = setup.trust.has_adversaries or usual_share(scenario) > 0 or setup.seating == BY_REPUTATION
-        if watching:
+        if setup.watching:
             sizes = sizes._replace(errands=_most_errands(setup, sizes), history=parts * setup.trust.has_adversaries)
         self._sizes = sizes
         state = with_faults(empty_state(setup, len(worlds), sizes), scenario, self._faults)
         state.servers["audit_share"] = state.servers["asked_share"] = usual_share(scenario)
         state.servers["charged_s"] = state.servers["equivocated_s"] = records.NEVER
-        state.progress["watching"], state.progress["reports_evidence"] = watching, setup.seating == BY_REPUTATION
+        state.progress["reports_evidence"] = setup.seating == BY_REPUTATION
         for row, world in enumerate(worlds):
             fill_tasks(state.numbers[row], state.indices[row], world, slice(None))
             state.link_bps[row] = world.link_bps

@@ -52,7 +52,9 @@ def hear_reports(state: TwinState, setup: Setup, now_s: float) -> float:
     It waits in vain for a node that was heard in the last slot and whose stream is still open.
     """
     controller, ready_s = len(state.nodes) - 1, now_s + setup.reports_s
-    for number in range(controller * setup.has_faults):
+    if not setup.has_faults:
+        return ready_s
+    for number in range(controller):
         node = state.nodes[number]
         heard = links.is_awake(state, number, now_s) and links.gets_through(state, setup, number, controller, now_s)
         if not (heard or node.silent or node.dead):
@@ -131,7 +133,7 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
                 stage = RETURNING
                 parts.spend(setup, state.tasks[job.task], cpu, job.cycles)
                 note_service(state, job, now_s)
-                if job.step != NOBODY:
+                if setup.has_graphs and job.step != NOBODY:
                     steps.finish(state, setup, index, now_s)
         elif event == chain_event:
             if chain.timing_out:
@@ -144,21 +146,21 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
         elif event < own_timer(setup, FAULT_TIMER):
             validator = event - chain_event - 1
             proposal = ledger.receive(state, setup, validator, now_s)
-        elif event == own_timer(setup, FAULT_TIMER):
+        elif setup.has_faults and event == own_timer(setup, FAULT_TIMER):
             faults.strike(state, setup, now_s)
         elif event == own_timer(setup, DELAYED_TIMER):
             index = pop(state, own_queue(setup, DELAYED))
             stage = state.parts[index].stage
             set_timer(state.timers, event, head_due_s(state, own_queue(setup, DELAYED)))
-        elif event == own_timer(setup, PROBE_TIMER):
+        elif setup.has_faults and event == own_timer(setup, PROBE_TIMER):
             faults.probe(state, setup, now_s)
-        elif event == own_timer(setup, CARRIER_TIMER):
+        elif setup.has_graphs and event == own_timer(setup, CARRIER_TIMER):
             index, stage, chain_touched = next_carrier(state, setup), CARRYING, False
         else:
             offer(state, setup, now_s)
             chain_touched = False
 
-        if stage >= CARRYING:
+        if setup.has_graphs and stage >= CARRYING:
             index = outputs.deliver(state, setup, index, now_s)
             stage = UNUSED if index == NOBODY else UPLOADING
         if proposal != NOBODY:
@@ -168,7 +170,7 @@ def advance(state: TwinState, setup: Setup, now_s: float, until_s: float) -> Non
                 cpu = validator
         elif stage in (NEW, UPLOADING, RESENDING):
             cpu = _go_to_cpu(state, setup, index, stage, now_s)
-        elif stage >= ANSWERED:
+        elif setup.watching and stage >= ANSWERED:
             cases.attend(state, setup, index, now_s)
         elif stage != UNUSED:
             chain_touched |= _go_to_chain(state, setup, index, stage, now_s)
@@ -186,13 +188,13 @@ def _send_new(state: TwinState, setup: Setup, now_s: float) -> None:
             if setup.has_graphs and setup.has_local and parts.hold_until_due(state, setup, index, now_s):
                 continue
             parts.send(state, setup, index)
-            if state.parts[index].step != NOBODY:
+            if setup.has_graphs and state.parts[index].step != NOBODY:
                 steps.follow_sending(state, setup, index)
             continue
         place = progress.first_new
         task = state.tasks[place]
         progress.first_new = task.next
-        if task.steps:
+        if setup.has_graphs and task.steps:
             steps.dispatch(state, setup, place)
         else:
             parts.dispatch(state, setup, place)
@@ -226,7 +228,7 @@ def _go_to_cpu(state: TwinState, setup: Setup, index: int, stage: int, now_s: fl
     if state.parts[index].purpose != ORDER:
         parts.delay(state, setup, index, UNDONE, now_s)
         return NOBODY
-    if state.parts[index].step != NOBODY and not state.tasks[state.parts[index].task].settled:
+    if setup.has_graphs and state.parts[index].step != NOBODY and not state.tasks[state.parts[index].task].settled:
         steps.drop_waiting(state, setup, index, now_s)
     parts.lose(state, setup, index, stage == UPLOADING, now_s)
     return NOBODY
@@ -249,7 +251,7 @@ def _go_to_chain(state: TwinState, setup: Setup, index: int, stage: int, now_s: 
     if back_s > now_s:  # Until then the task is open, and counts against its cell's buffer.
         parts.delay(state, setup, index, EXECUTED, back_s)
     else:
-        if state.progress.watching:
+        if setup.watching:
             cases.note_record(state, setup, index, now_s, setup.reward.horizon_s)
         parts.finalize(state, setup, index, now_s, setup.reward.horizon_s)
     return False

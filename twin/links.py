@@ -46,7 +46,7 @@ def link_state(faults: Any, named: Any, one: int, other: int, at_s: float) -> tu
 
 @compiled
 def chance(setup: Setup, one: int, other: int, at_s: float) -> float:
-    if len(setup.link_faults) == 1:
+    if not setup.has_faults or len(setup.link_faults) == 1:
         return 1.0
     return _chance(setup.link_faults, setup.link_fault_nodes, setup.network, one, other, at_s)
 
@@ -66,7 +66,7 @@ def healed_s(setup: Setup, one: int, other: int, at_s: float) -> float:
 
 @compiled
 def slowdown(setup: Setup, one: int, other: int, at_s: float) -> float:
-    if len(setup.link_faults) == 1:
+    if not setup.has_faults or len(setup.link_faults) == 1:
         return 1.0
     return link_state(setup.link_faults, setup.link_fault_nodes, one, other, at_s)[1]
 

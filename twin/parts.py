@@ -134,7 +134,7 @@ def send(state: TwinState, setup: Setup, index: int) -> None:
 
     number = channel_of(setup, task.source, part.server)
     part.stage, part.result, part.arrived_s, due_s = UPLOADING, TRUE_RESULT, now_s, now_s
-    if has_parents(state, setup, part):  # It has no payload, and `steps` sends its order.
+    if setup.has_graphs and has_parents(state, setup, part):  # It has no payload, and `steps` sends its order.
         return
     if part.server != LOCAL:
         channel, node = state.channels[number], setup.servers + task.cell
@@ -239,7 +239,7 @@ def arrive(state: TwinState, setup: Setup, index: int, now_s: float) -> int:
             return NOBODY
         if part.server != LOCAL and state.servers[part.server].dishonest and not take_part(state, setup, index, now_s):
             return NOBODY
-    if part.step != NOBODY and state.steps[part.step].inputs_left:
+    if setup.has_graphs and part.step != NOBODY and state.steps[part.step].inputs_left:
         part.stage, part.arrived_s = WAITING, now_s
         return NOBODY
     cpu = cpus.cpu_of(setup, part.server, state.tasks[part.task].source)
@@ -269,18 +269,23 @@ def return_result(state: TwinState, setup: Setup, index: int, now_s: float) -> f
     if part.server == LOCAL:
         return now_s
     back_s = now_s + links.delay_s(state, setup, part.server, setup.servers + task.cell)
-    has_size = task.result_bits > 0 and (part.step == NOBODY or not terms_of(state, setup, part.step).outputs)
+    has_size = task.result_bits > 0 and not _has_outputs(state, setup, part)
     if has_size and setup.routed:
         network.launch(state, setup, index, part.server, setup.servers + task.cell, task.result_bits, now_s)
         return math.nan
     if has_size:
         part.download_s = part.on_air_s * task.result_bits / task.bits
-        if has_parents(state, setup, part):
+        if setup.has_graphs and has_parents(state, setup, part):
             slowdown = links.slowdown(setup, setup.servers + task.cell, part.server, now_s)
             part.download_s = task.result_bits / (setup.uplink_bps[task.cell, part.server] * slowdown)
         delay(state, setup, index, EXECUTED, back_s)
         return math.nan
     return float(back_s)
+
+
+@compiled
+def _has_outputs(state: TwinState, setup: Setup, part: Record) -> bool:
+    return setup.has_graphs and part.step != NOBODY and terms_of(state, setup, part.step).outputs > 0
 
 
 @compiled
@@ -306,7 +311,7 @@ def finalize(state: TwinState, setup: Setup, index: int, at_s: float, limit_s: f
     task = state.tasks[part.task]
     if part.server != LOCAL:
         task.tokens += part.cycles * setup.cpus[part.server].tokens_per_cycle
-    if part.step != NOBODY and at_s <= state.progress.end_s:
+    if setup.has_graphs and part.step != NOBODY and at_s <= state.progress.end_s:
         row = logged(state, part)
         row.final_s, row.block = at_s, task.block
     task.final_s = max(task.final_s, at_s)

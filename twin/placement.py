@@ -158,7 +158,7 @@ def _place_each_task(state: TwinState, setup: Setup, placing: Placing) -> None:
         task = state.tasks[place]
         source.new_tasks -= 1
         source.first_new = task.next if source.new_tasks else _PLACED
-        if task.steps:
+        if setup.has_graphs and task.steps:
             task.server = place_steps(state, setup, place, placing.radio_weight)
         else:
             task.server = _place_task(state, setup, placing, task)

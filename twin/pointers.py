@@ -6,6 +6,7 @@ compiled functions would copy them all, and compiling those copies would take mi
 
 # mypy: allow-untyped-calls
 
+import operator
 from hashlib import sha256
 from typing import Any, TypeVar
 
@@ -23,6 +24,20 @@ def by_address(members: Members) -> Members:
     A named tuple's members can then be read by name only.
     """
     return members
+
+
+def row_of(members: Members, row: int) -> Members:
+    """A named tuple with that row of each array in this one, for use until the calling function returns."""
+    return members._make(array[row] for array in members)  # type: ignore[attr-defined,no-any-return]
+
+
+def is_address(kind: Any) -> bool:
+    return isinstance(kind, _Address)
+
+
+def absent_members(kind: Any) -> frozenset[str]:
+    """Those that a named tuple's class lists as `ABSENT`. They are always false."""
+    return getattr(kind.target.instance_class, "ABSENT", frozenset()) if is_address(kind) else frozenset()
 
 
 class _Address(types.Type):
@@ -62,6 +77,31 @@ def _take_address(context: Any, builder: Any, signature: Any, arguments: Any) ->
         return passed(signature.return_type, arguments[0])
     values = map(passed, signature.return_type, cgutils.unpack_tuple(builder, arguments[0]))
     return context.make_tuple(builder, signature.return_type, list(values))
+
+
+def _indexing(context: Any, array: Any) -> Any:
+    return context.resolve_function_type(operator.getitem, (array, types.intp), {})
+
+
+@type_callable(row_of)
+def _type_of_row(context: Any) -> Any:
+    def result(members: Any, row: Any) -> Any:
+        rows = [_indexing(context, array).return_type for array in members.target]
+        return _Address(types.BaseTuple.from_types(rows, members.target.instance_class))
+
+    return result
+
+
+@lower_builtin(row_of, _Address, types.Integer)  # type: ignore[untyped-decorator]
+def _take_row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    (members, row), (address, row_type) = arguments, signature.args
+    row = context.cast(builder, row, row_type, types.intp)
+    rows = cgutils.alloca_once(builder, context.get_value_type(signature.return_type.target))
+    for place, array in enumerate(address.target):
+        index = context.get_function(operator.getitem, _indexing(context.typing_context, array))
+        whole = builder.load(cgutils.gep_inbounds(builder, members, 0, place))
+        builder.store(index(builder, (whole, row)), cgutils.gep_inbounds(builder, rows, 0, place))
+    return rows
 
 
 @infer_getattr

@@ -288,7 +288,6 @@ PROGRESS_RECORD = record(
     ("errands", "i8"),  # How many are open, and how many there is room for.
     ("most_errands", "i8"),
     ("history_used", "i8"),
-    ("watching", "?"),  # Whether there are adversaries, checks or evidence. Without them, all that is passed over.
     ("reports_evidence", "?"),  # Whether cells put their tallies on the chain.
     ("redo_pending", "?"),
     ("draining", "?"),

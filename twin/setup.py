@@ -117,6 +117,10 @@ class Setup(NamedTuple):
     has_local: bool
     has_graphs: bool
     has_faults: bool
+    watching: bool
+    """Whether there are adversaries, checks or evidence. Without them, all that is passed over."""
+    ranks_turns: bool
+    """Whether reputations, or a user's rule, put the proposers in order."""
     leaves_at_once: bool
     slot_s: float
     reports_s: float
@@ -128,6 +132,21 @@ class Setup(NamedTuple):
     cell_power_w: float
     block_power_w: float
     """What a server is charged for sending a block."""
+
+
+class PlainSetup(Setup):
+    """One without the features that make up most of the twin's code. Kernels are compiled for it without them.
+
+    Each choice of features would be a compilation of its own, so there are only these two.
+    """
+
+    ABSENT = frozenset({"routed", "has_links", "splits", "has_graphs", "has_faults", "watching", "ranks_turns"})
+
+
+def usual_share(scenario: Scenario) -> float:
+    """That of the results which are checked unless a decision says otherwise."""
+    function = scenario.workload.function
+    return scenario.ledger.audit_share * (scenario.ledger.consensus != "none" and (not function or function.exact))
 
 
 def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
@@ -156,7 +175,8 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         "link_faults": link_faults,
         "link_fault_nodes": link_fault_nodes,
     }
-    return Setup(
+    seating, has_adversaries = _seating(scenario, system), any(each.kind in ADVERSARY_KINDS for each in faulty.faults)
+    setup = Setup(
         **{name: backend.place(array) for name, array in arrays.items()},
         network=Network._make(backend.place(each) if isinstance(each, np.ndarray) else each for each in network),
         graphs=GraphTables._make(map(backend.place, graph_tables(scenario))),
@@ -165,10 +185,10 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         reward=_reward_terms(scenario, system),
         trust=TrustTerms(
             reputation=reputation_terms(scenario),
-            has_adversaries=any(fault.kind in ADVERSARY_KINDS for fault in faulty.faults),
+            has_adversaries=has_adversaries,
             service_kept=kept_share(scenario.slot),
         ),
-        seating=_seating(scenario, system),
+        seating=seating,
         margin_ppm=reputation_terms(scenario).margin_ppm,
         servers=servers,
         cpu_count=servers + scenario.sources * has_local,
@@ -182,6 +202,8 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         has_local=has_local,
         has_graphs=scenario.workload.has_graphs,
         has_faults=bool(faulty.faults),
+        watching=faults and (has_adversaries or usual_share(scenario) > 0 or seating == BY_REPUTATION),
+        ranks_turns=seating in (BY_REPUTATION, BY_OWN_RULE),
         leaves_at_once=scenario.leaves_at_once,
         slot_s=float(scenario.slot),
         reports_s=float(delays[0, :, -1].max()),
@@ -191,6 +213,8 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         cell_power_w=float(scenario.radio.power),
         block_power_w=float(scenario.devices.server_power * system.splits),
     )
+    is_plain = backend.xp is np and not any(getattr(setup, feature) for feature in PlainSetup.ABSENT)
+    return PlainSetup(*setup) if is_plain else setup
 
 
 def _seating(scenario: Scenario, system: System) -> int:

@@ -69,10 +69,10 @@ def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Dec
             decided_s = max(views.ready_s[row], controller.paused_until_s) + setup.decision_s
         events.deliver_decision(state, setup, decided_s)
         _take(state, setup, decisions, row)
-        if progress.watching:
+        if setup.watching:
             tallies.begin_slot(state, setup, decided_s < NEVER, now_s)
     progress.draining = mode == DRAIN
-    if progress.redo_pending:
+    if setup.watching and progress.redo_pending:
         redo_convicts(state, setup, now_s)
     until_s = 0.0 if mode == BEGIN else (progress.slot + 1) * setup.slot_s if mode == PLAY else progress.end_s
     validators, interval, block_size = decisions.validators[row], decisions.interval[row], decisions.block_size[row]
@@ -89,7 +89,7 @@ def step(row: int, states: TwinState, setup: Setup, views: Views, decisions: Dec
         offer(state, setup, until_s)
     measure(state, setup, until_s)
     tallies.measure_service(state, setup)
-    if setup.trust.has_adversaries:
+    if setup.watching and setup.trust.has_adversaries:
         falsify_reports(state, setup, until_s)
     if setup.has_links:
         network.observe(state, setup, views.routes[row], until_s)
@@ -211,7 +211,7 @@ def _list_tasks(state: TwinState, setup: Setup, table: Any, now_s: float) -> Non
             row.task_bits, row.task_cycles = task.bits, task.cycles
             row.task_age_s, row.task_deadline_s = now_s - task.created_s, task.deadline_s
             row.task_step = 0
-            if task.steps:
+            if setup.has_graphs and task.steps:
                 list_steps(state, setup, place, table, listed, now_s)
             listed += max(task.steps, 1)
         elif not listed:

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from edgeledger.ledger.reputation import KINDS, table_size
 from edgeledger.ledger.terms import HEIGHTS_KEPT
@@ -12,7 +11,7 @@ from edgeledger.model.conduct import MISCONDUCT
 from edgeledger.model.timeouts import MAX_ATTEMPTS
 from edgeledger.twin import records, trust_records
 from edgeledger.twin.compiling import compiled
-from edgeledger.twin.pointers import by_address
+from edgeledger.twin.pointers import row_of
 from edgeledger.twin.records import NEVER, NOBODY
 from edgeledger.twin.setup import CHANGE, Setup
 
@@ -90,49 +89,8 @@ class TwinState(NamedTuple):
     """The chain's table, as in `ledger.reputation`."""
 
 
-# Inlined before typing, since Numba cannot return a record in a tuple.
-@register_jitable(inline="always", no_cfunc_wrapper=True)
-def episode(state: TwinState, row: int) -> TwinState:
-    own = TwinState(
-        state.numbers[row],
-        state.indices[row],
-        state.tasks[row],
-        state.parts[row],
-        state.steps[row],
-        state.free_steps[row],
-        state.step_log[row],
-        state.queues[row],
-        state.timers[row],
-        state.channels[row],
-        state.hops[row],
-        state.sources[row],
-        state.cells[row],
-        state.nodes[row],
-        state.cpus[row],
-        state.servers[row],
-        state.turns[row],
-        state.votes[row],
-        state.probes[row],
-        state.chain[row],
-        state.progress[row],
-        state.link_bps[row],
-        state.link_free_s[row],
-        state.splits[row],
-        state.tracks_m[row],
-        state.blocks[row],
-        state.block_validators[row],
-        state.rewards[row],
-        state.changes[row],
-        state.misconducts[row],
-        state.listed[row],
-        state.truths[row],
-        state.history[row],
-        state.cases[row],
-        state.verdicts[row],
-        state.tallies[row],
-        state.evidence[row],
-    )
-    return by_address(own)
+episode = row_of
+"""One episode's `TwinState`, from the batch's and a row number."""
 
 
 @compiled

@@ -50,7 +50,8 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
     votes[proposer].received_s = now_s
     for server in range(setup.servers):
         if state.servers[server].validators and not state.nodes[server].dead and server != proposer:
-            if state.servers[proposer].behaviour == EQUIVOCATE and deceives(state, setup, server, now_s):
+            equivocates = state.servers[proposer].behaviour == EQUIVOCATE
+            if setup.has_faults and equivocates and deceives(state, setup, server, now_s):
                 continue
             if setup.routed:
                 _launch(state, setup, server, now_s)
@@ -58,7 +59,7 @@ def broadcast(state: TwinState, setup: Setup, now_s: float) -> None:
             start_s = max(now_s, state.link_free_s[proposer, server])
             through_s = links.book_link(state, setup, proposer, server, chain.proposed_bits, now_s)
             votes[server].due_s = through_s + links.delay_s(state, setup, proposer, server)
-            if state.progress.faults_in_force:
+            if setup.has_faults and state.progress.faults_in_force:
                 late_s = _resending_s(state, setup, proposer, server, PROPOSAL, start_s)
                 if late_s:  # It is missed only once it is overdue on the slowest link, and then crosses again.
                     votes[server].due_s += late_s + setup.block_bits[chain.block_size] / setup.chain.slowest_link_bps
@@ -147,7 +148,7 @@ def decided_s(state: TwinState, setup: Setup, listener: int, now_s: float) -> An
 @compiled
 def _heard_s(state: TwinState, setup: Setup, sender: int, listener: int, kind: int, sent_s: float, now_s: float) -> Any:
     heard_s = sent_s + links.delay_s(state, setup, sender, listener)
-    if heard_s < NEVER and state.chain.disturbed:
+    if setup.has_faults and heard_s < NEVER and state.chain.disturbed:
         heard_s += _resending_s(state, setup, sender, listener, kind, min(heard_s, now_s))
         heard_s = max(heard_s, state.nodes[listener].paused_until_s)
     return heard_s

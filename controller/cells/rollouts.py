@@ -17,6 +17,7 @@ from edgeledger.twin.compiling import Kernel
 from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.episodes import fill_tasks
 from edgeledger.twin.placement import BATCH, PER_CELL, PER_TASK, Placing
+from edgeledger.twin.restoring import Futures, Seen
 from edgeledger.twin.setup import setup_of
 from edgeledger.twin.slots import Decisions
 from edgeledger.twin.state import Sizes, TwinState, empty_state
@@ -77,7 +78,7 @@ class Rollouts:
             max((int(each[name].sum()) for each in later), default=0) for name in ("steps", "edges")
         )
         place = self._backend.place
-        self._futures = forecasts.Futures(place(numbers), place(indices), place(link_bps), arrival_slots)
+        self._futures = Futures(place(numbers), place(indices), place(link_bps), arrival_slots)
         self._shape = (0, 0)
 
     def restore(self, observation: Observation) -> None:
@@ -134,7 +135,7 @@ class Rollouts:
             np.zeros((batch, len(self._setup.network.links)), records.HOP_RECORD),
             np.zeros(batch, np.int64),
         ]
-        self._seen = seen = forecasts.Seen._make(map(backend.place, arrays))
+        self._seen = seen = Seen._make(map(backend.place, arrays))
         self._fields = observed_fields(backend, seen.table, seen.sources, seen.servers, seen.chain)
         self._fields |= {"link_bps": backend.view(seen.link_bps), "link_backlog_s": backend.view(seen.link_backlog_s)}
         if self._setup.has_links:

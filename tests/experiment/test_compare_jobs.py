@@ -170,7 +170,9 @@ def test_a_dask_cluster_needs_none_of_the_users_files(edgeledger, tmp_path, caps
     (home / "my.py").write_text(POLICY)
     (home / "trace.csv").write_text("time,cell\n" + "".join(f"{n / 4},{n % 5 + 1}\n" for n in range(20)))
     overrides = ["duration=6 s", "learner.steps=64", "reward.function=home/my.py:reward"]
-    scenario = load_scenario("factory", [*overrides, "workload.trace={file: home/trace.csv, time: {column: time, unit: s}, cell: cell}"])
+    scenario = load_scenario(
+        "factory", [*overrides, "workload.trace={file: home/trace.csv, time: {column: time, unit: s}, cell: cell}"]
+    )
     options = {"policies": ["greedy", "home/my.py:Mine", "dqn"], "seeds": 2, "training_seeds": 2, "report": False}
     compare(scenario, **options, out="home/one")
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
