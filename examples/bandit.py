@@ -1,12 +1,14 @@
 """Bandits that learn during a run from nothing but the rewards of settled tasks, with the UCB1 rule.
 
-edgeledger run factory --on twin --policy examples/bandit.py:ServerBandit
+edgeledger run --on twin --set workload.burst=null --policy examples/bandit.py:ServerBandit
 edgeledger compare mobile --policy examples/bandit.py:ShareBandit --sweep policy.exploration=0,0.3,3
 """
 
 import numpy as np
 
 from edgeledger.experiment import ask_rule
+
+NEW = 1
 
 
 class Ucb:
@@ -36,21 +38,25 @@ class Ucb:
 
 
 class ServerBandit:
-    """For `cells`: the arms are the servers, and each new task is a pull."""
+    """For `cells`: each cell has a bandit whose arms are the servers, and each of its new tasks is a pull."""
 
-    def __init__(self, scenario, exploration=1.0):
-        self.ucb = Ucb(len(scenario.servers), exploration)
+    def __init__(self, scenario, exploration=0.1):
+        self.bandits = [Ucb(len(scenario.servers), exploration) for _ in range(scenario.cells.count)]
 
     def decide(self, observation):
-        servers = [self.ucb.pull(observation.alive) for _ in range(observation.new_tasks.sum())]
-        return {"task_server": servers, "log": {"mean_reward": self.ucb.means}}
+        cells = observation.task_cell[observation.task_stage == NEW]
+        servers = [self.bandits[cell].pull(observation.alive) for cell in cells]
+        return {"task_server": servers, "log": {"Mean reward in cell 1": self.bandits[0].means}}
 
     def feedback(self, feedback):
-        sent = (feedback.tasks["server"] >= 0) & ~feedback.tasks["repeated"]
-        self.ucb.learn(feedback.tasks["server"][sent], feedback.tasks["reward"][sent])
+        tasks = feedback.tasks
+        for cell, bandit in enumerate(self.bandits):
+            own = (tasks["cell"] == cell) & (tasks["server"] >= 0) & ~tasks["repeated"]
+            bandit.learn(tasks["server"][own], tasks["reward"][own])
 
     def measures(self):
-        return {"Pulls of the favourite arm (%)": 100 * self.ucb.pulls.max() / max(self.ucb.pulls.sum(), 1)}
+        pulls = np.array([bandit.pulls for bandit in self.bandits])
+        return {"Pulls of the favourite arms (%)": 100 * pulls.max(axis=1).sum() / max(pulls.sum(), 1)}
 
 
 class ShareBandit:

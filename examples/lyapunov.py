@@ -1,7 +1,7 @@
 """Lyapunov drift-plus-penalty for `cells`: a larger V saves energy and lengthens the queues.
 
 edgeledger compare examples/energy.yaml --policy earliest-finish lyapunov=examples/lyapunov.py:DriftPlusPenalty \
-    --sweep policy.V=1,10,100,1000
+    --sweep policy.V=1,10,30,100
 """
 
 import numpy as np
@@ -10,34 +10,34 @@ NEW, UPLOADING = 1, 2
 
 
 class DriftPlusPenalty:
-    """Each task goes where it adds least to the queues' drift plus V times the energy.
+    """Each task goes where it adds least to the drift of the queues plus V times its energy in kJ.
 
-    The Lyapunov function is the sum of the squared queues, each divided by its server's speed. A cycle then adds its
-    server's backlog to the drift, so V is the milliseconds of backlog that are worth one joule for each Gcycle.
+    The queues are the seconds of work that each server and each cell's radio have yet to do. The Lyapunov function is
+    half the sum of their squares, so adding `a` to a queue of `q` adds `a * (q + a / 2)` to the drift.
     """
 
     def __init__(self, scenario, V=10.0):
         if not all(server.power for server in scenario.servers):
             raise ValueError("every server needs a `power`, as in examples/energy.yaml")
         self.V = V
-        self.joules_per_gcycle = np.array(
-            [1e9 * (s.power.busy - s.power.idle) / (s.cores * s.speed) for s in scenario.servers]
+        self.kj_per_cycle = np.array(
+            [(s.power.busy - s.power.idle) / (s.cores * s.speed) / 1000 for s in scenario.servers]
         )
 
     def decide(self, observation):
-        ms_per_cycle = 1000 / (observation.speed_hz * observation.cores)
-        on_the_way = (observation.task_stage == UPLOADING) & (observation.task_server >= 0)
-        coming = np.bincount(
-            observation.task_server[on_the_way], observation.task_cycles[on_the_way], len(ms_per_cycle)
-        )
-        backlog_ms = (observation.queue_cycles + coming) * ms_per_cycle
-        penalty = np.where(observation.alive, self.V * self.joules_per_gcycle, np.inf)
-        servers = []
-        for cycles in observation.task_cycles[observation.task_stage == NEW]:
-            added_ms = cycles * ms_per_cycle
-            servers.append((backlog_ms + added_ms / 2 + penalty).argmin())
-            backlog_ms[servers[-1]] += added_ms[servers[-1]]
-        return {"task_server": servers, "log": {"backlog_ms": backlog_ms}}
+        seen, servers = observation, []
+        hz, new = seen.speed_hz * seen.cores, seen.task_stage == NEW
+        on_the_way = (seen.task_stage == UPLOADING) & (seen.task_server >= 0)
+        coming = np.bincount(seen.task_server[on_the_way], seen.task_cycles[on_the_way], len(hz))
+        server_s, radio_s = (seen.queue_cycles + coming) / hz, seen.channel_backlog_s
+        for cell, bits, cycles in zip(seen.task_cell[new], seen.task_bits[new], seen.task_cycles[new], strict=True):
+            work_s, upload_s = cycles / hz, bits / seen.route_bps[cell]
+            drift = work_s * (server_s + work_s / 2) + upload_s * (radio_s[cell] + upload_s / 2)
+            best = np.where(seen.alive, drift + self.V * cycles * self.kj_per_cycle, np.inf).argmin()
+            server_s[best] += work_s[best]
+            radio_s[cell] += upload_s[best]
+            servers.append(best)
+        return {"task_server": servers, "log": {"backlog_s": server_s}}
 
 
 class EnergyBudget(DriftPlusPenalty):

@@ -39,7 +39,7 @@ def compare(
         list[str] | None,
         typer.Option(
             "--policy",
-            metavar="P...",
+            metavar="[NAME=]P...",
             help="As for run. Differences are from the first. By default the baselines, or in a sweep one of them.",
         ),
     ] = None,
@@ -50,6 +50,10 @@ def compare(
     sweeps: Annotated[
         list[str] | None,
         typer.Option("--sweep", metavar="KEY=V1,V2,...", help="Vary a key, such as policy.V. Several make a grid."),
+    ] = None,
+    measures: Annotated[
+        list[str] | None,
+        typer.Option("--measure", metavar="[NAME=]FILE.py:F", help="Also measure each episode with your function."),
     ] = None,
     on: Annotated[
         str, typer.Option(metavar="ENGINE", help="paper, twin, local, docker, swarm or kubernetes.")
@@ -85,6 +89,7 @@ def compare(
             seeds=parse_seeds(seeds),
             training_seeds=training_seeds,
             sweep=sweep,
+            measures=measures,
             on=on,
             out=out,
             jobs=_parse_jobs(jobs),

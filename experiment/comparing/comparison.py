@@ -15,6 +15,7 @@ import polars as pl
 from edgeledger.controller import fingerprint
 from edgeledger.controller.problem import problem_of
 from edgeledger.experiment.comparing.latex import write_latex
+from edgeledger.experiment.comparing.own_measures import OwnMeasure
 from edgeledger.experiment.comparing.plan import Plan
 from edgeledger.experiment.comparing.seeds import check_count, listed_seeds
 from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, locked
@@ -57,6 +58,7 @@ def compare(
     seeds: int | Collection[int] = 10,
     training_seeds: int = 3,
     sweep: Mapping[str, Sequence[Any]] | None = None,
+    measures: Sequence[Any] | Mapping[str, Any] | None = None,
     on: str = "twin",
     out: str | Path | None = None,
     jobs: Jobs = 1,
@@ -70,7 +72,7 @@ def compare(
 
     `policies` may be a mapping from names of your choice. `seeds` is a count or a list. `jobs` is a number of processes
     or `"all"`, and `cluster` a Dask scheduler's address, a Dask client or any `concurrent.futures.Executor`. With
-    `tasks`, a row for each task of each episode is kept.
+    `tasks`, a row for each task of each episode is kept. `measures` are functions of an episode's tables.
     """
     base, sweep, engine = scenario_of(scenario), sweep or {}, choose_engine(on)
     check_device(device)
@@ -81,7 +83,7 @@ def compare(
         # With one policy, differences are between the points of the sweep.
         baselines = problem_of(base).BASELINES
         policies = baselines[-1:] if sweep else baselines
-    planned = Plan.of(scenario, policies, _points(sweep))
+    planned = Plan.of(scenario, policies, _points(sweep), OwnMeasure.all_of(measures or ()))
     plan = planned.cases
 
     request = {"engine": on, "seeds": seeds, "training_seeds": training_seeds, "trials": [t.key for *_, t in plan]}

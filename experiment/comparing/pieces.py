@@ -9,11 +9,12 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from edgeledger.controller.problem import Model, problem_of
+from edgeledger.experiment.comparing.own_measures import OwnMeasure, with_measures
 from edgeledger.experiment.results.measures import Row, as_row, measure
-from edgeledger.experiment.results.tables import task_table
 from edgeledger.experiment.running.policies import BuiltInRule, Ready, notes_of
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.experiment.running.user_learner import OwnLearner
+from edgeledger.experiment.running.user_policy import tables_of
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world
@@ -48,12 +49,13 @@ class Playing:
     seeds: Sequence[int]
     extra: Extra | None
     keeps_tasks: bool
+    measures: Sequence[OwnMeasure] = ()
 
     @property
     def files(self) -> list[Path]:
         """Those that it reads."""
         own = None if isinstance(self.policy, BuiltInRule) else self.policy.file
-        return [*self.scenario.plugin_files, *filter(None, [own])]
+        return [*self.scenario.plugin_files, *filter(None, [own, *(each.file for each in self.measures)])]
 
     def ready_policy(self) -> Ready:
         if not isinstance(self.policy, OwnLearner):
@@ -77,9 +79,11 @@ class Playing:
             conditions = {"faithful": True, "notes": notes_of(built)}
             for seed, episode in zip(batch.seeds, episodes, strict=True):
                 extra = self.extra(episode, scenario) if self.extra else {}
-                result.rows.append({"seed": seed, **as_row(measure(episode, scenario)), **extra, **conditions})
+                table_of = tables_of(episode, scenario)
+                figures = with_measures(as_row(measure(episode, scenario)), self.measures, scenario, table_of)
+                result.rows.append({"seed": seed, **figures, **extra, **conditions})
                 if self.keeps_tasks:
-                    result.tasks[seed] = as_parquet(task_table(episode, scenario), seed)
+                    result.tasks[seed] = as_parquet(table_of("tasks"), seed)
         return result
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from edgeledger.experiment.comparing.own_measures import OwnMeasure
 from edgeledger.experiment.comparing.study import Case, Trial
 from edgeledger.experiment.results.formatting import ResultNote
 from edgeledger.experiment.running.options import Source
@@ -20,7 +21,13 @@ class Plan:
     notes: list[ResultNote]
 
     @classmethod
-    def of(cls, source: Source, policies: Sequence[Any] | Mapping[str, Any], points: list[dict[str, str]]) -> Self:
+    def of(
+        cls,
+        source: Source,
+        policies: Sequence[Any] | Mapping[str, Any],
+        points: list[dict[str, str]],
+        measures: Sequence[OwnMeasure],
+    ) -> Self:
         cases: list[Case] = []
         trials: dict[str, Trial] = {}
         unused: dict[str, None] = {}
@@ -30,7 +37,7 @@ class Plan:
             unused |= dict.fromkeys(parameters_not_used(named, swept))
             world = {key: value for key, value in point.items() if not _is_parameter(key)}
             for name, policy in named.items():
-                trial = Trial(scenario_for(policy, swept), policy)
+                trial = Trial(scenario_for(policy, swept), policy, measures)
                 cases.append((point, name, trials.setdefault(json.dumps([name, world, trial.scenario.policy]), trial)))
         notes = [f"Not used by this comparison: {', '.join(unused)}."] if unused else []
         return cls(cases, list(map(ResultNote, [*notes, *_unmoved(cases)])))

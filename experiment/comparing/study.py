@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
@@ -15,6 +15,7 @@ from edgeledger.controller import fingerprint
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.comparing.batches import in_batches
+from edgeledger.experiment.comparing.own_measures import OwnMeasure, with_measures
 from edgeledger.experiment.comparing.pieces import Extra, Piece, PieceResult, Playing, Training, as_parquet
 from edgeledger.experiment.comparing.workers import ThisProcess, Workers
 from edgeledger.experiment.results.folder import FORMAT, make_folder, replacing, slug, write_json
@@ -39,6 +40,7 @@ class Trial:
 
     scenario: Scenario
     policy: Ready | Untrained
+    measures: Sequence[OwnMeasure] = ()
 
     @cached_property
     def key(self) -> str:
@@ -51,6 +53,9 @@ class Trial:
         source = policy.own if isinstance(policy, Untrained) else policy
         if source and not isinstance(source, BuiltInRule):
             digest.update(source.file.read_bytes() if source.file else uuid.uuid4().bytes)
+        for each in self.measures:
+            digest.update(f"{each.name} {each.reference}".encode())
+            digest.update(each.file.read_bytes() if each.file else uuid.uuid4().bytes)
         return f"{slug(Path(policy.name).name)}-{digest.hexdigest()[:12]}"
 
 
@@ -134,7 +139,16 @@ class Study:
             else:
                 assert training_seed
                 policy = TrainedFile(trial.policy.name, self._policy_files(trial)[training_seed])
-            yield Playing(trial.scenario, self.engine.model, policy, training_seed, seeds, self.extra, self.keeps_tasks)
+            yield Playing(
+                trial.scenario,
+                self.engine.model,
+                policy,
+                training_seed,
+                seeds,
+                self.extra,
+                self.keeps_tasks,
+                trial.measures,
+            )
 
     def _weight(self, piece: Piece) -> int:
         """In episodes. A training counts as much as the episodes that follow it."""
@@ -175,7 +189,8 @@ class Study:
         where = str(folder.relative_to(self.folder))
         conditions = {"faithful": summary["faithful"], "folder": where, "notes": summary["policy_notes"]}
         tasks = {seed: as_parquet(run.tasks, seed)} if self.keeps_tasks else {}
-        return PieceResult([{"seed": seed, **as_row(summary), **conditions}], tasks)
+        figures = with_measures(as_row(summary), trial.measures, trial.scenario, partial(getattr, run))
+        return PieceResult([{"seed": seed, **figures, **conditions}], tasks)
 
     def _keep(self, trial: Trial, piece: Piece, result: PieceResult) -> None:
         """The rows are written last, since they mark an episode as done."""
@@ -184,8 +199,8 @@ class Study:
             files |= {self._task_file(trial, piece.training_seed, seed): table for seed, table in result.tasks.items()}
         for file, content in files.items():
             make_folder(file.parent)
-            with replacing(file) as partial:
-                partial.write_bytes(content)
+            with replacing(file) as unfinished:
+                unfinished.write_bytes(content)
         if isinstance(piece, Playing):
             known = self._stored(trial, piece.training_seed)
             known |= {row["seed"]: row for row in result.rows}

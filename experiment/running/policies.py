@@ -52,7 +52,7 @@ def choose_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scena
     """By their names in the results: a mapping's keys, the `NAME` of `NAME=policy`, or else their own."""
     if isinstance(policies, str):
         raise BadInput(f"policies: give a list, such as [{policies!r}]")
-    given = policies.items() if isinstance(policies, Mapping) else map(_split_name, policies)
+    given = policies.items() if isinstance(policies, Mapping) else map(split_name, policies)
     named = {}
     for name, policy in given:
         if not (isinstance(name, str) and name.strip() and name.isprintable()):
@@ -63,8 +63,11 @@ def choose_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scena
     return named
 
 
-def _split_name(given: Any) -> tuple[str, Any]:
-    """A file whose path holds `=` is still that file. A name may hold `=` too, as `V=10=my.py:Mine` does."""
+def split_name(given: Any) -> tuple[str, Any]:
+    """The two sides of `NAME=...`. What has no such name gets its own.
+
+    A file whose path holds `=` is still that file. A name may hold `=` too, as in `V=10=my.py:Mine`.
+    """
     if not isinstance(given, str):
         return _name_of(given), given
     starts = [0, *(equals.end() for equals in re.finditer("=", given))]

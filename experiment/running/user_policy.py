@@ -6,9 +6,11 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from edgeledger.controller.problem import Model, Policy, problem_of
 from edgeledger.experiment.results.tables import TABLES
@@ -20,6 +22,9 @@ from edgeledger.model.episode import Columns, Episode
 from edgeledger.model.feedback import Feedback
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
+
+TableOf = Callable[[str], pl.DataFrame]
+"""Gives one of an episode's tables, by its name."""
 
 
 @dataclass(frozen=True)
@@ -111,12 +116,13 @@ class OwnBatch:
 
     def with_measures(self, episodes: Sequence[Episode]) -> list[Episode]:
         """For episodes that are over."""
-        return [
-            measured(episode, self._scenario, player.policy.measures, f"policy {self._name}")
-            if player.has("measures")
-            else episode
-            for player, episode in zip(self._players, episodes, strict=True)
-        ]
+        measured = list(episodes)
+        for row, (player, episode) in enumerate(zip(self._players, episodes, strict=True)):
+            if player.has("measures"):
+                whose, table_of = f"policy {self._name}", tables_of(episode, self._scenario)
+                found = measures_by(player.policy.measures, None, whose, self._scenario, table_of)
+                measured[row] = replace(episode, own_measures=found)
+        return measured
 
 
 def users_part(player: object) -> OwnBatch | None:
@@ -124,14 +130,25 @@ def users_part(player: object) -> OwnBatch | None:
     return player if isinstance(player, OwnBatch) else getattr(player, "users_part", None)
 
 
-def measured(episode: Episode, scenario: Scenario, measures: Callable[..., Any], whose: str) -> Episode:
-    """With the measures that a user's function returns. It is given those of the run's tables that it asks for."""
-    wanted = inspect.signature(measures).parameters
-    tables = {name: table(episode, scenario) for name, table in TABLES.items() if name in wanted}
-    with blamed(f"{whose}: measures"):
-        found = call_with(measures, scenario=scenario, **tables)
+def tables_of(episode: Episode, scenario: Scenario) -> TableOf:
+    return cache(lambda name: TABLES[name](episode, scenario))
+
+
+def measures_by(
+    function: Callable[..., Any], name: str | None, whose: str, scenario: Scenario, table_of: TableOf
+) -> dict[str, float | None]:
+    """Call a user's function with the tables that it asks for. With a `name`, it may return one number and no dict."""
+    wanted = inspect.signature(function).parameters
+    offered = {"scenario": scenario, **{table: table_of(table) for table in TABLES if table in wanted}}
+    needed = [key for key, each in wanted.items() if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
+    if unknown := [key for key in needed if key not in offered]:
+        raise BadInput(
+            f"{whose}: there is no {unknown[0]} to measure; name its parameters {', '.join(TABLES)} or scenario"
+        )
+    with blamed(f"{whose}: measuring"):
+        found = call_with(function, **offered)
     try:
-        return replace(episode, own_measures=episode.own_measures | as_measures(found))
+        return as_measures(found if name is None or isinstance(found, Mapping) else {name: found})
     except ValueError as error:
         raise BadInput(f"{whose}: {error}") from None
 

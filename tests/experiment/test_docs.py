@@ -7,14 +7,31 @@ import pytest
 from edgeledger.controller.cells import action_features
 from edgeledger.controller.cells import spaces as cells
 from edgeledger.controller.devices import spaces as devices
+from edgeledger.experiment import Feedback, compare, load_scenario
+from edgeledger.model.feedback import FEEDBACK_COLUMNS
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE, ENVIRONMENTS = ((DOCS / name).read_text("utf-8") for name in ("python-api.md", "environments.md"))
+PAGE = "".join((DOCS / name).read_text("utf-8") for name in ("your-policy.md", "python-api.md"))
+ENVIRONMENTS = (DOCS / "environments.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize("kind", [cells.Observation, cells.Decision, devices.Observation, devices.Decision])
 def test_every_field_that_a_policy_meets_is_documented(kind):
     assert [field.name for field in fields(kind) if f"`{field.name}`" not in PAGE] == []
+
+
+def test_every_part_of_a_policys_feedback_is_documented():
+    names = [*(field.name for field in fields(Feedback)), *FEEDBACK_COLUMNS["cells"], *FEEDBACK_COLUMNS["devices"]]
+    assert [name for name in names if f"`{name}`" not in PAGE] == []
+
+
+def test_the_documented_policies_play(tmp_path):
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", (DOCS / "your-policy.md").read_text("utf-8"), re.DOTALL)), names)
+    policies = [each for each in names.values() if hasattr(each, "decide")]
+    scenario, measures = load_scenario("factory", ["duration=2 s"]), [names["longest_wait_s"]]
+    found = compare(scenario, policies=policies, measures=measures, seeds=1, out=tmp_path, report=False).episodes
+    assert (found["own.longest_wait_s"].count(), found["own.Missed tasks"].count()) == (6, 1)
 
 
 @pytest.mark.parametrize("kind", ["SERVER", "VALIDATOR", "BLOCK", "TOTAL"])

@@ -1,6 +1,7 @@
 """What a user's policy adds to the results, and how it asks a built-in rule."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import pytest
 
 from edgeledger.controller.cells.problem import RULES
 from edgeledger.experiment import BadInput, ask_rule, compare, load_scenario
+from tests.experiment.commands import SHORT
 
 
 class Counting:
@@ -43,6 +45,32 @@ def test_own_measures_get_intervals_and_differences_between_policies_that_have_t
     assert gained.select("mean", "low", "high").row(0) == pytest.approx(offered.row(0))
     table = result.tables[0]
     assert [row[table.headings.index("late_share")][:4] for row in table.rows] == ["3.00", "3.00", "-"]
+
+
+def test_a_function_measures_every_policy_and_an_edit_to_it_is_noticed(edgeledger):
+    words = ["compare", "--on", "paper", *SHORT, "--seeds", 3, "--policy", "random", "nearest", "--no-report", "--json"]
+    for scale in (1, 2):
+        Path("my.py").write_text(f"def slow(tasks): return {scale} * tasks['latency_s'].mean()")
+        summary = edgeledger(*words, "--measure", "Slowness (s)=my.py:slow", "--measure", "my.py:slow").summary
+        found = {row["measure"]: np.array([row["mean"], row["low"], row["high"]]) for row in summary["differences"]}
+        assert found["own.Slowness (s)"] == pytest.approx(scale * found["latency_mean_s"])
+        assert found["own.slow"] == pytest.approx(found["own.Slowness (s)"])
+
+
+@pytest.mark.parametrize(
+    ("measures", "named"),
+    [
+        (["latency"], "is no function"),
+        ({"a": lambda table: 1}, "no table to measure; name its parameters tasks"),
+        ({"a": lambda tasks: tasks["latency"]}, "measure a: measuring raised"),
+        ({"a": lambda tasks: tasks["bits"]}, "one number"),
+        ({"a": lambda: 1, "b": lambda: {"a": 2}}, "two measures are called a"),
+    ],
+)
+def test_a_measure_that_cannot_work_is_refused(tmp_path, measures, named):
+    scenario = load_scenario("factory", ["duration=2 s"])
+    with pytest.raises(BadInput, match=named):
+        compare(scenario, policies=["random"], measures=measures, on="paper", seeds=1, out=tmp_path)
 
 
 @pytest.mark.parametrize(
