@@ -12,6 +12,7 @@ from scipy import stats
 
 from edgeledger.controller.cells import problem
 from edgeledger.controller.problem import Model
+from edgeledger.experiment.running.training import train
 from edgeledger.scenario.schema.scenario import Scenario
 
 
@@ -22,6 +23,14 @@ def trained(algorithm: str, scenario: Scenario, seeds: Sequence[int] = (0,)) -> 
         files = {seed: Path(folder, f"{seed}.safetensors") for seed in seeds}
         problem.train(algorithm, scenario, "twin", files, "cpu", lambda *_: None)
         yield list(files.values())
+
+
+@contextmanager
+def generalists(scenario: Scenario, seeds: Sequence[int] = (0,), family: bool = False) -> Iterator[list[Path]]:
+    """A policy file for each training seed, each trained on its own as `edgeledger train` does it."""
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"algo": "generalist", "family": family, "device": "cpu"}
+        yield [train(scenario, out=Path(folder, f"{seed}.safetensors"), seed=seed, **options) for seed in seeds]
 
 
 def rewards(

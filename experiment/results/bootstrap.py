@@ -30,7 +30,18 @@ def estimate(scores: Scores, minus: Scores | None = None) -> Estimate:
         return Estimate(None, None, None)
     if scores.shape[1] == 1:
         return Estimate(float(means[0]), None, None)
-    return Estimate(float(means[0]), *np.nanpercentile(means[1:], (2.5, 97.5)).tolist())
+    return from_resamples(means)
+
+
+def resampled_means(scores: Scores) -> NDArray[np.float64]:
+    """The mean, and then that of each resample. Tables with the same seeds are resampled alike, so they are paired."""
+    rng = np.random.default_rng(0)
+    return _means(scores, _resampled(scores.shape[1], rng), rng)
+
+
+def from_resamples(values: NDArray[np.float64]) -> Estimate:
+    """The estimate of any function of `resampled_means`, such as the ratio of two."""
+    return Estimate(float(values[0]), *np.nanpercentile(values[1:], (2.5, 97.5)).tolist())
 
 
 def _resampled(size: int, rng: np.random.Generator) -> NDArray[np.float64]:
