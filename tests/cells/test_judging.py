@@ -39,7 +39,10 @@ def test_an_interval_covers_the_training_seeds_as_that_of_a_comparison_does():
 
 @pytest.mark.full
 def test_a_rule_is_judged_against_the_best_rule_for_each_figure():
-    case, short = SUITE["wind-farm"].changed("duration=30 s", "workload.rate=10/s"), cache(partial(play, seeds=range(6)))
+    case, short = (
+        SUITE["wind-farm"].changed("duration=30 s", "workload.rate=10/s"),
+        cache(partial(play, seeds=range(6))),
+    )
     table = judge(["nearest"], short, {"farm": case})
     assert table["ours"] == pytest.approx(short(case, "nearest")[MISSED].mean())
     assert table["baseline"] <= min(short(case, rule)[MISSED].mean() for rule in ("earliest-finish", "greedy"))
