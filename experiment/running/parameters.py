@@ -28,20 +28,15 @@ def parameters_for(name: str, source: Any, scenario: Scenario) -> dict[str, Any]
     own = _stated(own) if isinstance(own := scenario.policy.get(name), dict) else None
     shared = {key: value for key, value in _stated(scenario.policy).items() if own is None or key != name}
     for key in own or ():
-        if not takes(source, key):
+        if not (key in settable or _takes_any(source, key)):
             raise BadInput(
                 f"policy.{name}.{printable(key)}: {name} has no such parameter; {_advice(key, {name: source})}"
             )
-    given = {key: value for key, value in shared.items() if takes(source, key)} | (own or {})
+    given = {key: value for key, value in shared.items() if _takes(source, key, value)} | (own or {})
     for key, parameter in settable.items():
         if parameter.default is parameter.empty and key not in given:
             raise BadInput(f"policy {name}: its parameter {key} has no default; give one, or --set policy.{key}=VALUE")
     return given
-
-
-def takes(source: Any, key: str) -> bool:
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in _signature(source))
-    return key in _settable(source) or (takes_any and key not in _GIVEN_BY_THE_RUN)
 
 
 def with_defaults(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,13 +53,22 @@ def unused_parameters(scenario: Scenario, sources: Mapping[str, Any]) -> list[st
     """
     unused = []
     for key, value in _stated(scenario.policy).items():
-        if (key in sources and isinstance(value, dict)) or any(takes(source, key) for source in sources.values()):
+        if (key in sources and isinstance(value, dict)) or any(_takes(each, key, value) for each in sources.values()):
             continue
         if sources and not isinstance(value, dict):
             advice = f"{_advice(key, sources)} If the key is in the scenario's file, add --set policy.{key}=null"
             raise BadInput(f"policy.{printable(key)}: {' or '.join(sources)} has no such parameter; {advice}")
         unused.append(f"policy.{key}")
     return unused
+
+
+def _takes(source: Any, key: str, value: Any) -> bool:
+    """`**kwargs` is given no mapping, which may hold another policy's parameters."""
+    return key in _settable(source) or (_takes_any(source, key) and not isinstance(value, dict))
+
+
+def _takes_any(source: Any, key: str) -> bool:
+    return key not in _GIVEN_BY_THE_RUN and any(each.kind is each.VAR_KEYWORD for each in _signature(source))
 
 
 def _advice(key: str, sources: Mapping[str, Any]) -> str:

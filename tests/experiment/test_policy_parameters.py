@@ -68,6 +68,11 @@ def test_a_parameter_under_a_name_is_for_that_policy_alone(edgeledger):
     assert {each["policy"]: each["parameters"]["server"] for each in summary["policies"]} == {"a": 5, "V=2": 1}
 
 
+def test_keyword_arguments_do_not_take_another_policys_parameters(study):
+    result = study("policy.V=1", "policy.b.server=2", policies={"a": lambda _, **given: len(given), "b": Fixed})
+    assert [each["parameters"] for each in result.summary["policies"]] == [{"V": 1}, {"server": 2}]
+
+
 def test_a_file_whose_path_holds_an_equals_sign_is_not_split(play):
     Path("V=1").mkdir()
     Path("V=1/my.py").write_text(FILE)
