@@ -38,8 +38,7 @@ class Chart:
         """As an element of a page."""
         svg = io.StringIO()
         self.figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-        # A browser that lacks our font would otherwise take one with serifs.
-        return svg.getvalue()[svg.getvalue().index("<svg") :].replace("'DejaVu Sans';", "'DejaVu Sans', sans-serif;")
+        return svg.getvalue()[svg.getvalue().index("<svg") :]
 
     def _repr_html_(self) -> str:
         caption = f"<figcaption><b>{escape(self.title)}.</b> {escape(self.caption)}</figcaption>"

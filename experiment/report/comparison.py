@@ -14,7 +14,7 @@ from edgeledger.experiment.report.trade_off import trade_off_charts
 from edgeledger.experiment.results.bootstrap import Estimate
 from edgeledger.experiment.results.folder import slug
 from edgeledger.experiment.results.formatting import ResultNote, seeds_used
-from edgeledger.experiment.results.measures import MEASURES, class_measure, measure_called
+from edgeledger.experiment.results.measures import OWN, class_measure, measure_called
 from edgeledger.experiment.results.statistics import Statistics, label_of
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.keys import nearest
@@ -40,13 +40,13 @@ def comparison_charts(statistics: Statistics) -> dict[str, Chart]:
 def measure_chart(statistics: Statistics, measure: str, x: str | None = None) -> Chart:
     """Of any measure in `means.csv`. `x` is the swept key for the horizontal axis."""
     _check(statistics, [measure], x)
-    return _only(_measure_charts(statistics.entries, measure, x))
+    return _only(measure_charts(slug(measure), statistics.entries, measure, _label(measure), x, split=False))
 
 
 def trade_off_chart(statistics: Statistics, x: str, y: str, along: str | None = None) -> Chart:
     """The measure `y` against the measure `x`, with a line along the swept key `along`."""
     _check(statistics, [x, y], along)
-    return _only(_trade_off_charts(statistics.entries, x, y, along))
+    return _only(_trade_off_charts(statistics.entries, x, y, along, split=False))
 
 
 def _check(statistics: Statistics, measures: list[str], key: str | None) -> None:
@@ -60,10 +60,8 @@ def _check(statistics: Statistics, measures: list[str], key: str | None) -> None
 
 
 def _only(charts: Iterator[Chart]) -> Chart:
-    first, *more = by_name(charts).values()
-    if more:
-        raise BadInput(f"this is too much for one chart, and takes {1 + len(more)}; compare fewer policies or points")
-    return first
+    [chart] = by_name(charts).values()
+    return chart
 
 
 def _label(measure: str) -> str:
@@ -73,24 +71,21 @@ def _label(measure: str) -> str:
     return _AXIS_LABELS.get(measure) or label_of(measure)
 
 
-def _measure_charts(entries: Entries, measure: str, along: str | None = None, name: str = "") -> Iterator[Chart]:
-    return measure_charts(name or slug(measure), entries, measure, _label(measure), along)
-
-
-def _trade_off_charts(entries: Entries, x: str, y: str, along: str | None) -> Iterator[Chart]:
-    return trade_off_charts(f"trade-off-{slug(y)}", entries, (x, _label(x)), (y, _label(y)), along)
+def _trade_off_charts(entries: Entries, x: str, y: str, along: str | None, split: bool = True) -> Iterator[Chart]:
+    return trade_off_charts(f"trade-off-{slug(y)}", entries, (x, _label(x)), (y, _label(y)), along, split)
 
 
 def _charts(statistics: Statistics) -> Iterator[Chart]:
     entries, shown = statistics.entries, statistics.shown
     for measure in shown:
-        yield from _measure_charts(entries, measure)
+        yield from measure_charts(slug(measure), entries, measure, _label(measure))
     if parameter := next((key for key in statistics.keys if key.startswith("policy.")), None):
-        costs = [name for name in shown if name in ("energy_j", "price") or name not in MEASURES]
+        costs = [name for name in shown if name in ("energy_j", "price") or name.startswith(OWN)]
         for cost in costs or ["reward_per_slot"]:
             yield from _trade_off_charts(entries, "latency_mean_s", cost, parameter)
     for place, task_class in enumerate(dict.fromkeys(each for entry in entries for each in entry.classes), 1):
-        yield from _measure_charts(entries, class_measure(task_class, "on_time_share"), name=f"class-{place}")
+        measure = class_measure(task_class, "on_time_share")
+        yield from measure_charts(f"class-{place}", entries, measure, _label(measure))
     yield from _charts_of_all_rows(statistics)
 
 

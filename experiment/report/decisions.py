@@ -14,6 +14,7 @@ from edgeledger.experiment.report.sheet import Sheet
 from edgeledger.experiment.report.style import COLOURS, DARK, PALE, curve_style, fill_style, shade
 from edgeledger.experiment.report.timeline import PlayedRun
 from edgeledger.experiment.results.folder import slug
+from edgeledger.model.episode import LOGGED
 from edgeledger.model.system import LOCAL
 from edgeledger.scenario.world import ON_TIME, World, draw_world
 
@@ -37,7 +38,7 @@ def ledger_setting_charts(run: PlayedRun) -> Iterator[Chart]:
 def logged_charts(run: PlayedRun) -> Iterator[Chart]:
     """One for each value that the policy logged, with a line for each item of a list. A slot without one is a gap."""
     for column, values in run.episode.slots.items():
-        if (name := column.removeprefix("policy.")) == column:
+        if (name := column.removeprefix(LOGGED)) == column:
             continue
         sheet, means = run.timeline(), thin(np.where(np.isfinite(values), values, np.nan).reshape(len(values), -1))
         [panel], times_s, items = sheet.panels, thin(run.times_s), means.shape[1]

@@ -39,8 +39,9 @@ def _register_small_font() -> str:
 
 
 _OWN_FAMILIES = [name for name in matplotlib.rcParams["font.family"] if name not in font_family_aliases]
-FAMILIES = [_register_small_font(), "DejaVu Sans", *_OWN_FAMILIES]
-"""A letter comes from the first that has it. The user's own Matplotlib settings can add fonts for other scripts."""
+FAMILIES = [_register_small_font(), "sans-serif", *_OWN_FAMILIES]
+"""A letter comes from the first that has it. Our style makes the second the whole of DejaVu Sans, and the user's own
+Matplotlib settings can add fonts for other scripts."""
 
 
 def text_width(text: str, size: float = TICK_SIZE) -> float:

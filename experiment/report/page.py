@@ -6,6 +6,7 @@ from pathlib import Path
 import jinja2
 
 from edgeledger.experiment.report.chart import Chart
+from edgeledger.experiment.report.style import styled
 from edgeledger.experiment.results.folder import FORMAT
 from edgeledger.experiment.results.formatting import ResultNote, TextTable
 
@@ -18,6 +19,7 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+@styled()
 def write_page(
     folder: Path,
     title: str,

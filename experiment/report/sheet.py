@@ -25,6 +25,18 @@ _KEY_HANDLE, _KEY_PAD, _KEY_COLUMN_GAP, _KEY_ROW_GAP = 20.0, 3.5, 8.0, 2.0
 
 class Panel(Axes):
     height = 130.0
+    upper_axis_height = 0.0
+
+    def add_upper_axis(self, name: str, places: Sequence[float], texts: Sequence[str]) -> None:
+        """Another reading of the horizontal axis, along the top. Its ticks are the first one's minor ticks."""
+        self.spines["top"].set_visible(True)
+        self.xaxis.remove_overlapping_locs = False
+        self.set_xticks(places, texts, minor=True)
+        sides = {"top": True, "labeltop": True, "bottom": False, "labelbottom": False}
+        self.tick_params("x", which="minor", length=2.5, width=0.6, pad=1, **sides)
+        above = _TICK_ROOM + text_height("0")
+        self.annotate(name, (0.5, 1), (0, above), "axes fraction", "offset points", ha="center", va="bottom")
+        self.upper_axis_height = above + text_height(name)
 
     def name_rows(self, names: Sequence[str], least_height: float = 12.0) -> None:
         """Label rows 0, 1, ... from the top. Of more than `MOST_ROWS`, as in a picture of all cells, only some."""
@@ -84,6 +96,8 @@ class Sheet(Figure):
         width = self.get_figwidth() * _INCH
         cell = width / self.columns
         rows = [self.panels[start : start + self.columns] for start in range(0, len(self.panels), self.columns)]
+        for panel in self.panels:  # So that the name of its vertical axis takes about three lines at most.
+            panel.height = max(panel.height, text_width(panel.get_ylabel(), LABEL_SIZE) / 2.5)
         heights = [max(panel.height for panel in row) for row in rows]
         left = max(self._left_margin(panel, height) for row, height in zip(rows, heights, strict=True) for panel in row)
         margins = [np.max([self._margins(panel, left, cell) for panel in row], axis=0) for row in rows]
@@ -126,11 +140,9 @@ class Sheet(Figure):
             panel.xaxis.label.set_text(name := wrap(panel.get_xlabel(), length, LABEL_SIZE))
             panel.xaxis.set_label_coords(0.5, 0, offset_copy(panel.transAxes, self, 0, -bottom - 1, "points"))
             bottom += 1 + text_height(name, LABEL_SIZE)
-        # A second horizontal axis, along the top, has a line of ticks and a line for its name.
-        upper_axis = (_TICK_ROOM + 2 * text_height("0") + _GAP) * len(panel.child_axes)
         if title := wrap(panel.get_title(), length):
-            panel.set_title(title, pad=upper_axis + _GAP + 1)
-        return _Margins(left, right, upper_axis + text_height(title) + 2 * _GAP, bottom)
+            panel.set_title(title, pad=panel.upper_axis_height + _GAP + 1)
+        return _Margins(left, right, panel.upper_axis_height + text_height(title) + 2 * _GAP, bottom)
 
     def _add_legend(self, width: float) -> float:
         """In as many columns as fit. Returns its height."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import matplotlib
@@ -56,7 +56,8 @@ _SETTINGS: Any = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Matplotlib reads its settings both when a figure is built and when it is saved."""
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+    is_set = matplotlib.rcParams["svg.hashsalt"] == _SETTINGS["svg.hashsalt"]  # Setting them again takes time.
+    with nullcontext() if is_set else matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         # The page's text is set by the browser, which has the fonts for any script.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield

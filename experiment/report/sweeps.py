@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from edgeledger.experiment.report.chart import Chart, in_parts
-from edgeledger.experiment.report.lettering import TICK_SIZE
-from edgeledger.experiment.report.plots import label_measure, plot_points, plot_rows, spread_indices
+from edgeledger.experiment.report.lettering import text_width
+from edgeledger.experiment.report.plots import label_measure, plot_points, plot_rows
 from edgeledger.experiment.report.scales import PlainNumbers, scale_to_sweep
 from edgeledger.experiment.report.sheet import MOST_ROWS, Panel, Sheet
 from edgeledger.experiment.report.style import line_style
@@ -20,8 +20,8 @@ Entries = Sequence[PolicyEpisodes]
 MOST_PANELS = 6
 _MOST_MARKS, _MOST_KEY_LINES = 90, 10
 """Of a panel of rows, and of a key whose values each have a line."""
-_AXIS_LENGTH = 185.0
-"""In points: about what a column leaves for the values of a horizontal axis."""
+_AXIS_LENGTH, _NARROW_AXIS_LENGTH = 185.0, 110.0
+"""In points: about what a column, or a third of a page, leaves for the values of a horizontal axis."""
 
 
 class Arrangement(NamedTuple):
@@ -67,14 +67,18 @@ def estimates_of(entries: Entries, measure: str) -> list[Estimate]:
     return [in_unit(measure, entry.estimate(measure)) for entry in entries]
 
 
-def measure_charts(name: str, entries: Entries, measure: str, label: str, along: str | None = None) -> Iterator[Chart]:
-    """More than one only where there are too many rows or panels for a page."""
+def measure_charts(
+    name: str, entries: Entries, measure: str, label: str, along: str | None = None, split: bool = True
+) -> Iterator[Chart]:
+    """With `split`, there are several where the rows or panels are too many for a page."""
     arrangement = arrange(entries, along)
-    for ending, panels in _pages(entries, arrangement):
-        sheet = panel_sheet([heading for heading, _ in panels])
+    has_lines = bool(arrangement.axis and arrangement.axis.numbers)
+    every_panel, most = _panels(entries, arrangement)
+    for ending, panels in in_parts(every_panel, most if split else len(every_panel)):
+        sheet = panel_sheet([heading for heading, _ in panels], narrow=has_lines)
         for panel, (_, own) in zip(sheet.panels, panels, strict=True):
             sheet.key |= _plot(panel, own, measure, label, arrangement, entries)
-        same_limits(sheet, "y" if arrangement.axis and arrangement.axis.numbers else "x")
+        same_limits(sheet, "y" if has_lines else "x")
         shown = [entry for _, own in panels for entry in own]
         yield Chart(name, label + ending, caption_of(shown, [measure]), sheet)
 
@@ -84,8 +88,9 @@ def plot_measure(sheet: Sheet, panel: Panel, entries: Entries, measure: str, lab
     sheet.key |= _plot(panel, entries, measure, label, arrange(entries), entries)
 
 
-def panel_sheet(headings: Sequence[str]) -> Sheet:
-    sheet = Sheet(len(headings), 3 if len(headings) in (3, 5, 6) else min(len(headings), 2))
+def panel_sheet(headings: Sequence[str], narrow: bool = False) -> Sheet:
+    """Two panels stand side by side, or three if they may be `narrow` and that leaves fewer places empty."""
+    sheet = Sheet(len(headings), 3 if narrow and len(headings) not in (1, 2, 4) else min(len(headings), 2))
     for panel, heading in zip(sheet.panels, headings, strict=True):
         panel.set_title(heading)
     return sheet
@@ -115,19 +120,18 @@ def line_numbers(entries: Entries, arrangement: Arrangement) -> dict[str, int]:
     return {name: index for index, name in enumerate(dict.fromkeys(map(arrangement.line_of, entries)))}
 
 
-def _pages(entries: Entries, arrangement: Arrangement) -> Iterator[tuple[str, Sequence[tuple[str, Entries]]]]:
-    """The panels of each chart, with their headings. Rows that are too many for one panel go on in the next."""
+def _panels(entries: Entries, arrangement: Arrangement) -> tuple[Sequence[tuple[str, Entries]], int]:
+    """Each panel's heading and entries, and how many fit on a page. Rows that are too many go on in the next panel."""
     axis, panels = arrangement.axis, list[tuple[str, Entries]]()
     if not axis:
-        return in_parts([("", part) for _, part in in_parts(entries, MOST_ROWS)], 1)
+        return [("", part) for _, part in in_parts(entries, MOST_ROWS)], 1
     if axis.numbers:
-        return in_parts(arrangement.by_panel(entries), MOST_PANELS)
-    lanes = len(line_numbers(entries, arrangement))
-    most_rows = int(np.clip(_MOST_MARKS // lanes, 1, MOST_ROWS))
+        return arrangement.by_panel(entries), MOST_PANELS
+    most_rows = int(np.clip(_MOST_MARKS // len(line_numbers(entries, arrangement)), 1, MOST_ROWS))
     for heading, own in arrangement.by_panel(entries):
         for _, texts in in_parts(axis.texts, most_rows):
             panels.append((heading, [entry for entry in own if entry.point[axis.key] in texts]))
-    return in_parts(panels, MOST_PANELS if 3 * len(axis.texts) <= most_rows else 2)
+    return panels, MOST_PANELS if 3 * len(axis.texts) <= most_rows else 2
 
 
 def _plot(
@@ -158,15 +162,18 @@ def _plot(
 def _add_load_axis(panel: Panel, loads: set[tuple[float, float]]) -> None:
     """Along the top, where the offered load rises with the swept value and with nothing else."""
     values, tasks_per_s = np.transpose(sorted(loads))
-    if len(loads) > 1 and (np.diff(values) > 0).all() and (np.diff(tasks_per_s) > 1e-6 * tasks_per_s[1:]).all():
-        if panel.get_xscale() == "linear":
-            ticks = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(tasks_per_s[0], tasks_per_s[-1]))
-            ticks = ticks[(ticks >= 0.999 * tasks_per_s[0]) & (ticks <= 1.001 * tasks_per_s[-1])]
-            places = np.interp(ticks, tasks_per_s, values)
-        else:
-            some = spread_indices(len(values), 4)
-            places, ticks = values[some], [float(f"{load:.3g}") for load in tasks_per_s[some]]
-        upper = panel.secondary_xaxis("top")
-        upper.set_xticks(places, PlainNumbers().format_ticks(list(ticks)))
-        upper.tick_params(which="minor", length=0, labeltop=False)
-        upper.set_xlabel("Offered load (tasks/s)", fontsize=TICK_SIZE, labelpad=3)
+    if len(loads) < 2 or (np.diff(values) == 0).any() or (np.diff(tasks_per_s) <= 1e-6 * tasks_per_s[1:]).any():
+        return
+    if panel.get_xscale() == "linear":
+        ticks = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(tasks_per_s[0], tasks_per_s[-1]))
+        ticks = ticks[(ticks >= tasks_per_s[0]) & (ticks <= tasks_per_s[-1])]
+        places = np.interp(ticks, tasks_per_s, values)
+    else:
+        places, ticks = values, np.array([float(f"{load:.3g}") for load in tasks_per_s])
+    texts, scaled = PlainNumbers().format_ticks(list(ticks)), panel.xaxis.get_transform().transform
+    least_gap = (max(map(text_width, texts), default=0) + 4) / _NARROW_AXIS_LENGTH * np.ptp(scaled(values))
+    kept: list[int] = []
+    for index, place in enumerate(along := scaled(places)):
+        if not kept or place - along[kept[-1]] >= least_gap:
+            kept.append(index)
+    panel.add_upper_axis("Offered load (tasks/s)", list(places[kept]), [texts[index] for index in kept])
