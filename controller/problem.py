@@ -94,8 +94,8 @@ class Problem(Protocol):
     def check_learner(self, algorithm: str, scenario: Scenario) -> None:
         """Refuse `learner` settings that this algorithm does not have or cannot use."""
 
-    def load(self, file: Path, scenario: Scenario) -> Policy:
-        """Read a policy file, refusing one that was trained for another topology."""
+    def load(self, file: Path, scenario: Scenario, model: Model = "twin") -> Policy:
+        """Read a policy file to play in `model`, refusing one that was trained for another topology."""
 
     def check(self, decision: Any, scenario: Scenario) -> Any:
         """Return a batch of decisions in canonical form, or raise `ValueError` saying what is wrong with it."""

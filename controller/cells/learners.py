@@ -44,7 +44,7 @@ def check_learner(algorithm: str, scenario: Scenario) -> None:
     read_settings(_agent(algorithm, "--algo").SETTINGS, algorithm, scenario)
 
 
-def load(file: Path, scenario: Scenario) -> "Trained":
+def load(file: Path, scenario: Scenario, model: Model = "twin") -> "Trained":
     """A policy decides as it was trained to: for each cell or each task, and with or without the cells' own CPUs."""
     stored = read_policy(file, _fits(scenario))
     if stored.fits.get("cells.speed") and not scenario.cells.speed:

@@ -19,8 +19,8 @@ from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
 RULES = BASELINES = ("random", "nearest", "search")
-LEARNERS = ("maac", "jodrl-pp", "iql", "vdn", "qmix")
-DEFAULT_LEARNER = PAPER_LEARNER = "maac"
+LEARNERS = ("generalist", "maac", "jodrl-pp", "iql", "vdn", "qmix")
+DEFAULT_LEARNER, PAPER_LEARNER = "generalist", "maac"
 LEARNS_LIVE = False
 unflatten = decode
 
@@ -83,7 +83,7 @@ def train(
     learners.train(algorithm, scenario, model, outputs, device, progress, start)
 
 
-def load(file: Path, scenario: Scenario) -> Policy:
+def load(file: Path, scenario: Scenario, model: Model = "twin") -> Policy:
     from edgeledger.controller.devices import learners
 
-    return learners.load(file, scenario)
+    return learners.load(file, scenario, model)

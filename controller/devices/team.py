@@ -135,7 +135,7 @@ class TeamLearner(Learner):
     def start_from(self, weights: Columns) -> None:
         raise BadInput(
             "--from: the papers' learners for devices start from random networks, as their files hold no critics or "
-            "mixers; leave out --from"
+            "mixers; leave out --from, or use generalist"
         )
 
     def optimiser(self, modules: list[nn.Module], learning_rate: float) -> Adam:

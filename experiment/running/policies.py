@@ -31,7 +31,7 @@ class TrainedFile:
     file: Path
 
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
-        return problem_of(scenario).load(self.file, scenario)
+        return problem_of(scenario).load(self.file, scenario, model)
 
 
 @dataclass(frozen=True)

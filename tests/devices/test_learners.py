@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from edgeledger.controller.devices import problem
-from edgeledger.controller.devices.learners import new_learner
+from edgeledger.controller.devices.learners import TEAMS, new_learner
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.scenario.errors import BadInput
@@ -40,7 +40,7 @@ def privacy_alone(*overrides):
     return standing([(300, 300), (700, 700)], weights, "devices.path_loss=3", *small, *overrides)
 
 
-@pytest.mark.parametrize("algorithm", problem.LEARNERS)
+@pytest.mark.parametrize("algorithm", TEAMS)
 def test_each_learner_finds_a_known_optimum(algorithm, tmp_path):
     scenario = privacy_alone("learner.steps=1000", "learner.updates_per_step=0.5")
     tasks = episode(scenario, "paper", trained(algorithm, scenario, tmp_path)).tasks
@@ -63,7 +63,7 @@ def test_with_a_discount_values_reach_the_sum_of_rewards(algorithm):
 
 
 @pytest.mark.parametrize(("devices", "model"), [(1, "paper"), (10, "twin"), (30, "paper")])
-@pytest.mark.parametrize("algorithm", problem.LEARNERS)
+@pytest.mark.parametrize("algorithm", TEAMS)
 def test_each_device_acts_on_its_own_observation_only(algorithm, devices, model, tmp_path):
     scenario = mobile(*TINY, f"devices.count={devices}", "cells.count=1", "learner.discount=0.5")
     policy, both = trained(algorithm, scenario, tmp_path, model), problem.environment(scenario, model, [0, 1]).observe()
@@ -106,7 +106,7 @@ def test_a_policy_for_other_devices_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("algorithm", "override", "message"),
     [
-        ("dqn", "duration=1 s", "use one of maac"),
+        ("dqn", "duration=1 s", "use one of generalist, maac"),
         ("iql", "learner.noise=0", "iql has no such setting"),
         ("maac", "learner.discount=1", r"learner\.discount"),
         ("maac", "devices.count=201", "at most 200"),
