@@ -165,7 +165,7 @@ def _add_load_axis(panel: Panel, loads: set[tuple[float, float]]) -> None:
     if len(loads) < 2 or (np.diff(values) == 0).any() or (np.diff(tasks_per_s) <= 1e-6 * tasks_per_s[1:]).any():
         return
     if panel.get_xscale() == "linear":
-        ticks = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(tasks_per_s[0], tasks_per_s[-1]))
+        ticks = np.array(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(tasks_per_s[0], tasks_per_s[-1]))
         ticks = ticks[(ticks >= tasks_per_s[0]) & (ticks <= tasks_per_s[-1])]
         places = np.interp(ticks, tasks_per_s, values)
     else:
