@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from edgeledger.deploy.testbed import start
+from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.live.running import run_live
 from edgeledger.scenario.loading.load import load_scenario
 
-LIGHT_LOAD = [
+_LIGHT_LOAD = [
     "duration=15 s",
     "workload.rate=0.5/s",
     "workload.burst={rate: 2/s, start: 0.05, end: 0.25}",
@@ -25,17 +26,19 @@ def measure_city(
     pss_bytes: Callable[[], int],
     idlers: Callable[[int], AbstractContextManager],
 ) -> dict:
-    """`pss_bytes` is asked after the run, and `idlers` starts the baseline for that many nodes."""
-    scenario = load_scenario("city", [*LIGHT_LOAD, *overrides])
-    began, slots_s = time.perf_counter(), []
+    """`pss_bytes` is asked after the last slot and at the end. `idlers` starts the baseline for that many nodes."""
+    scenario = load_scenario("city", [*_LIGHT_LOAD, *overrides])
+    began, slots_s, memory_bytes = time.perf_counter(), [], []
 
-    def note_slot(_snapshot: object) -> None:
+    def note_slot(snapshot: Snapshot) -> None:
         slots_s.append(time.perf_counter() - began)
+        if snapshot.slot == scenario.slots:
+            memory_bytes.append(pss_bytes())
 
     with tempfile.TemporaryDirectory() as folder, start(scenario, engine) as testbed:
         ours = time.perf_counter() - began
         result = run_live(scenario, testbed, 0, "earliest-finish", Path(folder), note_slot)
-        pss_gb = pss_bytes() / 1e9
+        pss_gb = max(*memory_bytes, pss_bytes()) / 1e9
     began = time.perf_counter()
     with idlers(len(scenario.nodes)):
         baseline = time.perf_counter() - began

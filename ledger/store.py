@@ -25,6 +25,8 @@ _SCHEMA = (
     "CREATE TABLE snapshot (id INTEGER PRIMARY KEY CHECK (id = 1), snapshot BLOB NOT NULL)",
     f"PRAGMA user_version = {FORMAT}",
 )
+# A chain is appended to and seldom read, and one host may hold hundreds of replicas.
+_CACHE_KIB = 256
 # SQLite starts its write-ahead log over after a thousand pages.
 _LOG_BYTES = 4 << 20
 
@@ -75,6 +77,7 @@ class SqliteStore:
             uri = f"{path.absolute().as_uri()}?mode={'rwc' if genesis else 'ro'}"
             self._db = sqlite3.connect(uri, uri=True, isolation_level=None)
             try:
+                self._db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
                 if genesis:
                     self._prepare_to_write(genesis)
                 self.genesis = self._read_genesis()

@@ -15,6 +15,7 @@ from edgeledger.node import metrics, warming, work
 from edgeledger.node.cell import CellNode
 from edgeledger.node.dishonest import server_for
 from edgeledger.node.ledger_node import ledger_file
+from edgeledger.node.memory import give_back_freed_memory
 from edgeledger.node.relay import Relay
 from edgeledger.node.relay_metrics import RelayMetrics
 from edgeledger.proto import testbed_pb2 as pb
@@ -65,6 +66,7 @@ class ServerOrCellService(NodeService):
             await context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         for start in range(0, len(copy), _CHUNK_BYTES):
             yield pb.Chunk(data=copy[start : start + _CHUNK_BYTES])
+        give_back_freed_memory()
 
 
 def _service_for(identity: Identity, data: Path) -> NodeService:

@@ -26,7 +26,7 @@ class CellNode(LedgerNode):
     def __init__(self, run: NodeRun, figures: metrics.CellMetrics) -> None:
         super().__init__(run, figures)
         scenario = self.scenario
-        index, world = scenario.cell_nodes.index(self.name), draw_world(scenario, run.plan.seed)
+        index, world = scenario.cell_nodes.index(self.name), draw_world(scenario, run.plan.seed, links=False)
         self._arrivals = Arrivals(scenario, world, index)
         self._placement: Placement = (
             SplitTasks(scenario, self.system, index, world)

@@ -49,7 +49,10 @@ def _import_shared_code() -> None:
     """If this fails, each node meets the same error itself, and writes it into its own log."""
     gc.disable()
     with suppress(Exception):
-        import numpy.random  # noqa: F401  NumPy leaves it until its first use.
+        # Both would otherwise load at their first use.
+        import encodings.idna  # noqa: F401
+
+        import numpy.random  # noqa: F401
 
         from edgeledger.scenario.schema.scenario import Scenario
 

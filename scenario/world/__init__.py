@@ -70,7 +70,8 @@ class World:
     """The same, going on into the drain. Between two slots a device moves in a straight line."""
 
 
-def draw_world(scenario: Scenario, seed: int) -> World:
+def draw_world(scenario: Scenario, seed: int, *, links: bool = True) -> World:
+    """Without `links`, `link_bps` is empty. It grows with the square of the servers."""
     tasks = draw_tasks(scenario, seed)
     if scenario.problem == "devices":
         slots = scenario.slots + min(scenario.drain_slots, max(scenario.slots, _MOVING_DRAIN_SLOTS)) + 1
@@ -79,7 +80,7 @@ def draw_world(scenario: Scenario, seed: int) -> World:
         )
         tasks |= {"positions_m": tracks_m[: scenario.slots], "tracks_m": tracks_m}
     cell = tasks["source"] % scenario.cells.count if scenario.sources > scenario.cells.count else tasks["source"]
-    return World(**tasks, cell=cell, link_bps=draw_links(scenario, seed))
+    return World(**tasks, cell=cell, link_bps=draw_links(scenario, seed) if links else np.empty((0, 0, 0)))
 
 
 def score_unit(scenario: Scenario) -> float:
