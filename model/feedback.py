@@ -35,7 +35,7 @@ class Feedback:
     @classmethod
     def of(cls, scenario: Scenario, slot: int, tasks: Columns, earnings: NDArray[np.float64]) -> Self:
         """`earnings` has one entry for each device, or one in all. The columns are copies."""
-        zeros = {name: np.zeros(len(tasks["task_id"]), kind) for name, kind in _LEFT_OUT.items()}
+        zeros: Columns = {name: np.zeros(len(tasks["task_id"]), kind) for name, kind in _LEFT_OUT.items()}
         known = zeros | tasks
         told = {name: np.array(known[name]) for name in FEEDBACK_COLUMNS[scenario.problem]}
         told |= {name: column.astype(np.int64) for name, column in told.items() if column.dtype.kind in "iu"}
@@ -76,12 +76,9 @@ class RewardBook:
 
     def _charge_overdue(self, slot: int) -> float:
         world, count = self._world, np.searchsorted(self._due_slots, slot, side="right")
-        due, self._not_yet_due, self._due_slots = (
-            self._not_yet_due[:count],
-            self._not_yet_due[count:],
-            self._due_slots[count:],
-        )
+        due = self._not_yet_due[:count]
+        self._not_yet_due, self._due_slots = self._not_yet_due[count:], self._due_slots[count:]
         due = due[~self._has_settled[due]]
-        drawn = {"bits": world.bits[due], "cycles": world.cycles[due], "class": world.task_class[due]}
+        drawn: Columns = {"bits": world.bits[due], "cycles": world.cycles[due], "class": world.task_class[due]}
         self._counted[due] = -deadline_charges(self._scenario, drawn)
         return float(-self._counted[due].sum())

@@ -18,6 +18,7 @@ import numpy as np
 
 from edgeledger.controller.problem import Policy, Progress
 from edgeledger.controller.service import relay
+from edgeledger.controller.users_part import users_part
 from edgeledger.deploy.engines.handle import Testbed
 from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.live.incidents import incidents
@@ -27,7 +28,6 @@ from edgeledger.experiment.live.result import LiveResult, Snapshot
 from edgeledger.experiment.live.verdict import Host, backlog_added_s, judge, not_judged, overflow
 from edgeledger.experiment.results.folder import naming
 from edgeledger.experiment.results.transits import write_transits
-from edgeledger.experiment.running.user_policy import users_part
 from edgeledger.ledger.audit import Agreement, compare_replicas
 from edgeledger.ledger.errors import StoreError
 from edgeledger.model.episode import Episode
@@ -124,14 +124,13 @@ def run_live(
         result = _result(scenario, operator, agreement)
         return replace(result, episode=own.with_log([result.episode])[0]) if own else result
 
-    def conclude(episode: Episode) -> None:
-        nonlocal result
+    def conclude(episodes: list[Episode]) -> None:
+        """Give the last feedback, and add the policy's measures to the episodes."""
         assert operator and own
         if own.wants_feedback:
-            own.hear(
-                [Feedback.joined(operator.slots - 1, [*from_last_slot, operator.log.last_feedback(operator.slots)])]
-            )
-        result = replace(result, episode=own.with_measures([episode])[0])
+            rest = operator.log.last_feedback(operator.slots)
+            own.hear([Feedback.joined(rest.slot, [*from_last_slot, rest])])
+        episodes[:] = own.with_measures(episodes)
 
     def show(snapshot: Snapshot) -> None:
         if own and own.wants_feedback:
@@ -179,7 +178,8 @@ def run_live(
         operator.fail(error)
     result = result_so_far(_compare(operator, folder))
     if own:
-        call(conclude, result.episode)
+        call(conclude, episodes := [result.episode])
+        result = replace(result, episode=episodes[0])
     if writer:
         writer.write(result.episode, result.conditions(operator.error))
     if operator.error:

@@ -102,7 +102,7 @@ def decision_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
 
 def _logged(slots: Columns) -> Columns:
     """What a user's policy logged. The entries of a list are numbered from 0."""
-    columns = {}
+    columns: Columns = {}
     for name, values in slots.items():
         if name.startswith(LOGGED):
             columns |= (

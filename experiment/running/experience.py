@@ -7,9 +7,9 @@ import numpy as np
 
 from edgeledger.controller.cells.spaces import Decision, Observation, Stage, flatten_action
 from edgeledger.controller.problem import Policy
+from edgeledger.controller.users_part import users_part
 from edgeledger.experiment.results.folder import replacing
 from edgeledger.experiment.running.user_io import flatten
-from edgeledger.experiment.running.user_policy import users_part
 from edgeledger.model.episode import Columns, Episode
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import draw_world

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from edgeledger.controller.problem import Model, Policy, problem_of
-from edgeledger.experiment.running.user_policy import users_part
+from edgeledger.controller.users_part import users_part
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
 

@@ -13,6 +13,7 @@ from typing import Any
 import polars as pl
 
 from edgeledger.controller.problem import Model, Policy, problem_of
+from edgeledger.controller.users_part import UsersPart
 from edgeledger.experiment.results.tables import TABLES
 from edgeledger.experiment.running.own_values import SlotLog, as_measures
 from edgeledger.experiment.running.parameters import is_class
@@ -76,6 +77,10 @@ class OwnBatch:
         self.wants_feedback = all(player.has("feedback") for player in players)
 
     @property
+    def users_part(self) -> UsersPart:
+        return self
+
+    @property
     def notes(self) -> list[str]:
         """What a reader of the results must know. Each episode is judged alone, so batches make no difference."""
         optional = self._completion.optional
@@ -102,20 +107,17 @@ class OwnBatch:
         return completion.complete(observation, [player.given for player in self._players])
 
     def hear(self, feedback: Sequence[Feedback]) -> None:
-        """Give each episode's policy its own. Call it only if the policy `wants_feedback`."""
         for player, own in zip(self._players, feedback, strict=True):
             with blamed(f"policy {self._name}, slot {own.slot}: feedback"):
                 player.policy.feedback(own)
 
     def with_log(self, episodes: Sequence[Episode]) -> list[Episode]:
-        """With what has been logged so far. This runs none of the user's code."""
         return [
             replace(episode, slots=episode.slots | player.log.columns(len(episode.slots["slot"])))
             for player, episode in zip(self._players, episodes, strict=True)
         ]
 
     def with_measures(self, episodes: Sequence[Episode]) -> list[Episode]:
-        """For episodes that are over."""
         measured = list(episodes)
         for row, (player, episode) in enumerate(zip(self._players, episodes, strict=True)):
             if player.has("measures"):
@@ -123,11 +125,6 @@ class OwnBatch:
                 found = measures_by(player.policy.measures, None, whose, self._scenario, table_of)
                 measured[row] = replace(episode, own_measures=found)
         return measured
-
-
-def users_part(player: object) -> OwnBatch | None:
-    """The user's policy that this is. What stands in for a policy passes it on in an attribute of this name."""
-    return player if isinstance(player, OwnBatch) else getattr(player, "users_part", None)
 
 
 def tables_of(episode: Episode, scenario: Scenario) -> TableOf:
