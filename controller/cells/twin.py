@@ -1,6 +1,6 @@
 """The twin as an environment of the `cells` problem: one episode for each seed, all stepped together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -73,18 +73,24 @@ class CellsTwin:
         self._servers: list[Array] = []
 
     def observe(self) -> Observation:
-        copy = self._backend.copy
+        return self._observation(self._backend.copy)
+
+    def glance(self) -> Observation:
+        """The same as views of the twin's own memory. They hold until the next step, and must not be written to."""
+        return self._observation(lambda view: view)
+
+    def _observation(self, copy: Callable[[Array], Array]) -> Observation:
         # Finding the table's used width would make a GPU wait, so there it keeps its padding.
         width = self._listed.max() if self._backend.xp is np else None
         return Observation(
             **{name: copy(view) for name, view in self._fields.items()},
             **{name: copy(view[:, :width]) for name, view in self._table.items()},
-            **self._link_fields(),
+            **self._link_fields(copy),
         )
 
-    def _link_fields(self) -> dict[str, Array]:
+    def _link_fields(self, copy: Callable[[Array], Array]) -> dict[str, Array]:
         """With the fixed facts, some of which a network replaces."""
-        copy, facts = self._backend.copy, self._fixed.copy()
+        facts = self._fixed.copy()
         if not self._episodes.setup.routed:
             facts["link_bps"] = copy(self._link_bps[:, min(self.slot, self._link_bps.shape[1] - 1)])
             facts["link_backlog_s"] = (self._link_free_s - self.slot * self.scenario.slot).clip(min=0.0)

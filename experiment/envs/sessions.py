@@ -13,6 +13,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.controller.problem import Model, problem_of
 from edgeledger.experiment.live.result import Snapshot
 from edgeledger.experiment.results.measures import Figures, measure
@@ -26,6 +27,7 @@ from edgeledger.scenario.schema.scenario import Scenario
 @dataclass(frozen=True)
 class SessionStep:
     observation: Any
+    """It may be a view of the engine's memory, like that which `reset` returns. `Session.observations` is to keep."""
     rewards: NDArray[np.float64]
     """[episodes] for `cells`, and [episodes, devices] for `devices`."""
     figures: list[Figures] = field(default_factory=list)
@@ -96,7 +98,7 @@ class _ModelSession(Session):
     def _begin(self, seeds: Sequence[int]) -> Any:
         self._seeds, self._decisions = list(seeds), []
         self._environment = problem_of(self.scenario).environment(self.scenario, self._model, seeds)
-        return self._look()
+        return self._glance()
 
     def _advance(self, decision: Any) -> SessionStep:
         environment = self._environment
@@ -104,7 +106,20 @@ class _ModelSession(Session):
         self._decisions.append(decision)
         if len(self._decisions) == self.scenario.slots:
             return self._last(self._look(), environment.finish())
-        return SessionStep(self._look(), environment.rewards if self._agents else rewards)
+        return SessionStep(self._glance(), environment.rewards if self._agents else rewards)
+
+    @property
+    def observations(self) -> Any:
+        if self._seen is None and self._environment is not None:
+            self._look()
+        return super().observations
+
+    def _glance(self) -> Any:
+        """Most learners want only the vector, so the named fields are not copied until somebody asks for them."""
+        if not isinstance(self._environment, CellsTwin):
+            return self._look()
+        self._seen = None
+        return self._environment.glance()
 
     def _look(self) -> Any:
         self._seen = self._environment.observe()

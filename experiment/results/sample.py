@@ -97,9 +97,9 @@ class Sample:
         """Jain's index of the cells' on-time shares, over the cells that had tasks."""
         offered, on_time = np.zeros((2, self.scenario.cells.count))
         for rows in self._chunks():
-            cell, counted = self._tasks["cell"][rows], self.counted[rows]
-            offered += np.bincount(cell[counted], minlength=len(offered))
-            on_time += np.bincount(cell[counted & (self._tasks["outcome"][rows] == ON_TIME)], minlength=len(offered))
+            cell, counted = self._tasks["cell"][rows].astype(np.intp), self.counted[rows]
+            offered += np.bincount(cell, counted, len(offered))
+            on_time += np.bincount(cell, counted & (self._tasks["outcome"][rows] == ON_TIME), len(offered))
         shares = on_time[offered > 0] / offered[offered > 0]
         return float(shares.sum() ** 2 / (len(shares) * (shares**2).sum())) if shares.any() else None
 
@@ -137,8 +137,12 @@ class Sample:
     @cached_property
     def _percentiles_s(self) -> dict[int, float]:
         latency_s = self._tasks["latency_s"][self.final]
-        found = np.percentile(latency_s, PERCENTILES, overwrite_input=True).tolist() if len(latency_s) else []
-        return dict(zip(PERCENTILES, found, strict=False))
+        if not len(latency_s):
+            return {}
+        latency_s.sort()  # For an episode of usual length, `np.percentile` takes three times as long.
+        places = np.array(PERCENTILES) / 100 * (len(latency_s) - 1)
+        found = np.interp(places, np.arange(len(latency_s), dtype=float), latency_s)
+        return dict(zip(PERCENTILES, found.tolist(), strict=True))
 
     def _chunks(self) -> Iterator[slice]:
         return (slice(first, first + _CHUNK_TASKS) for first in range(0, len(self.counted), _CHUNK_TASKS))
