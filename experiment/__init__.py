@@ -7,11 +7,13 @@ import wrapt
 
 if TYPE_CHECKING:
     from edgeledger.experiment.calibrating.calibration import Calibration, calibrate
-    from edgeledger.experiment.comparing.comparison import Comparison, compare
+    from edgeledger.experiment.comparing.comparison import compare
     from edgeledger.experiment.envs.environments import DevicesEnv
     from edgeledger.experiment.envs.forms import action_masks, feature_observation, ranked_decision
     from edgeledger.experiment.envs.stable_baselines import stable_baselines_env as stable_baselines_env
-    from edgeledger.experiment.results.run import Run
+    from edgeledger.experiment.finished.comparison import Comparison
+    from edgeledger.experiment.finished.loading import load_results
+    from edgeledger.experiment.finished.run import Run
     from edgeledger.experiment.running.rule_calls import ask_rule
     from edgeledger.experiment.running.runner import run
     from edgeledger.experiment.running.training import train
@@ -35,6 +37,7 @@ __all__ = [
     "feature_observation",
     "flat_decision",
     "flat_observation",
+    "load_results",
     "load_scenario",
     "ranked_decision",
     "run",
@@ -44,10 +47,10 @@ __all__ = [
 _HOMES = {
     "BadInput": "scenario.errors",
     "Calibration": "experiment.calibrating.calibration",
-    "Comparison": "experiment.comparing.comparison",
+    "Comparison": "experiment.finished.comparison",
     "DevicesEnv": "experiment.envs.environments",
     "Feedback": "model.feedback",
-    "Run": "experiment.results.run",
+    "Run": "experiment.finished.run",
     "action_masks": "experiment.envs.forms",
     "ask_rule": "experiment.running.rule_calls",
     "calibrate": "experiment.calibrating.calibration",
@@ -55,6 +58,7 @@ _HOMES = {
     "feature_observation": "experiment.envs.forms",
     "flat_decision": "experiment.running.user_io",
     "flat_observation": "experiment.running.user_io",
+    "load_results": "experiment.finished.loading",
     "load_scenario": "scenario.loading.load",
     "ranked_decision": "experiment.envs.forms",
     "run": "experiment.running.runner",

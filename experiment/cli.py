@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from edgeledger.deploy.errors import DeployError
-from edgeledger.experiment.commands import calibrate, compare, deploy, ledger, run, scenario
+from edgeledger.experiment.commands import calibrate, compare, deploy, ledger, report, run, scenario
 from edgeledger.experiment.commands.common import ExitStatus, show_notes
 from edgeledger.experiment.running.signals import treat_endings_as_interrupts
 from edgeledger.experiment.running.streams import output_may_close
@@ -21,6 +21,7 @@ _IMPORTING_S = 3.0
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(run.app)
 app.add_typer(compare.app)
+app.add_typer(report.app)
 app.add_typer(calibrate.app)
 app.add_typer(deploy.app)
 app.add_typer(scenario.app, name="scenario")

@@ -13,8 +13,10 @@ from edgeledger.experiment.calibrating.observed import ObservedRun, read_run
 from edgeledger.experiment.calibrating.overheads import with_overheads, with_real_blocks
 from edgeledger.experiment.calibrating.replay import Times, mean_times, replayed_times
 from edgeledger.experiment.calibrating.speeds import fit_speeds
+from edgeledger.experiment.finished.display import results_html
 from edgeledger.experiment.results.folder import make_folder, naming
 from edgeledger.experiment.results.formatting import ResultNote, TextTable, number
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario, scenario_text
 from edgeledger.scenario.schema.scenario import Scenario
@@ -50,7 +52,11 @@ class Calibration:
     def notes(self) -> list[ResultNote]:
         return [*map(ResultNote, self.undetermined), *(ResultNote(text, True) for text in self.warnings)]
 
+    def _repr_html_(self) -> str:
+        return results_html(f"Calibration of {self.scenario.name}", self.tables(), self.notes(), None)
 
+
+@checked
 def calibrate(run: str | Path, out: str | Path | None = None) -> Calibration:
     """Do what `edgeledger calibrate` does. `run` is a live run's folder, and without `out` nothing is written."""
     if out and (Path(out).exists() or Path(out).is_symlink()):

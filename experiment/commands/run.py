@@ -41,6 +41,7 @@ def run(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The run folder; by default a new one in runs/.")
     ] = None,
+    save: Annotated[bool, typer.Option(help="Write a run folder.")] = True,
     as_json: AsJson = False,
     attach: Annotated[bool, typer.Option("--attach", help="Use the testbed that is already up.")] = False,
     baselines: Annotated[bool, typer.Option(help="Show the simulated baselines beside the result.")] = True,
@@ -63,6 +64,7 @@ def run(
             policy=policy,
             seed=seed,
             out=out,
+            save=save,
             attach=attach,
             baselines=baselines,
             report=report,

@@ -3,14 +3,11 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import chain, product
 from math import prod
 from pathlib import Path
 from typing import Any
-
-import polars as pl
 
 from edgeledger.controller import fingerprint
 from edgeledger.controller.problem import problem_of
@@ -21,8 +18,9 @@ from edgeledger.experiment.comparing.seeds import check_count, listed_seeds
 from edgeledger.experiment.comparing.study import OTHER_CODE, Case, Study, locked
 from edgeledger.experiment.comparing.task_rows import write_task_rows
 from edgeledger.experiment.comparing.workers import Jobs, Workers, open_workers
+from edgeledger.experiment.finished.comparison import Comparison, draw_comparison_report
 from edgeledger.experiment.results.folder import FORMAT, RUNS, TASK_ROWS_FILE, make_folder, slug, write_json
-from edgeledger.experiment.results.formatting import ResultNote, TextTable
+from edgeledger.experiment.results.formatting import ResultNote
 from edgeledger.experiment.results.run import versions
 from edgeledger.experiment.results.statistics import Statistics
 from edgeledger.experiment.results.tables import write_csv
@@ -30,30 +28,21 @@ from edgeledger.experiment.running.engines import choose_engine
 from edgeledger.experiment.running.options import Source, check_device, scenario_of, unused_by
 from edgeledger.experiment.running.policies import Untrained
 from edgeledger.experiment.running.terminal import note, progress_bar
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import save_scenario
+from edgeledger.scenario.loading.python_values import Overrides, as_yaml
 from edgeledger.scenario.schema.scenario import Scenario
 
 MAX_POINTS = 1000
 MAX_TRAINING_SEEDS = 64
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """The three data frames hold what the CSV files of the same names in `folder` do."""
-
-    folder: Path
-    episodes: pl.DataFrame = field(repr=False)
-    means: pl.DataFrame = field(repr=False)
-    differences: pl.DataFrame = field(repr=False)
-    summary: dict[str, Any] = field(repr=False)
-    tables: list[TextTable] = field(repr=False)
-    findings: list[ResultNote] = field(repr=False)
-
-
+@checked
 def compare(
     scenario: Source = "factory",
     *,
+    overrides: Overrides | None = (),
     policies: Sequence[Any] | Mapping[str, Any] | None = None,
     seeds: int | Collection[int] = 10,
     training_seeds: int = 3,
@@ -74,7 +63,7 @@ def compare(
     or `"all"`, and `cluster` a Dask scheduler's address, a Dask client or any `concurrent.futures.Executor`. With
     `tasks`, a row for each task of each episode is kept. `measures` are functions of an episode's tables.
     """
-    base, sweep, engine = scenario_of(scenario), sweep or {}, choose_engine(on)
+    base, sweep, engine = scenario_of(scenario, overrides), sweep or {}, choose_engine(on)
     check_device(device)
     seeds = listed_seeds(seeds)
     check_count("--training-seeds", training_seeds, MAX_TRAINING_SEEDS)
@@ -83,7 +72,7 @@ def compare(
         # With one policy, differences are between the points of the sweep.
         baselines = problem_of(base).BASELINES
         policies = baselines[-1:] if sweep else baselines
-    planned = Plan.of(scenario, policies, _points(sweep), OwnMeasure.all_of(measures or ()))
+    planned = Plan.of(base if overrides else scenario, policies, _points(sweep), OwnMeasure.all_of(measures or ()))
     plan = planned.cases
 
     request = {"engine": on, "seeds": seeds, "training_seeds": training_seeds, "trials": [t.key for *_, t in plan]}
@@ -109,9 +98,7 @@ def compare(
             write_task_rows(study, plan)
         result = _write(study, base, statistics, findings, planned)
         if report:
-            from edgeledger.experiment.report.comparison import write_comparison_report
-
-            write_comparison_report(folder, result.summary, statistics, result.findings)
+            draw_comparison_report(result, folder)
         return result
 
 
@@ -126,8 +113,8 @@ def _points(sweep: Mapping[str, Sequence[Any]]) -> list[dict[str, str]]:
     """Every combination, with values as `--set` takes them."""
     texts = {}
     for key, values in sweep.items():
-        texts[key] = [value if isinstance(value, str) else json.dumps(value, default=float) for value in values]
-        if isinstance(values, str) or len(set(texts[key])) < len(values):
+        texts[key] = [str(value) if isinstance(value, str | Path) else as_yaml(value, key) for value in values]
+        if len(set(texts[key])) < len(values):
             raise BadInput(f"--sweep: {key}: give a list of values that are all different, not {values!r}")
     return [dict(zip(texts, values, strict=True)) for values in product(*texts.values())]
 
@@ -195,7 +182,10 @@ def _write(
         "seeds": len(study.seeds),
         "evaluation_seeds": study.seeds,
         "training_seeds": study.training_seeds if any(entry.trainings for entry in statistics.entries) else 0,
-        "policies": plan.described(),
+        "policies": [
+            described | {"trained": [file.name for file in study.policy_files(trial).values()]}
+            for described, (*_, trial) in zip(plan.described(), plan.cases, strict=True)
+        ],
         "versions": versions(),
         "code": fingerprint.CODE,
         "faithful": not distorted,
@@ -203,4 +193,4 @@ def _write(
         **{name: frames[name].to_dicts() for name in ("means", "differences")},
     }
     write_json(summary, study.folder / "summary.json")
-    return Comparison(study.folder, **frames, summary=summary, tables=tables, findings=findings)
+    return Comparison(study.folder, **frames, summary=summary, tables=tables, findings=findings, _statistics=statistics)

@@ -111,7 +111,7 @@ class Study:
             for training_seed in self._training_seeds(trial)
             for seed in self.seeds
         ]
-        curves = [read_policy(file).curve for file in self._policy_files(trial).values()]
+        curves = [read_policy(file).curve for file in self.policy_files(trial).values()]
         return PolicyEpisodes(point, name, rows, curves, offered_load(trial.scenario))
 
     def task_files(self, trial: Trial) -> dict[int | None, list[Path]]:
@@ -119,7 +119,7 @@ class Study:
         return {each: [self._task_file(trial, each, s) for s in self.seeds] for each in self._training_seeds(trial)}
 
     def _training(self, trial: Trial, workers: Workers) -> Iterator[Training]:
-        if missing := {seed: file for seed, file in self._policy_files(trial).items() if not file.exists()}:
+        if missing := {seed: file for seed, file in self.policy_files(trial).items() if not file.exists()}:
             yield Training(
                 trial.scenario, self.engine.model, trial.policy.name, self.device, missing, workers.share_disk
             )
@@ -138,7 +138,7 @@ class Study:
                 self._stored(trial, training_seed).clear()
             else:
                 assert training_seed
-                policy = TrainedFile(trial.policy.name, self._policy_files(trial)[training_seed])
+                policy = TrainedFile(trial.policy.name, self.policy_files(trial)[training_seed])
             yield Playing(
                 trial.scenario,
                 self.engine.model,
@@ -211,7 +211,7 @@ class Study:
         is_trained = isinstance(trial.policy, Untrained)
         return range(TRAINING_SEEDS, TRAINING_SEEDS + self.training_seeds) if is_trained else [None]
 
-    def _policy_files(self, trial: Trial) -> dict[int, Path]:
+    def policy_files(self, trial: Trial) -> dict[int, Path]:
         """Those of a built-in learner."""
         seeds = self._training_seeds(trial) if isinstance(trial.policy, Untrained) and not trial.policy.own else ()
         folder, stem = self.folder.absolute() / "policies", f"{trial.key}-{self.engine.model}"

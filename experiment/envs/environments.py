@@ -7,7 +7,7 @@ the step is `terminated`: a library must not add its estimate of the future. It 
 which no evaluation uses. Each environment's attribute `observation` holds the latest observation with named fields.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -26,9 +26,11 @@ from edgeledger.controller.problem import problem_of
 from edgeledger.experiment.envs.forms import FeatureForm, discrete_actions
 from edgeledger.experiment.envs.sessions import SessionStep, open_session
 from edgeledger.experiment.running.options import MODELS, Source, check_choice
-from edgeledger.experiment.running.user_io import flatten, unbatch, unflatten
+from edgeledger.experiment.running.user_io import flatten, refusing_bad_actions, unbatch, unflatten
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.loading.python_values import Overrides
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 Vector = NDArray[np.float32]
@@ -43,7 +45,7 @@ class _FlatSession:
         problem: str,
         source: Source,
         on: str,
-        overrides: Sequence[str],
+        overrides: Overrides | None,
         render_mode: str | None,
         episodes: int = 1,
     ) -> None:
@@ -74,10 +76,12 @@ class _FlatSession:
         return self._show(self._session.reset(drawn.tolist() if seed is None else range(seed, seed + self._episodes)))
 
     def _play(self, actions: Any) -> tuple[Any, SessionStep]:
-        if len(actions) != self._episodes:
-            raise ValueError(f"expected {self._episodes} actions, got {len(actions)}")
-        # The session keeps its decisions, and the caller may use the same array again.
-        step = self._session.step(self._decide(np.array(actions)))
+        with refusing_bad_actions():
+            if len(actions) != self._episodes:
+                raise ValueError(f"expected {self._episodes} actions, got {len(actions)}")
+            # The session keeps its decisions, and the caller may use the same array again.
+            decision = self._decide(np.array(actions))
+        step = self._session.step(decision)
         return self._show(step.observation), step
 
 
@@ -113,7 +117,7 @@ class _CellsSession(_FlatSession):
     def _decide(self, actions: NDArray[Any]) -> Any:
         if self._discrete != (actions.ndim == 1):
             wanted = "one integer" if self._discrete else f"{len(cells.action_sizes(self.scenario))} integers"
-            raise ValueError(f"an action is {wanted}, not {actions[0].tolist()}")
+            raise ValueError(f"an action is {wanted}, not {actions.tolist()[0]}")
         if self._ranked:
             actions = self._ranking.indices(action_entries(actions, self.scenario))
         return super()._decide(actions)
@@ -133,11 +137,12 @@ class CellsEnv(_CellsSession, gymnasium.Env[Any, Any]):
     Reward: the slot's. The last step's info holds the episode's `figures`.
     """
 
+    @checked
     def __init__(
         self,
         scenario: Source = "factory",
         on: str = "twin",
-        overrides: Sequence[str] = (),
+        overrides: Overrides | None = (),
         *,
         observation: str = "flat",
         action: str = "multi-discrete",
@@ -147,10 +152,12 @@ class CellsEnv(_CellsSession, gymnasium.Env[Any, Any]):
         super().__init__("cells", scenario, on, overrides, render_mode)
         self.observation_space, self.action_space = self._choose_forms(observation, action, ranked)
 
+    @checked
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
-        super().reset(seed=seed)
+        super().reset(seed=_usable(seed))
         return _first(self._start(seed, self.np_random)), {}
 
+    @checked
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
         shown, step = self._play([action])
         over = bool(step.figures)
@@ -161,6 +168,12 @@ class CellsEnv(_CellsSession, gymnasium.Env[Any, Any]):
         return np.asarray(self._masks()[0])
 
 
+def _usable(seed: int | None) -> int | None:
+    if seed is not None and not 0 <= seed < 2**62:
+        raise BadInput(f"reset: a seed is from 0 to 2**62 - 1, not {seed}")
+    return seed
+
+
 def _first(shown: Any) -> Any:
     return {name: each[0] for name, each in shown.items()} if isinstance(shown, dict) else shown[0]
 
@@ -168,12 +181,13 @@ def _first(shown: Any) -> Any:
 class CellsVectorEnv(_CellsSession, VectorEnv[Any, Any, NDArray[Any]]):
     """`CellsEnv` as one batch in `paper` or `twin`. All episodes end together, and the next step starts new ones."""
 
+    @checked
     def __init__(
         self,
         num_envs: int = 1,
         scenario: Source = "factory",
         on: str = "twin",
-        overrides: Sequence[str] = (),
+        overrides: Overrides | None = (),
         *,
         observation: str = "flat",
         action: str = "multi-discrete",
@@ -181,8 +195,8 @@ class CellsVectorEnv(_CellsSession, VectorEnv[Any, Any, NDArray[Any]]):
         render_mode: str | None = None,
     ) -> None:
         check_choice("on", on, MODELS, "; live nodes back only a single environment")
-        if num_envs < 1:
-            raise BadInput(f"num_envs must be 1 or more, not {num_envs}")
+        if not 1 <= num_envs <= 1_000_000:
+            raise BadInput(f"num_envs must be from 1 to 1,000,000, not {num_envs}")
         super().__init__("cells", scenario, on, overrides, render_mode, num_envs)
         self.num_envs, self.metadata, self._over = num_envs, {"autoreset_mode": AutoresetMode.NEXT_STEP}, False
         self.single_observation_space, self.single_action_space = self._choose_forms(observation, action, ranked)
@@ -197,13 +211,15 @@ class CellsVectorEnv(_CellsSession, VectorEnv[Any, Any, NDArray[Any]]):
         """A row for each episode, as `CellsEnv` gives it."""
         return self._masks()
 
+    @checked
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         if options:
-            raise ValueError(f"the episodes of a batch are reset together, with no options; got {list(options)}")
-        super().reset(seed=seed)
+            raise BadInput(f"the episodes of a batch are reset together, with no options; got {list(options)}")
+        super().reset(seed=_usable(seed))
         self._over = False
         return self._start(seed, self.np_random), {}
 
+    @checked
     def step(self, actions: Any) -> tuple[Any, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
         info: Info = {}
         if self._over:
@@ -224,11 +240,12 @@ class DevicesEnv(_FlatSession, ParallelEnv):  # type: ignore[misc]
     Reward: that of the device's tasks that settled in the step. The last step's infos hold the episode's `figures`.
     """
 
+    @checked
     def __init__(
         self,
         scenario: Source = "mobile",
         on: str = "twin",
-        overrides: Sequence[str] = (),
+        overrides: Overrides | None = (),
         *,
         agent_prefix: str = "agent",
         render_mode: str | None = None,
@@ -254,16 +271,18 @@ class DevicesEnv(_FlatSession, ParallelEnv):  # type: ignore[misc]
     def action_space(self, agent: str) -> Box:
         return self.action_spaces[agent]
 
+    @checked
     def reset(self, seed: int | None = None, options: Info | None = None) -> tuple[dict[str, Vector], Info]:
         if seed is not None:
-            self._rng = np.random.default_rng(seed)
+            self._rng = np.random.default_rng(_usable(seed))
         self.agents = list(self.possible_agents)
         return self._by_agent(self._start(seed, self._rng)[0]), {agent: {} for agent in self.agents}
 
+    @checked
     def step(self, actions: Mapping[str, Any]) -> tuple[Info, Info, Info, Info, Info]:
         agents = self.possible_agents
         if set(actions) != set(agents):
-            raise ValueError(f"every agent acts in every step: expected {agents}, got {list(actions)}")
+            raise BadInput(f"every agent acts in every step: expected {agents}, got {list(actions)}")
         vectors, step = self._play([[actions[agent] for agent in agents]])
         if over := bool(step.figures):
             self.agents = []

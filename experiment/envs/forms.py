@@ -4,14 +4,15 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from edgeledger.controller.cells import spaces
 from edgeledger.controller.cells.action_features import VALIDATOR_FEATURES, ActionFeatures, Features, Mask
 from edgeledger.controller.cells.problem import action_entries
 from edgeledger.controller.cells.spaces import Observation
 from edgeledger.experiment.envs.ranking import Ranking
-from edgeledger.experiment.running.user_io import batch_of_one, flat_decision
+from edgeledger.experiment.running.user_io import AnyObservation, checked_batch, flat_decision, refusing_bad_actions
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -79,18 +80,27 @@ def discrete_actions(scenario: Scenario) -> int:
     return count
 
 
-def feature_observation(observation: Observation, scenario: Scenario, *, ranked: bool = False) -> dict[str, Features]:
+@checked
+def feature_observation(
+    observation: AnyObservation, scenario: Scenario, *, ranked: bool = False
+) -> dict[str, Features]:
     """What an environment with `observation="features"` would show for this observation."""
-    form, seen = FeatureForm(scenario), batch_of_one(observation)
+    form, seen = FeatureForm(scenario), checked_batch(observation, scenario)
     return {name: each[0] for name, each in (form.ranking(seen).features() if ranked else form.observe(seen)).items()}
 
 
-def action_masks(observation: Observation, scenario: Scenario, *, discrete: bool = False, ranked: bool = False) -> Mask:
+@checked
+def action_masks(
+    observation: AnyObservation, scenario: Scenario, *, discrete: bool = False, ranked: bool = False
+) -> Mask:
     """What an environment's `action_masks()` would give for this observation."""
-    return np.asarray(FeatureForm(scenario).masks(batch_of_one(observation), discrete, ranked)[0])
+    return np.asarray(FeatureForm(scenario).masks(checked_batch(observation, scenario), discrete, ranked)[0])
 
 
-def ranked_decision(action: ArrayLike, observation: Observation, scenario: Scenario) -> dict[str, Any]:
+@checked
+def ranked_decision(action: Any, observation: AnyObservation, scenario: Scenario) -> dict[str, Any]:
     """What a policy returns in order to take the action of an environment with `ranked=True`."""
-    ranking = FeatureForm(scenario).ranking(batch_of_one(observation))
-    return flat_decision(ranking.indices(action_entries(np.asarray(action)[None], scenario))[0], scenario)
+    ranking = FeatureForm(scenario).ranking(checked_batch(observation, scenario))
+    with refusing_bad_actions():
+        entries = action_entries(np.asarray(action)[None], scenario)
+    return flat_decision(ranking.indices(entries)[0], scenario)

@@ -8,8 +8,10 @@ from stable_baselines3.common.vec_env import VecEnv, VecMonitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
 from edgeledger.experiment.envs.environments import CellsVectorEnv
+from edgeledger.scenario.arguments import checked
 
 
+@checked
 def stable_baselines_env(num_envs: int, **options: Any) -> VecEnv:
     """`num_envs` episodes as one batch, with their returns logged. The options are those of `Cells-v0`."""
     return VecMonitor(_Batch(CellsVectorEnv(num_envs, **options)))

@@ -11,6 +11,7 @@ from typing import TypeVar
 from edgeledger.experiment.report.sheet import Sheet
 from edgeledger.experiment.report.style import styled
 from edgeledger.experiment.results.folder import naming
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
 
 _Item = TypeVar("_Item")
@@ -26,6 +27,7 @@ class Chart:
     caption: str
     figure: Sheet = field(repr=False)
 
+    @checked
     def save(self, file: str | Path) -> None:
         """In the format that the file's ending names."""
         ending = Path(file).suffix.lower()
@@ -42,7 +44,7 @@ class Chart:
 
     def _repr_html_(self) -> str:
         caption = f"<figcaption><b>{escape(self.title)}.</b> {escape(self.caption)}</figcaption>"
-        return f"<figure>{self.svg()}{caption}</figure>"
+        return f'<figure class="tex2jax_ignore mathjax_ignore">{self.svg()}{caption}</figure>'
 
 
 def by_name(charts: Iterable[Chart]) -> dict[str, Chart]:

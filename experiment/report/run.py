@@ -48,7 +48,8 @@ def write_run_report(
     curve: Mapping[str, list[float]] | None,
 ) -> None:
     """`twin` is the prediction of a live run, and `curve` the training of a learned policy."""
-    headlines = {MEASURES[name].label: shown_value(MEASURES[name], summary) for name in _HEADLINES}
+    known = [MEASURES[name] for name in _HEADLINES if MEASURES[name].is_in(summary)]  # Format 1 has fewer.
+    headlines = {measure.label: shown_value(measure, summary) for measure in known}
     title = f"{summary['policy']} on {scenario.name}"
     subtitle = f"Engine {summary['engine']}, seed {summary['seed']}, {summary['slots']:,} slots of {scenario.slot:g} s"
     tables = [*run_tables(summary), *([_gap_table(summary)] if twin else [])]

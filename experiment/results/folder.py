@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from edgeledger.ledger.run_files import SUMMARY_FILE, TASKS_FILE, UNFINISHED_FILE
@@ -56,6 +57,13 @@ def new_run_folder(out: Path | None, scenario: Scenario, engine: str) -> Iterato
                     out.rmdir()
             raise
         (out / UNFINISHED_FILE).unlink(missing_ok=True)
+
+
+@contextmanager
+def passing_folder() -> Iterator[Path]:
+    """For a run that is not saved. It holds a trained policy and the nodes' ledgers until the run ends."""
+    with TemporaryDirectory(prefix="edgeledger-run-") as folder:
+        yield Path(folder)
 
 
 def make_folder(folder: Path) -> None:

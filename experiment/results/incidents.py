@@ -25,7 +25,7 @@ def trust_figures(episode: Episode) -> dict[str, Any]:
 
 
 def fault_entries(scenario: Scenario, episode: Episode) -> dict[str, Any]:
-    """The summary's `convicted` and `faults`, and the `notes` that go with them."""
+    """The summary's `convicted`, `convictions` and `faults`, and the `notes` that go with them."""
     if not (trust := episode.trust):
         return {}
     names = [server.name for server in scenario.servers]
@@ -41,6 +41,9 @@ def fault_entries(scenario: Scenario, episode: Episode) -> dict[str, Any]:
         )
     return {
         "convicted": {names[server]: offence for _, server, offence in trust.convictions},
+        "convictions": [
+            {"at_s": at_s, "server": names[server], "offence": offence} for at_s, server, offence in trust.convictions
+        ],
         "faults": recoveries(scenario, episode, trust),
         "notes": notes,
     }

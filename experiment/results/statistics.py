@@ -16,7 +16,7 @@ from edgeledger.model.overview import OfferedLoad
 
 Curve = dict[str, list[float]]
 
-_NOT_MEASURES = ("training_seed", "seed", "faithful", "folder", "notes")
+NOT_MEASURES = ("training_seed", "seed", "faithful", "folder", "notes")
 _LOAD_COLUMNS = ("offered_per_s", "offered_load")
 """The fields of `OfferedLoad`, as the CSV files call them."""
 
@@ -35,7 +35,7 @@ class PolicyEpisodes:
     @property
     def measures(self) -> list[str]:
         """A user's own may be missing from some episodes."""
-        return [name for name in dict.fromkeys(chain(*self.rows)) if name not in _NOT_MEASURES]
+        return [name for name in dict.fromkeys(chain(*self.rows)) if name not in NOT_MEASURES]
 
     @property
     def trainings(self) -> int:

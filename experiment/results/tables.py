@@ -37,7 +37,7 @@ _BLOCK_COLUMNS = (
     "validators",
 )
 _PART_VALUES = 1 << 20
-_FORMULA_START = r"^([=+\-@\t\r])"
+FORMULA_START = r"[=+\-@\t\r]"
 
 
 def task_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
@@ -132,7 +132,7 @@ def table_parts(name: str, episode: Episode, scenario: Scenario) -> Iterator[pl.
 
 def write_csv(table: pl.DataFrame, file: Path | IO[bytes], header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    table.with_columns(cs.string().str.replace(_FORMULA_START, "'$1")).write_csv(file, include_header=header)
+    table.with_columns(cs.string().str.replace(f"^({FORMULA_START})", "'$1")).write_csv(file, include_header=header)
 
 
 def _frame(columns: dict[str, Any]) -> pl.DataFrame:

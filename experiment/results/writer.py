@@ -11,7 +11,6 @@ from typing import Any
 from edgeledger.experiment.results.folder import FORMAT, naming, replacing, write_json
 from edgeledger.experiment.results.links import link_table
 from edgeledger.experiment.results.reputation import reputation_table
-from edgeledger.experiment.results.run import Run
 from edgeledger.experiment.results.tables import TABLES, table_names, table_parts, write_csv
 from edgeledger.ledger.run_files import SUMMARY_FILE, UNFINISHED_FILE
 from edgeledger.model.episode import Episode
@@ -24,12 +23,14 @@ Summarize = Callable[[Episode, dict[str, Any]], dict[str, Any]]
 
 
 class RunWriter:
-    def __init__(self, folder: Path, scenario: Scenario, summarize: Summarize) -> None:
+    def __init__(self, folder: Path, scenario: Scenario, summarize: Summarize, saves: bool = True) -> None:
         self.folder, self.scenario, self._summarize = folder, scenario, summarize
+        self.saves = saves
+        """Otherwise it only makes the summary."""
         self.stop = threading.Event()
         """Set to end the run early."""
         self.is_playing = False
-        self.run: Run | None = None
+        self.summary: dict[str, Any] = {}
         """What `write` last wrote."""
         self._ledgers_in: str | None = None
 
@@ -43,7 +44,7 @@ class RunWriter:
 
     def append(self, rows: Episode) -> None:
         """Add rows to the tables. A write that fails leaves no half row."""
-        for name in table_names(rows):
+        for name in table_names(rows) if self.saves else ():
             with naming(self.folder / f"{name}.csv") as file:
                 size, content = file.stat().st_size if file.exists() else 0, io.BytesIO()
                 write_csv(TABLES[name](rows, self.scenario), content, header=not size)
@@ -55,16 +56,8 @@ class RunWriter:
                     raise
 
     def replace_tables(self, episode: Episode) -> None:
-        for name in table_names(episode):
-            with replacing(self.folder / f"{name}.csv") as partial, partial.open("wb") as stream:
-                for place, part in enumerate(table_parts(name, episode, self.scenario)):
-                    write_csv(part, stream, header=not place)
-        if (reputation := reputation_table(episode, self.scenario)) is not None:
-            with replacing(self.folder / "reputation.csv") as partial:
-                write_csv(reputation, partial)
-        if episode.links:
-            with replacing(self.folder / "links.csv") as partial:
-                write_csv(link_table(episode, self.scenario), partial)
+        if self.saves:
+            write_tables(episode, self.scenario, self.folder)
 
     def write(self, episode: Episode, conditions: dict[str, Any]) -> None:
         """Write the whole tables, and then the summary. If the tables find no room, the summary says so."""
@@ -77,7 +70,7 @@ class RunWriter:
             raise
         self._write_summary(summary)
         (self.folder / UNFINISHED_FILE).unlink(missing_ok=True)
-        self.run = Run(self.folder, self.scenario, summary, episode)
+        self.summary = summary
 
     @contextmanager
     def noting_kept_results(self) -> Iterator[None]:
@@ -85,7 +78,7 @@ class RunWriter:
         try:
             yield
         except BaseException as error:
-            if (self.folder / "tasks.csv").exists() or (self.folder / SUMMARY_FILE).exists():
+            if self.saves and ((self.folder / "tasks.csv").exists() or (self.folder / SUMMARY_FILE).exists()):
                 error.add_note(f"What was played is in {self.folder}")
             if self._ledgers_in:
                 error.add_note(f"Ledgers that were not fetched are in {self._ledgers_in}")
@@ -103,3 +96,16 @@ class RunWriter:
         write_json(summary, self.folder / SUMMARY_FILE)
         with suppress(OSError):  # As much as still fits, since a live run writes its summary twice.
             self._reserve_space()
+
+
+def write_tables(episode: Episode, scenario: Scenario, folder: Path) -> None:
+    for name in table_names(episode):
+        with replacing(folder / f"{name}.csv") as partial, partial.open("wb") as stream:
+            for place, part in enumerate(table_parts(name, episode, scenario)):
+                write_csv(part, stream, header=not place)
+    if (reputation := reputation_table(episode, scenario)) is not None:
+        with replacing(folder / "reputation.csv") as partial:
+            write_csv(reputation, partial)
+    if episode.links:
+        with replacing(folder / "links.csv") as partial:
+            write_csv(link_table(episode, scenario), partial)

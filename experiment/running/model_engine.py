@@ -43,7 +43,7 @@ class ModelEngine:
         scenario = writer.scenario
         player = Replayable(scenario, self.model, policy, seed)
         played, save_at = 0, time.monotonic() + _SAVE_EVERY_S
-        saves = scenario.expected_tasks <= _MOST_TASKS_SAVED
+        saves = writer.saves and scenario.expected_tasks <= _MOST_TASKS_SAVED
 
         def write(episode: Episode, error: str | None) -> None:
             ledger: dict[str, Any] = {"blocks": len(episode.blocks["height"]), "replicas": 0, "agree": None}

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from difflib import get_close_matches
-from pathlib import Path
 from typing import get_args
 
 from edgeledger.controller.problem import Model
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.load import Source as Source
 from edgeledger.scenario.loading.load import load_scenario
+from edgeledger.scenario.loading.python_values import Overrides
 from edgeledger.scenario.loading.unused import unused_keys
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 MODELS: tuple[Model, ...] = get_args(Model)
-Source = Scenario | str | Path
-"""A loaded scenario, a built-in one's name, or a file."""
 
 
 def check_choice(option: str, given: str, choices: Sequence[str], besides: str = "") -> None:
@@ -32,8 +31,8 @@ def check_device(device: str) -> None:
     check_choice("--device", device, ("auto", "cpu", "cuda"))
 
 
-def scenario_of(source: Source) -> Scenario:
-    return source if isinstance(source, Scenario) else load_scenario(source)
+def scenario_of(source: Source, overrides: Overrides | None = ()) -> Scenario:
+    return source if isinstance(source, Scenario) and not overrides else load_scenario(source, overrides)
 
 
 def unused_by(scenario: Scenario, engine: str, learns: bool) -> list[str]:

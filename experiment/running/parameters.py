@@ -22,6 +22,14 @@ def unwrapped(source: Any) -> Any:
     return source.func if isinstance(source, partial) else source
 
 
+def declared_by(source: Any) -> Mapping[str, inspect.Parameter]:
+    """The parameters of a user's function or class."""
+    try:
+        return inspect.signature(source).parameters
+    except ValueError:  # Python cannot tell for a built-in type, or for a class that inherits one's constructor.
+        return {}
+
+
 def parameters_for(name: str, source: Any, scenario: Scenario) -> dict[str, Any]:
     """What the policy called `name` is given: each `policy.KEY` that it has a parameter for, and `policy.NAME.KEY`."""
     settable = _settable(source)
@@ -94,4 +102,4 @@ def _signature(source: Any) -> list[inspect.Parameter]:
     """A class's parameters, or those of a function after the observation. An instance has none left to set."""
     if not (is_class(source) or inspect.isfunction(unwrapped(source))):
         return []
-    return list(inspect.signature(source).parameters.values())[0 if is_class(source) else 1 :]
+    return list(declared_by(source).values())[0 if is_class(source) else 1 :]

@@ -10,14 +10,16 @@ import numpy as np
 from edgeledger.controller.cells.spaces import Stage
 from edgeledger.controller.problem import Model, Policy, problem_of
 from edgeledger.experiment.running.options import check_choice
-from edgeledger.experiment.running.user_io import batch_of_one
+from edgeledger.experiment.running.user_io import AnyObservation, batch_of_one
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
 _DECIDING: ContextVar["EpisodeRules"] = ContextVar("the episode whose policy is deciding")
 
 
-def ask_rule(name: str, observation: Any) -> dict[str, Any]:
+@checked
+def ask_rule(name: str, observation: AnyObservation) -> dict[str, Any]:
     """What the built-in rule `name` would decide, as a dict that a policy may change and return.
 
     Call it from a policy's `decide`. The rule is made for the scenario, the engine and the seed of that episode.

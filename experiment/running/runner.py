@@ -9,9 +9,10 @@ from typing import Any, cast
 
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.controller.problem import Policy, default_learner, problem_of
-from edgeledger.experiment.results.folder import naming, new_run_folder
+from edgeledger.experiment.finished.run import Run, RunInMemory, draw_run_report
+from edgeledger.experiment.results.folder import new_run_folder, passing_folder
 from edgeledger.experiment.results.measures import Figures, measure
-from edgeledger.experiment.results.run import POLICY_FILE, Run, versions
+from edgeledger.experiment.results.run import POLICY_FILE, versions
 from edgeledger.experiment.results.writer import RunWriter
 from edgeledger.experiment.running.engines import AnyEngine, choose_engine
 from edgeledger.experiment.running.experience import Recorder
@@ -34,19 +35,24 @@ from edgeledger.experiment.running.simulate import simulate
 from edgeledger.experiment.running.terminal import note
 from edgeledger.experiment.running.training import training_bar
 from edgeledger.model.episode import Episode
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.python_values import Overrides
 from edgeledger.scenario.loading.unused import skipped_rows
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 
+@checked
 def run(
     scenario: Source = "factory",
     *,
+    overrides: Overrides | None = (),
     on: str | None = None,
     policy: Any = None,
     seed: int = 0,
     out: str | Path | None = None,
+    save: bool = True,
     attach: bool = False,
     baselines: bool = False,
     learn: bool = False,
@@ -56,7 +62,9 @@ def run(
     progress: bool = False,
 ) -> Run:
     """Do what `edgeledger run` does. The arguments are its options; `progress` shows its bars and live view."""
-    scenario = scenario_of(scenario)
+    scenario = scenario_of(scenario, overrides)
+    if not save and (out or export or learn):
+        raise BadInput("--no-save: --out, --export and --learn all write into a run folder; give one or the other")
     check_seed(seed)
     check_device(device)
     name, chosen = _one_policy(default_learner(scenario, on) if policy is None else policy, scenario)
@@ -65,7 +73,7 @@ def run(
         if attach and device != "auto":
             raise BadInput("--device: with --attach, the testbed's controller trains where it can; leave out --device")
         playing = _learning(engine, scenario, chosen, export) if learn else engine
-        request = RunRequest(scenario, playing, seed, baselines, export, report, device, progress)
+        request = RunRequest(scenario, playing, seed, baselines, export, report, device, progress, save)
         return request.run(chosen, Path(out) if out else None, name, unused)
 
 
@@ -98,6 +106,7 @@ class RunRequest:
     report: bool = True
     device: str = "auto"
     progress: bool = False
+    save: bool = True
 
     def run(self, chosen: Ready | Untrained, out: Path | None, name: str = "", not_used: Sequence[str] = ()) -> Run:
         """`name` is the policy's in the results, and `not_used` are keys that the caller found to have no effect."""
@@ -106,7 +115,7 @@ class RunRequest:
             self._note(f"Not used by this run: {', '.join(unused)}")
         engine.check(scenario)
 
-        with new_run_folder(out, scenario, engine.name) as folder:
+        with new_run_folder(out, scenario, engine.name) if self.save else passing_folder() as folder:
             notes: list[str] = []
             _set_aside_earlier_policy(folder, chosen)
             policy = self._train(chosen, folder / POLICY_FILE, notes) if isinstance(chosen, Untrained) else chosen
@@ -139,22 +148,22 @@ class RunRequest:
                     "policy_notes": policy_notes,
                 }
 
-            writer = RunWriter(folder, scenario, summarize)
+            writer = RunWriter(folder, scenario, summarize, self.save)
             with writer.noting_kept_results(), deferred_interrupt(writer.stop, lambda: writer.is_playing):
                 episode = engine.play(name, recorder or player, self.seed, writer, self.progress)
-                assert writer.run
+                curve = read_policy(policy.file).curve if isinstance(policy, TrainedFile) else None
+                data = RunInMemory(scenario, episode, predicted, curve)
+                result = Run(folder if self.save else None, scenario, writer.summary, data)
                 if recorder:
                     recorder.save(episode, folder / "experience.npz")
-                if self.report:
-                    from edgeledger.experiment.report.run import write_run_report
-
-                    curve = read_policy(policy.file).curve if isinstance(policy, TrainedFile) else None
-                    with naming(folder / "report.html"):
-                        write_run_report(folder, scenario, writer.run.summary, episode, predicted, curve)
-                if writer.stop.is_set() and not writer.run.summary["interrupted"]:
+                if self.save:
+                    data.save_references(folder)
+                if self.save and self.report:
+                    draw_run_report(result, folder)
+                if writer.stop.is_set() and not writer.summary["interrupted"]:
                     # It came too late to shorten the run, but a caller with more runs to make must still stop.
                     raise KeyboardInterrupt
-                return writer.run
+                return result
 
     def _predict(self, policy: Ready, notes: list[str]) -> Episode | None:
         """The twin's episode, for a live run."""

@@ -53,7 +53,9 @@ def progress_bar(title: str, shown: bool) -> Iterator[Advance]:
         yield lambda share, detail: bar.update(task, completed=share, detail=detail)
 
 
-def show_results(tables: Iterable[TextTable], findings: Iterable[ResultNote], folder: Path, stderr: bool) -> None:
+def show_results(
+    tables: Iterable[TextTable], findings: Iterable[ResultNote], folder: Path | None, stderr: bool
+) -> None:
     screen = console(stderr)
     if not screen.is_terminal:
         screen.width = 1000  # A pipe gets each row on one line.
@@ -65,7 +67,8 @@ def show_results(tables: Iterable[TextTable], findings: Iterable[ResultNote], fo
             screen.line()
     for finding in findings:
         screen.print(finding.text, style="bold red" if finding.alarming else "", soft_wrap=True)
-    screen.print(f"Results are in {folder}", soft_wrap=True)
+    if folder:
+        screen.print(f"Results are in {folder}", soft_wrap=True)
 
 
 def _fitted(table: TextTable, width: int) -> Iterator[list[int]]:

@@ -12,14 +12,18 @@ from edgeledger.experiment.results.folder import make_folder
 from edgeledger.experiment.running.options import MODELS, Source, check_choice, check_seed, scenario_of
 from edgeledger.experiment.running.tensorboard import logging_to
 from edgeledger.experiment.running.terminal import note, progress_bar
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
+from edgeledger.scenario.loading.python_values import Overrides
 from edgeledger.scenario.loading.unused import unused_keys
 
 
+@checked
 def train(
     scenario: Source = "factory",
     *,
     out: str | Path,
+    overrides: Overrides | None = (),
     algo: str | None = None,
     on: str = "twin",
     device: str = "auto",
@@ -34,10 +38,8 @@ def train(
     With `family`, it trains on scenarios drawn at random, and a mapping changes their ranges. `scenario` then gives
     only the problem, the reward and the learner's settings. `start` is a policy file to begin from.
     """
-    scenario, out, start = scenario_of(scenario), Path(out), Path(start) if start else None
+    scenario, out, start = scenario_of(scenario, overrides), Path(out), Path(start) if start else None
     problem = problem_of(scenario)
-    if not isinstance(family, bool | Mapping):
-        raise BadInput(f"family: give True, or a mapping from names to ranges, not {family!r}")
     if start:
         algo = algo or read_policy(start, {"problem": scenario.problem}).algorithm
     on_family = family is not False or scenario.learner.get("family") is not None

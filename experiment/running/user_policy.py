@@ -1,7 +1,6 @@
 """A user's own policy, which sees one episode at a time and always runs in the user's process."""
 
 import copy
-import inspect
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from edgeledger.controller.problem import Model, Policy, problem_of
 from edgeledger.controller.users_part import UsersPart
 from edgeledger.experiment.results.tables import TABLES
 from edgeledger.experiment.running.own_values import SlotLog, as_measures
-from edgeledger.experiment.running.parameters import is_class
+from edgeledger.experiment.running.parameters import declared_by, is_class
 from edgeledger.experiment.running.rule_calls import EpisodeRules
 from edgeledger.experiment.running.user_io import unbatch
 from edgeledger.model.episode import Columns, Episode
@@ -135,7 +134,7 @@ def measures_by(
     function: Callable[..., Any], name: str | None, whose: str, scenario: Scenario, table_of: TableOf
 ) -> dict[str, float | None]:
     """Call a user's function with the tables that it asks for. With a `name`, it may return one number and no dict."""
-    wanted = inspect.signature(function).parameters
+    wanted = declared_by(function)
     offered = {"scenario": scenario, **{table: table_of(table) for table in TABLES if table in wanted}}
     needed = [key for key, each in wanted.items() if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
     if unknown := [key for key in needed if key not in offered]:
@@ -158,7 +157,7 @@ def instance_of(source: Any, parameters: dict[str, Any], scenario: Scenario, see
 
 def call_with(function: Callable[..., Any], **offered: Any) -> Any:
     """Give a user's function or class those of the arguments that it has parameters for."""
-    wanted = inspect.signature(function).parameters
+    wanted = declared_by(function)
     return function(**{name: value for name, value in offered.items() if name in wanted})
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,14 @@ from edgeledger.scenario import limits
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.document import FREE_SECTIONS, Origin, Tree, copied, read_yaml
 from edgeledger.scenario.loading.formats import upgrade
+from edgeledger.scenario.loading.python_values import as_yaml
 from edgeledger.scenario.schema.distribution import Distribution
 from edgeledger.scenario.schema.keys import FITTED_TO_FILES, holders, is_set, nearest, replaced_keys
 from edgeledger.scenario.schema.units import Count
 
 BUILTINS = {file.stem: file for file in sorted((Path(__file__).parents[1] / "builtin").glob("*.yaml"))}
+MAPPING_LABEL = "the dict"
+"""What messages call a scenario that has no file."""
 
 _COUNT = TypeAdapter[int](Count)
 _KINDS = tuple(Distribution.model_fields)
@@ -53,12 +57,23 @@ def read_layers(source: str | Path, asked_at: Origin | None = None, children: tu
         raise BadInput(f"{label}: a scenario is a mapping of keys to values; start it with `extends: factory`")
     if "name" not in tree:
         tree.put("name", file.stem[:200], origin)
+    return _over_its_parent(tree, (*children, file.resolve()))
+
+
+def read_mapping(source: Mapping[str, Any]) -> Tree:
+    """A mapping with the keys of a file, merged over all that it extends. Paths start from the working folder."""
+    text = as_yaml(source, MAPPING_LABEL)
+    return _over_its_parent(read_yaml(text.encode(errors="surrogatepass"), Origin(MAPPING_LABEL, Path())), ())
+
+
+def _over_its_parent(tree: Tree, files: tuple[Path, ...]) -> Tree:
+    """`files` are those that are being read."""
     base = Tree()
     if "extends" in tree:
         parent = tree.pop("extends")
         if not isinstance(parent, str):
             raise BadInput(f"{tree.origins['extends']}: extends: name one built-in scenario or file, like factory")
-        base = read_layers(parent, tree.origins["extends"], (*children, file.resolve()))
+        base = read_layers(parent, tree.origins["extends"], files)
     merged = _merge(base, tree)
     upgrade(merged, lambda section, key: tree.origin_of(section, key) is not None)
     return merged

@@ -1,6 +1,6 @@
 """Load and save scenarios."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -8,31 +8,46 @@ from typing import Any
 import yaml
 from pydantic import ValidationError
 
+from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.data.graphs.resolve import with_graphs
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.checks import misleading_nulls, misplaced_files, mistakes
 from edgeledger.scenario.loading.defaults import restore_origins, with_defaults
 from edgeledger.scenario.loading.document import Origin, Tree, read_yaml, scalar
 from edgeledger.scenario.loading.files import copy_files, find_files, name_shipped_files
-from edgeledger.scenario.loading.layers import apply_override, drop_replaced, expand_counts, read_layers
+from edgeledger.scenario.loading.layers import (
+    MAPPING_LABEL,
+    apply_override,
+    drop_replaced,
+    expand_counts,
+    read_layers,
+    read_mapping,
+)
 from edgeledger.scenario.loading.messages import from_validation, located
 from edgeledger.scenario.loading.network_checks import only_for_cells
+from edgeledger.scenario.loading.python_values import Overrides, override_texts
 from edgeledger.scenario.loading.real_link_checks import real_link_mistakes
 from edgeledger.scenario.loading.real_work import input_conflicts, with_input_sizes
 from edgeledger.scenario.loading.unused import keys_not_saved
 from edgeledger.scenario.schema.quantities import parse
 from edgeledger.scenario.schema.scenario import Scenario
 
+Source = Scenario | str | Path | Mapping[str, Any]
+"""A loaded scenario, a built-in one's name, a file, or a mapping with the keys of a file."""
+
 _MISTAKES_SHOWN = 5
 
 
-def load_scenario(source: str | Path | Scenario = "factory", overrides: Sequence[str] = ()) -> Scenario:
-    """A built-in scenario, a file or a loaded scenario, with `KEY=VALUE` overrides on top. Raises `BadInput`."""
+@checked
+def load_scenario(source: Source = "factory", overrides: Overrides | None = ()) -> Scenario:
+    """A scenario from any source, with the overrides on top. Raises `BadInput`."""
     if isinstance(source, Scenario):
         tree, label = _tree_of(source), source.name
+    elif isinstance(source, Mapping):
+        tree, label = read_mapping(source), MAPPING_LABEL
     else:
         tree, label = read_layers(source), str(Path(source))
-    for override in overrides:
+    for override in override_texts(overrides or ()):
         apply_override(tree, override, label)
     if isinstance(tree.get("servers"), list):
         expand_counts(tree["servers"])
