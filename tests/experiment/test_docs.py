@@ -11,7 +11,7 @@ from edgeledger.experiment import Feedback, compare, load_scenario
 from edgeledger.model.feedback import FEEDBACK_COLUMNS
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGE = "".join((DOCS / name).read_text("utf-8") for name in ("your-policy.md", "python-api.md"))
+PAGE = "".join((DOCS / name).read_text("utf-8") for name in ("your-policy.md", "python-api.md", "notebooks.md"))
 ENVIRONMENTS = (DOCS / "environments.md").read_text("utf-8")
 
 
