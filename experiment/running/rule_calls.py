@@ -16,6 +16,8 @@ from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
 _DECIDING: ContextVar["EpisodeRules"] = ContextVar("the episode whose policy is deciding")
+_SHARED = ("static", "nearest", "search")
+"""These may tune themselves for seconds when they are made, and then depend on neither a seed nor earlier slots."""
 
 
 @checked
@@ -32,8 +34,9 @@ def ask_rule(name: str, observation: AnyObservation) -> dict[str, Any]:
 class EpisodeRules:
     """The rules of one episode. Each is made when it is first asked, and keeps its state from then on."""
 
-    def __init__(self, scenario: Scenario, model: Model, seed: int) -> None:
-        self._scenario, self._model, self._seed = scenario, model, seed
+    def __init__(self, scenario: Scenario, model: Model, seed: int, shared: dict[str, Policy]) -> None:
+        """`shared` is one dict for all the episodes of a batch."""
+        self._scenario, self._model, self._seed, self._shared = scenario, model, seed, shared
         self._rules: dict[str, Policy] = {}
         self._answers: list[dict[str, Any]] = []
 
@@ -47,11 +50,11 @@ class EpisodeRules:
             _DECIDING.reset(token)
 
     def ask(self, name: str, observation: Any) -> dict[str, Any]:
-        problem = problem_of(self._scenario)
-        if name not in self._rules:
-            check_choice("ask_rule", str(name), problem.RULES)
-            self._rules[name] = problem.rule(name, self._scenario, self._model, [self._seed])
-        decision = self._rules[name].decide(batch_of_one(observation))
+        problem, rules = problem_of(self._scenario), self._shared if name in _SHARED else self._rules
+        if name not in rules:
+            check_choice("ask_rule", name, problem.RULES)
+            rules[name] = problem.rule(name, self._scenario, self._model, [self._seed])
+        decision = rules[name].decide(batch_of_one(observation))
         answer = {field: np.array(part[0]) for field, part in vars(decision).items()}
         if "task_server" in answer:
             answer["task_server"] = answer["task_server"][: observation.new_tasks.sum()]

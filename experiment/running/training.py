@@ -10,6 +10,7 @@ from edgeledger.controller.learning.settings import with_family
 from edgeledger.controller.problem import Model, Progress, default_learner, problem_of
 from edgeledger.experiment.results.folder import make_folder
 from edgeledger.experiment.running.options import MODELS, Source, check_choice, check_seed, scenario_of
+from edgeledger.experiment.running.parameters import unused_parameters
 from edgeledger.experiment.running.tensorboard import logging_to
 from edgeledger.experiment.running.terminal import note, progress_bar
 from edgeledger.scenario.arguments import checked
@@ -49,7 +50,7 @@ def train(
         scenario = with_family(scenario, algo, {} if family is True else family)
     check_choice("--on", on, MODELS)
     check_seed(seed)
-    unused = unused_keys(scenario, on)
+    unused = [*unused_keys(scenario, on), *unused_parameters(scenario, {})]
     if out.exists():
         raise BadInput(f"--out: {out} already exists and is never overwritten; name a new file")
     make_folder(out.parent)

@@ -37,8 +37,9 @@ class Own:
     """For the class's constructor, or for the function."""
 
     def build(self, scenario: Scenario, model: Model, seeds: Sequence[int]) -> Policy:
+        shared: dict[str, Policy] = {}
         players = [
-            _Player(self._fresh(scenario, seed), EpisodeRules(scenario, model, seed), SlotLog(scenario.slots))
+            _Player(self._fresh(scenario, seed), EpisodeRules(scenario, model, seed, shared), SlotLog(scenario.slots))
             for seed in seeds
         ]
         return OwnBatch(self.name, scenario, model, players)

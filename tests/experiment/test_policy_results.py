@@ -107,6 +107,14 @@ def test_a_policy_that_only_asks_a_rule_plays_as_that_rule(play, on, name, rule)
     assert ours.summary["reward_per_slot"] == pytest.approx(theirs.summary["reward_per_slot"])
 
 
+@pytest.mark.parametrize(("name", "rule"), [("factory", "random"), ("factory", "nearest"), ("mobile", "nearest")])
+def test_episodes_that_ask_a_rule_together_do_not_affect_each_other(tmp_path, name, rule):
+    policies = {"rule": rule, "asking": lambda observation: ask_rule(rule, observation)}
+    result = compare(load_scenario(name, ["duration=3 s"]), policies=policies, seeds=3, report=False, out=tmp_path)
+    theirs, ours = (result.episodes.filter(policy=each)["reward_per_slot"].to_list() for each in policies)
+    assert ours == pytest.approx(theirs)
+
+
 def test_a_changed_server_moves_that_cells_tasks_and_no_others(play):
     def policy(observation):
         answer = ask_rule("earliest-finish", observation)
@@ -129,5 +137,7 @@ def test_a_rule_can_be_asked_about_a_changed_observation(play):
 def test_asking_an_unknown_rule_or_outside_a_run_is_refused(play):
     with pytest.raises(BadInput, match="did you mean greedy"):
         play(on="paper", policy=lambda observation: ask_rule("gredy", observation))
+    seen = []
+    play(on="paper", policy=lambda observation: seen.append(observation) or 0)
     with pytest.raises(BadInput, match="decide method"):
-        ask_rule("greedy", None)
+        ask_rule("greedy", seen[0])
