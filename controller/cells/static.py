@@ -48,16 +48,24 @@ def _best_fixed(scenario: Scenario, engine: type[CellsPaper] | type[CellsTwin]) 
     seen = environment.observe()
     nearest = nearest_alive(trial, seen)[0]
 
+    def play(candidates: Decision) -> NDArray[np.float64]:
+        choice, seed = np.divmod(np.arange(len(candidates.interval) * len(seeds)), len(seeds))
+        environment.reset(seeds[seed].tolist())
+        decision = candidates[choice]
+        return np.bincount(choice, sum(environment.step(decision) for _ in range(slots))) / (len(seeds) * slots)
+
+    at_once = max(int(BATCH_TASKS / (len(seeds) * slots * slot_tasks)), 1)
+    scores: dict[bytes, float] = {}
+
     def mean_rewards(candidates: Decision) -> NDArray[np.float64]:
-        at_once = max(int(BATCH_TASKS / (len(seeds) * slots * slot_tasks)), 1)
-        totals = []
-        for first in range(0, candidates.interval.shape[1], at_once):
-            some = candidates[0][first : first + at_once]
-            choice, seed = np.divmod(np.arange(len(some.interval) * len(seeds)), len(seeds))
-            environment.reset(seeds[seed].tolist())
-            decision = some[choice]
-            totals.append(np.bincount(choice, sum(environment.step(decision) for _ in range(slots))))
-        return np.concatenate(totals)[None] / (len(seeds) * slots)
+        """The search comes back to many decisions, and each is played only once."""
+        row = candidates[0]
+        keys = [b"".join(field[place].tobytes() for field in vars(row).values()) for place in range(len(row.interval))]
+        new = list({key: place for place, key in enumerate(keys) if key not in scores}.values())
+        for first in range(0, len(new), at_once):
+            places = new[first : first + at_once]
+            scores.update(zip((keys[place] for place in places), play(row[np.array(places)]), strict=True))
+        return np.array([[scores[key] for key in keys]])
 
     # The search tries only some moves, so it must start from a sound choice, and is held against one at its end.
     first = replace(EarliestFinish(trial).decide(seen), task_server=None)
