@@ -58,7 +58,9 @@ class Operator:
         on_snapshot: Callable[[Snapshot], None],
         on_observation: Callable[[pb.Relayed], None],
         writer: "RunWriter | None",
+        before_start: Callable[[], object] | None = None,
     ) -> None:
+        self._before_start = before_start
         self._scenario, self._testbed, self._writer = scenario, testbed, writer
         self._on_snapshot, self._on_observation = on_snapshot, on_observation
         self.clients = {node: NodeClient(testbed, node) for node in scenario.live_nodes}
@@ -101,6 +103,8 @@ class Operator:
                 streams = sum(len(plan.delays_s) for plan in plans.values()) / 2
                 patience_s = _CONNECTING_S + _CONNECTING_PER_STREAM_S * streams
                 await self._require(pb.Event.CONNECTED, self.clients, patience_s)
+                if self._before_start:
+                    await asyncio.to_thread(self._before_start)
                 self._begin(run, folder)
                 await self._play(group)
                 halted = await self._halt()

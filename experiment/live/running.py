@@ -81,13 +81,15 @@ def run_live(
     watch: Callable[[Snapshot], None] = lambda snapshot: None,
     learn: bool = False,
     writer: "RunWriter | None" = None,
+    before_start: Callable[[], object] | None = None,
 ) -> LiveResult:
     """Play one episode, and write `ledger/`, `logs/` and `transits.csv` in `folder`.
 
     A rule's name or a policy file runs in the controller; a policy object runs here, and skips the slots that it is
     too late for. Ctrl-C ends the run once the tasks in flight have settled, and a second Ctrl-C gives that up.
     A `writer` is given the rows as the run goes, and the summary both before and after the ledgers are fetched. An
-    error that ends the run is then raised only after that.
+    error that ends the run is then raised only after that. `before_start` is called on another thread once the nodes
+    are ready, and their clock waits for it.
     """
     bridge = _Bridge()
     operator: Operator | None = None
@@ -162,6 +164,7 @@ def run_live(
             on_snapshot=lambda snapshot: bridge.post(partial(show, snapshot)),
             on_observation=lambda observation: bridge.post(partial(call, decide, observation)),
             writer=writer,
+            before_start=before_start,
         )
         await operator.run(seed, policy, learn, folder, write_before_fetching)
 

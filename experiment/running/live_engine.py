@@ -1,6 +1,6 @@
 """A run on live nodes. Docker's and gRPC's libraries load on first use, so that a model never pays for them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +27,8 @@ class LiveEngine:
     """One that is up already. Without it, each run starts its own."""
     learns: bool = False
     """Whether the controller goes on learning during a run."""
+    before_start: Callable[[], object] | None = None
+    """Waits for other work on this host. It is called once the nodes are ready, and their clock starts after it."""
     model: ClassVar[Model] = "twin"
 
     @classmethod
@@ -90,4 +92,5 @@ class LiveEngine:
                     say("Stopping once the tasks in flight have settled. Ctrl-C gives up waiting.")
                 show(snapshot)
 
-            return run_live(scenario, testbed, seed, policy, writer.folder, watch, self.learns, writer).episode
+            folder, learns = writer.folder, self.learns
+            return run_live(scenario, testbed, seed, policy, folder, watch, learns, writer, self.before_start).episode

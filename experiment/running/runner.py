@@ -1,7 +1,7 @@
 """One run on any engine: check the input, train if need be, simulate the references, play, and write the folder."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -14,6 +14,7 @@ from edgeledger.experiment.results.folder import new_run_folder, passing_folder
 from edgeledger.experiment.results.measures import Figures, measure
 from edgeledger.experiment.results.run import POLICY_FILE, versions
 from edgeledger.experiment.results.writer import RunWriter
+from edgeledger.experiment.running.baselines import Baselines
 from edgeledger.experiment.running.engines import AnyEngine, choose_engine
 from edgeledger.experiment.running.experience import Recorder
 from edgeledger.experiment.running.live_engine import LiveEngine
@@ -115,13 +116,21 @@ class RunRequest:
             self._note(f"Not used by this run: {', '.join(unused)}")
         engine.check(scenario)
 
-        with new_run_folder(out, scenario, engine.name) if self.save else passing_folder() as folder:
+        with (
+            new_run_folder(out, scenario, engine.name) if self.save else passing_folder() as folder,
+            closing(self._baselines(chosen)) as baselines,
+        ):
+            if isinstance(chosen, Untrained) or isinstance(engine, LiveEngine):
+                baselines.start_aside()
             notes: list[str] = []
             _set_aside_earlier_policy(folder, chosen)
             policy = self._train(chosen, folder / POLICY_FILE, notes) if isinstance(chosen, Untrained) else chosen
             # These come first: nothing may compete with the nodes for the cores, and a policy's faults show early.
             predicted = self._predict(policy, notes)
-            baselines = self._baselines(policy, notes) if self.baselines else {}
+            if baselines.are_aside and isinstance(engine, LiveEngine):
+                engine = replace(engine, before_start=baselines.results)
+            else:
+                baselines.results()
             # To be recorded, a policy must run in this process.
             player = (ModelEngine(engine.model) if self.export else engine).player(policy, scenario, self.seed)
             recorder = Recorder(cast(Policy, player), scenario, self.seed) if self.export else None
@@ -141,10 +150,10 @@ class RunRequest:
                     **measure(episode, scenario),
                     **conditions,
                     "twin": predicted and self._figures(predicted),
-                    "baselines": baselines,
+                    "baselines": baselines.results().figures,
                     "unused_keys": unused,
                     "skipped_rows": skipped_rows(scenario),
-                    "notes": [*conditions.get("notes", ()), *policy_notes, *notes],
+                    "notes": [*conditions.get("notes", ()), *policy_notes, *notes, *baselines.results().notes],
                     "policy_notes": policy_notes,
                 }
 
@@ -194,15 +203,10 @@ class RunRequest:
     def _figures(self, simulated: Episode) -> Figures:
         return {"engine": self.engine.model, **measure(simulated, self.scenario)}
 
-    def _baselines(self, policy: Ready, notes: list[str]) -> dict[str, Figures]:
-        figures = {}
-        for name in problem_of(self.scenario).BASELINES:
-            try:
-                if BuiltInRule(name) != policy:
-                    figures[name] = self._figures(self._simulate(BuiltInRule(name)))
-            except BadInput as refusal:
-                notes.append(f"The baseline {name} is left out: {refusal}")
-        return figures
+    def _baselines(self, chosen: Ready | Untrained) -> Baselines:
+        names = problem_of(self.scenario).BASELINES if self.baselines else ()
+        others = [name for name in names if BuiltInRule(name) != chosen]
+        return Baselines(self.scenario, self.engine.model, self.seed, others, self._note)
 
     def _note(self, text: str) -> None:
         if self.progress:

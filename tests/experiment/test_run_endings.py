@@ -333,7 +333,7 @@ def test_a_policy_that_breaks_keeps_the_slots_before_it(play):
 
 def test_a_policy_trained_for_a_run_that_never_played_is_kept_and_does_not_block_the_folder(play, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(RunRequest, "_baselines", lambda *_: 1 / 0)
+        patch.setattr(RunRequest, "_predict", lambda *_: 1 / 0)
         play("iiot", "learner.steps=64", on="paper", policy="dqn", baselines=True, out="a")
     trained = Path("a/policy.safetensors").read_bytes()
     play("iiot", on="paper", policy="random", out="a")
