@@ -1,4 +1,7 @@
-"""The whole command `compare` of two slow rules, report included, with two jobs against one."""
+"""The whole command `compare` of two slow rules, report included, with two jobs against one.
+
+Starting and drawing the report take the same time with any number of jobs, so a short comparison is timed too.
+"""
 
 import subprocess
 import sys
@@ -7,7 +10,7 @@ import time
 from pathlib import Path
 
 _COMMAND = [sys.executable, "-m", "edgeledger.experiment.cli", "compare", "--policy", "greedy", "trust-aware"]
-_SEEDS = 200
+_SEEDS, _FEW_SEEDS = 200, 30
 
 
 def _compare(seeds: int, jobs: int) -> tuple[float, bytes]:
@@ -23,4 +26,5 @@ def _compare(seeds: int, jobs: int) -> tuple[float, bytes]:
 def measure() -> dict:
     _compare(1, 1)  # Compiles what is not yet cached.
     (one_s, one), (two_s, two) = _compare(_SEEDS, 1), _compare(_SEEDS, 2)
-    return {"ours": two_s, "baseline": one_s, "ratio": one_s / two_s, "unit": "s", "same_results": one == two}
+    short_s = {f"{_FEW_SEEDS}_seeds_{jobs}_jobs_s": _compare(_FEW_SEEDS, jobs)[0] for jobs in (1, 2)}
+    return {"ours": two_s, "baseline": one_s, "ratio": one_s / two_s, "unit": "s", "same": one == two, **short_s}

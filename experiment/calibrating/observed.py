@@ -1,6 +1,5 @@
 """Reads a live run's folder into the tables that a calibration is fitted to."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
-from edgeledger.experiment.results.folder import FORMAT
+from edgeledger.experiment.finished.files import read_summary
 from edgeledger.experiment.results.transits import TRANSIT_COLUMNS, TRANSITS_FILE
-from edgeledger.ledger.run_files import STEPS_FILE, SUMMARY_FILE, TASKS_FILE, UNFINISHED_FILE
+from edgeledger.ledger.run_files import STEPS_FILE, SUMMARY_FILE, TASKS_FILE
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.schema.scenario import Scenario
@@ -117,21 +116,12 @@ def read_run(folder: Path) -> ObservedRun:
 
 def _read_summary(folder: Path) -> _Summary:
     file = folder / SUMMARY_FILE
-    if not folder.is_dir():
-        raise BadInput(f"{folder}: there is no such folder; name the folder of a live run")
-    if not file.is_file():
-        why = "this run has not finished" if (folder / UNFINISHED_FILE).exists() else "name the folder of a live run"
-        raise BadInput(f"{folder}: it has no {SUMMARY_FILE}; {why}")
     try:
-        summary = _Summary.model_validate(json.loads(file.read_bytes()))
+        summary = _Summary.model_validate(read_summary(folder, "a live run"))
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "its content"
         raise BadInput(f"{file}: this is not the summary of one run ({where}: {first['msg']})") from None
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{file}: this is not JSON ({error})") from None
-    if summary.format > FORMAT:
-        raise BadInput(f"{file}: format {summary.format} is newer than this version reads; upgrade edgeledger")
     if summary.seed < 0:
         raise BadInput(f"{file}: a run's seed is never negative")
     return summary

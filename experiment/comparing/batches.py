@@ -11,8 +11,8 @@ from edgeledger.experiment.running.user_learner import OwnLearner
 
 _PIECES_A_WORKER = 8
 """Several, so that the workers end at about the same time though some policies are slower than others."""
-_SEEDS_OF_A_RULE = 8
-"""A built-in rule decides for a whole batch at once, so smaller batches than this waste time."""
+_GOOD_BATCH, _SMALL_BATCH = 32, 8
+"""A built-in rule decides for a whole batch of seeds at once, so small batches waste time."""
 
 Label = TypeVar("Label")
 
@@ -34,6 +34,8 @@ def _shares(piece: Playing, workers: int, pieces: int) -> int:
     if workers == 1 or isinstance(piece.policy, TrainedFile) or piece.policy == BuiltInRule("static"):
         return 1
     wanted = ceil(_PIECES_A_WORKER * workers / pieces)
-    if isinstance(piece.policy, BuiltInRule):
-        return max(min(wanted, len(piece.seeds) // _SEEDS_OF_A_RULE), ceil(workers / pieces))
-    return wanted
+    if not isinstance(piece.policy, BuiltInRule):
+        return wanted
+    good, small = (len(piece.seeds) // size for size in (_GOOD_BATCH, _SMALL_BATCH))
+    # Small batches are worth it to give each worker one, and any are worth it to leave no worker idle.
+    return min(wanted, max(good, min(small, workers), ceil(workers / pieces)))

@@ -22,14 +22,14 @@ _WHOLE_IF_EMPTY = ("task_id", "block", "height", "slot", "records", "view", "mes
 def reading(place: Path) -> Iterator[None]:
     """Whatever is missing or wrong in a stored file becomes `BadInput`."""
     try:
-        with trusting(place):
+        with refusing_damage(place):
             yield
     except OSError as error:
         raise BadInput(f"{error.filename or place}: it cannot be read ({error.strerror or error})") from None
 
 
 @contextmanager
-def trusting(place: Path) -> Iterator[None]:
+def refusing_damage(place: Path) -> Iterator[None]:
     """For code that takes what was read from `place` to be as edgeledger wrote it."""
     try:
         yield
@@ -40,13 +40,13 @@ def trusting(place: Path) -> Iterator[None]:
         raise BadInput(f"{place}: it is damaged, or was not written by edgeledger ({detail})") from error
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
+def read_summary(folder: Path, wanted: str = "a run or a comparison") -> dict[str, Any]:
     file = folder / SUMMARY_FILE
     with reading(file):
         if not folder.is_dir():
-            raise BadInput(f"{folder}: there is no such folder; name the folder of a run or a comparison")
+            raise BadInput(f"{folder}: there is no such folder; name the folder of {wanted}")
         if not file.is_file():
-            why = "name the folder of a run or a comparison"
+            why = f"name the folder of {wanted}"
             if (folder / UNFINISHED_FILE).exists():
                 why = "this run has not finished, and its CSV files hold what it has played"
             elif (folder / "request.json").exists():

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from edgeledger.experiment.finished.comparison import Comparison, draw_comparison_report
-from edgeledger.experiment.finished.files import read_summary, reading, trusting
+from edgeledger.experiment.finished.files import read_summary, reading, refusing_damage
 from edgeledger.experiment.finished.run import Run, draw_run_report
 from edgeledger.experiment.finished.stored_comparison import read_comparison
 from edgeledger.experiment.finished.stored_run import StoredRun
@@ -39,7 +39,7 @@ def redraw(folder: Path, out: Path | None) -> Path:
             raise BadInput(f"--out: {out} already exists and is never overwritten; name a new or empty folder")
         with reading(folder):
             shutil.copyfile(folder / "scenario.yaml", out / "scenario.yaml")  # The page shows it.
-    with trusting(folder):
+    with refusing_damage(folder):
         if isinstance(results, Run):
             draw_run_report(results, out or folder)
         else:

@@ -11,6 +11,7 @@ from edgeledger.controller.learning.files import read_policy
 from edgeledger.experiment.finished.comparison import Comparison
 from edgeledger.experiment.finished.files import read_csv
 from edgeledger.experiment.results.formatting import ResultNote
+from edgeledger.experiment.results.measures import Row
 from edgeledger.experiment.results.statistics import NOT_MEASURES, PolicyEpisodes, Statistics
 from edgeledger.model.overview import OfferedLoad, offered_load
 from edgeledger.scenario.loading.load import load_scenario
@@ -42,7 +43,7 @@ def _entry(
         load = OfferedLoad(first["offered_per_s"], first["offered_load"])
     else:  # Release 0.1.0 did not store it.
         load = offered_load(load_scenario(folder / "scenario.yaml", [f"{key}={text}" for key, text in point.items()]))
-    rows = [row | {"notes": []} for row in episodes[kept].to_dicts()]
+    rows: list[Row] = [row | {"notes": []} for row in episodes[kept].to_dicts()]
     curves = [read_policy(file).curve for file in trained if file.exists()]
     return PolicyEpisodes(point, first["policy"], rows, curves, load)
 

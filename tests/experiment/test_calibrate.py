@@ -130,8 +130,8 @@ def test_a_run_that_was_not_faithful_is_fitted_with_a_warning(released):
     [
         (shutil.rmtree, "no such folder"),
         (lambda run: (run / "summary.json").rename(run / "unfinished.txt"), "has not finished"),
-        (lambda run: (run / "summary.json").write_text("{"), "not JSON"),
-        (lambda run: (run / "summary.json").write_text("[]"), "not the summary of one run"),
+        (lambda run: (run / "summary.json").write_text("{"), "damaged.*JSON"),
+        (lambda run: (run / "summary.json").write_text('{"format": 2}'), "not the summary of one run"),
         (lambda run: edit(run / "summary.json", '"format": 1', '"format": 9'), "upgrade edgeledger"),
         (lambda run: edit(run / "summary.json", '"local"', '"twin"'), "measures nothing"),
         (lambda run: (run / "scenario.yaml").write_text("extends: mobile"), "only the cells problem"),
