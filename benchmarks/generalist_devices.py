@@ -1,6 +1,6 @@
 """`generalist` for devices against the rule `search`: three trainings, and 40 seeds that none saw. Ten minutes.
 
-The files from the family have never played any of these scenarios, and `large` lies outside its ranges.
+The files from the family have never played any of these scenarios, and that of 150 devices lies outside its ranges.
 """
 
 import tempfile
@@ -18,9 +18,17 @@ from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.schema.scenario import Scenario
 
 TRAINING_SEEDS, SEEDS = range(3), range(40)
-_PLACES = [f"[{200 + index % 4 * 400} m, {200 + index // 4 * 400} m]" for index in range(12)]
-_SERVERS = ", ".join(f"{{name: e{n}, speed: 4 GHz, cores: 4, position: {at}}}" for n, at in enumerate(_PLACES))
-_LARGE = ["devices.count=60", "devices.area=[1600 m, 1200 m]", "links.rates=[100 Mbit/s]", "duration=20 s"]
+
+
+def crowd(devices: int, across: int, down: int, *overrides: str) -> list[str]:
+    """A grid of `mobile`'s servers, 400 m apart."""
+    places = [f"[{200 + 400 * x} m, {200 + 400 * y} m]" for y in range(down) for x in range(across)]
+    servers = ", ".join(f"{{name: e{n}, speed: 4 GHz, cores: 4, position: {at}}}" for n, at in enumerate(places))
+    area = f"devices.area=[{400 * across} m, {400 * down} m]"
+    return [f"servers=[{servers}]", area, f"devices.count={devices}", *overrides]
+
+
+_BEYOND = ["links.rates=[500 Mbit/s]", "devices.record_ratio=0.03", "duration=10 s"]
 _FAULTS = "faults=[{at: 10 s, kill: edge-1, for: 15 s}, {at: 30 s, slow: edge-4, factor: 0.2, for: 20 s}]"
 CASES: dict[str, tuple[Model, list[str]]] = {
     "paper": ("paper", []),
@@ -29,7 +37,8 @@ CASES: dict[str, tuple[Model, list[str]]] = {
     "twin, 20 devices": ("twin", ["devices.count=20"]),
     "twin, faults": ("twin", [_FAULTS]),
     "twin, arrivals": ("twin", ["workload.rate=0.5/s"]),
-    "twin, large": ("twin", [f"servers=[{_SERVERS}]", *_LARGE]),
+    "twin, 60 devices": ("twin", crowd(60, 4, 3, "links.rates=[100 Mbit/s]", "duration=20 s")),
+    "twin, 150 devices": ("twin", crowd(150, 5, 5, *_BEYOND)),
 }
 """Changes to `mobile`."""
 

@@ -5,17 +5,35 @@ from typing import Any
 
 import numpy as np
 
+from edgeledger.controller.devices.generalist.options import USUAL_SHARE
 from edgeledger.controller.devices.generalist.settings import Family
 from edgeledger.controller.problem import Model
+from edgeledger.model.capacity import record_s, server_hz
 from edgeledger.scenario.schema.scenario import Scenario
 
 _CONSENSUS = {"pos": 0.5, "pbft": 0.25, "hotstuff": 0.15, "none": 0.1}
 """The chance of each rule."""
 _VALIDATORS = 4
+_MOST_LOAD, _DRAWS = 0.8, 10
+"""Where nearly every task is late there is little to learn, so a busier scenario is drawn again, a few times."""
 
 
 def draw_scenario(family: Family, named: Scenario, model: Model, slots: int, random: np.random.Generator) -> Scenario:
     """Only the objective comes from `named`: its `reward` section, and the weights and penalty of paper A's."""
+    for _ in range(_DRAWS):
+        scenario = _draw(family, named, model, slots, random)
+        if _load(scenario) < _MOST_LOAD:
+            break
+    return scenario
+
+
+def _load(scenario: Scenario) -> float:
+    """Of the servers or the ledger, whichever is busier, if every task is offloaded by its usual share."""
+    task_s = max(scenario.workload.mean_cycles / server_hz(scenario), record_s(scenario))
+    return USUAL_SHARE * task_s * float(scenario.offered_per_s.sum())
+
+
+def _draw(family: Family, named: Scenario, model: Model, slots: int, random: np.random.Generator) -> Scenario:
     count = family.servers.log_integer(random)
     side_m = family.spacing_m.uniform(random) * math.sqrt(count)
     servers = _servers(family, count, side_m, random)

@@ -106,7 +106,7 @@ class GeneralistLearner(Learner):
             # The largest of the scores plus Gumbel noise is a draw from their softmax.
             luck = random.gumbel(size=(len(scores) // 2, *scores.shape[1:])).repeat(2, axis=0)
             choice = (scores + self._tensor(luck)).argmax(-1)
-            normal = random.normal(size=(len(scores) // 2, 1, devices, 2))
+            normal = _noise(len(scores) // 2, devices, model, random)
             outputs = outputs_of(choice, means) + noise * self._tensor(np.hstack([normal, -normal])).flatten(0, 1)
             episodes.advance(options.decision(choice.cpu().numpy(), outputs.cpu().numpy().astype(np.float64)))
             slots.append((features, usable, choice, outputs, _log_chance(scores, means, choice, outputs, noise)))
@@ -145,6 +145,17 @@ class GeneralistLearner(Learner):
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.as_tensor(array, dtype=torch.float32, device=self._device)
+
+
+def _noise(pairs: int, devices: int, model: Model, random: np.random.Generator) -> Floats:
+    """[pairs, 1, devices, 2], with a deviation of 1.
+
+    What one device does to the shared ledger is too small to show in a crowd's reward. So in the twin a part of the
+    noise is common to all devices, which shows what happens when they all lean the same way.
+    """
+    common = (model == "twin") / math.sqrt(devices)
+    own, shared = random.normal(size=(pairs, 1, devices, 2)), random.normal(size=(pairs, 1, 1, 2))
+    return math.sqrt(1 - common) * own + math.sqrt(common) * shared
 
 
 def _log_chance(scores: Tensor, means: Tensor, choice: Tensor, outputs: Tensor, noise: Tensor) -> Tensor:

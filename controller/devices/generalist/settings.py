@@ -13,8 +13,8 @@ STEPS, FAMILY_STEPS = 1_500_000, 10_000_000
 class Family(Settings):
     """The ranges that scenarios are drawn from."""
 
-    devices: Annotated[Range, Within(1, 1000, whole=True)] = Range(3, 40)
-    servers: Annotated[Range, Within(1, 64, whole=True)] = Range(2, 9)
+    devices: Annotated[Range, Within(1, 1000, whole=True)] = Range(4, 100)
+    servers: Annotated[Range, Within(1, 64, whole=True)] = Range(2, 16)
     cores: Annotated[Range, Within(1, 256, whole=True)] = Range(2, 8)
     server_ghz: Annotated[Range, Within(0.1, 1000)] = Range(2.5, 6)
     device_ghz: Annotated[Range, Within(0.01, 100)] = Range(0.6, 1.6)
@@ -25,7 +25,7 @@ class Family(Settings):
     spacing_m: Annotated[Range, Within(10, 10_000)] = Range(300, 600)
     """The side of the square that the area has for each server."""
     bandwidth_mhz: Annotated[Range, Within(0.01, 1000)] = Range(2, 8)
-    link_mbps: Annotated[Range, Within(1, 100_000)] = Range(6, 50)
+    link_mbps: Annotated[Range, Within(1, 100_000)] = Range(6, 300)
     link_delay_ms: Annotated[Range, Within(0, 100)] = Range(0, 10)
     with_arrivals: Share = 0.15
     """The share of scenarios in the twin whose tasks arrive at random, and not one in each slot."""
