@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from edgeledger.deploy.errors import DeployError
-from edgeledger.experiment.comparing.packing import do_packed, pack, result_of
+from edgeledger.experiment.comparing.packing import FileContents, do_packed, packed_pieces, result_of
 from edgeledger.experiment.comparing.pieces import Piece, PieceResult
 from edgeledger.scenario.errors import BadInput
 
@@ -19,14 +19,13 @@ class Cluster:
     share_disk = False
 
     def __init__(self, executor: Executor, count: int) -> None:
-        self._executor, self.count = executor, count
+        self._executor, self.count, self._contents = executor, count, FileContents()
         self._sent: dict[Future[bytes], int] = {}
 
     def do(self, pieces: Sequence[Piece], advance: Callable[[int, float], None]) -> Iterator[tuple[int, PieceResult]]:
-        waiting, sent = iter(enumerate(pieces)), self._sent
+        waiting, sent = packed_pieces(pieces, self._contents), self._sent
         while True:
-            for place, piece in islice(waiting, self.count + _QUEUED_BEYOND_WORKERS - len(sent)):
-                packed = pack(piece)
+            for place, packed in islice(waiting, self.count + _QUEUED_BEYOND_WORKERS - len(sent)):
                 with _blaming_the_cluster():
                     sent[self._executor.submit(do_packed, packed)] = place
             if not sent:

@@ -7,6 +7,7 @@ import pickle
 import sys
 import threading
 import traceback
+from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 from hashlib import sha256
 from pathlib import Path
@@ -25,9 +26,26 @@ _ONE_AT_A_TIME = threading.Lock()
 """A worker of a cluster may have several threads, but PyTorch's settings and a user's modules belong to the process."""
 
 
-def pack(piece: Piece) -> bytes:
+class FileContents(dict[Path, bytes]):
+    """Each file as it was first read, so that an edit made while a study runs changes none of its results."""
+
+    def read(self, file: Path) -> bytes:
+        if (path := file.absolute()) not in self:
+            self[path] = path.read_bytes()
+        return self[path]
+
+
+def packed_pieces(pieces: Sequence[Piece], contents: FileContents) -> Iterator[tuple[int, bytes]]:
+    """Each with its place. All files are read at once, and each piece is packed when it is asked for."""
+    for piece in pieces:
+        for file in piece.files:
+            contents.read(file)
+    return ((place, _pack(piece, contents)) for place, piece in enumerate(pieces))
+
+
+def _pack(piece: Piece, contents: FileContents) -> bytes:
     stream = io.BytesIO()
-    packer = _Packer(stream, set(piece.files))
+    packer = _Packer(stream, set(piece.files), contents)
     try:
         packer.dump(piece)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError, RuntimeError) as error:
@@ -74,15 +92,15 @@ def _unpack(packed: bytes) -> Piece:
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     """cloudpickle copies what a notebook or script defines. This adds the user's files, which a worker runs again."""
 
-    def __init__(self, stream: io.BytesIO, files: set[Path]) -> None:
+    def __init__(self, stream: io.BytesIO, files: set[Path], contents: FileContents) -> None:
         super().__init__(stream)
-        self._files = files
+        self._files, self._contents = files, contents
         self.notebook_cells: dict[str, Any] = {}
         """Their text, so that an error can quote its line."""
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, Path) and value in self._files:
-            return _file_with, (str(value.absolute()), value.read_bytes())
+            return _file_with, (str(value.absolute()), self._contents.read(value))
         if file := _defining_file(value):
             self._files.add(file)
             return _defined_in, (file, value.__qualname__)

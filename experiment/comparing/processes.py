@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import cast
 
-from edgeledger.experiment.comparing.packing import do_packed, pack, result_of
+from edgeledger.experiment.comparing.packing import FileContents, do_packed, packed_pieces, result_of
 from edgeledger.experiment.comparing.pieces import Piece, PieceResult
 
 _STANDARD_ERROR = 2
@@ -25,7 +25,7 @@ class Processes:
     share_disk = True
 
     def __init__(self, count: int) -> None:
-        self.count = count
+        self.count, self._contents = count, FileContents()
         self._processes: dict[Connection, subprocess.Popen[bytes]] = {}
 
     def close(self) -> None:
@@ -39,12 +39,12 @@ class Processes:
     def do(self, pieces: Sequence[Piece], advance: Callable[[int, float], None]) -> Iterator[tuple[int, PieceResult]]:
         while len(self._processes) < min(self.count, len(pieces)):
             self._start()
-        waiting, busy = iter(enumerate(pieces)), dict[Connection, int]()
+        waiting, busy = packed_pieces(pieces, self._contents), dict[Connection, int]()
 
         def hand_out() -> None:
             idle = [connection for connection in self._processes if connection not in busy]
-            for connection, (place, piece) in zip(idle, waiting, strict=False):
-                packed, busy[connection] = pack(piece), place
+            for connection, (place, packed) in zip(idle, waiting, strict=False):
+                busy[connection] = place
                 with self._watching(connection):
                     connection.send_bytes(packed)
 

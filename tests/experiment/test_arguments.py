@@ -81,12 +81,13 @@ def calls():
         "devices reset": (api.DevicesEnv("mobile", "paper").reset, {}),
         "devices step": (started(api.DevicesEnv("mobile", "paper")).step, {}),
         "plot": (comparison.plot, {"measure": "none"}),
+        "save": (comparison.plot("reward_per_slot").save, {"file": "no-ending"}),
         "trade_off": (comparison.trade_off, {"x": "none", "y": "none"}),
     }
 
 
 NAMES = [name for name in api.__all__ if getattr(api, name) not in RESULTS]
-NAMES += ["CellsEnv", "CellsVectorEnv", "plot", "trade_off"]
+NAMES += ["CellsEnv", "CellsVectorEnv", "plot", "save", "trade_off"]
 NAMES += [kind + method for kind in ("", "vector ", "devices ") for method in ("reset", "step")]
 
 

@@ -198,6 +198,19 @@ def test_a_worker_with_other_code_is_refused(tmp_path, monkeypatch, threads):
         compare(policies=["random"], seeds=1, cluster=Edited(), out=tmp_path / "a")
 
 
+def test_an_edit_during_a_comparison_changes_none_of_its_results(play, threads):
+    class Editing(Executor):
+        def submit(self, *call):
+            Path("my.py").write_text("def choose(observation): return 5")
+            return threads.submit(*call)
+
+    Path("my.py").write_text("def choose(observation): return 0")
+    options = {"overrides": ["duration=3 s"], "policies": ["my.py:choose"], "seeds": 3, "report": False}
+    compare(**options, out="one")
+    compare(**options, out="two", cluster=Editing())
+    assert same_files("one", "two")
+
+
 def test_a_policy_that_cannot_travel_is_named(tmp_path, threads):
     lock = threading.Lock()
     with pytest.raises(BadInput, match="policy <lambda>: it cannot be sent"):
