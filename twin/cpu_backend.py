@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from edgeledger.twin.compiling import OPTIONS, Kernel, stamped
 from edgeledger.twin.linking import KernelCompiler, QuickCache
-from edgeledger.twin.pointers import by_address
 
 Array = Any
 """A NumPy array, or a torch tensor on a card."""
@@ -59,9 +58,8 @@ class CpuBackend:
 @cache
 def _on_host(kernel: Kernel) -> Kernel:
     def each_row(rows: int, arguments: Any) -> None:
-        addressed = by_address(arguments)
         for row in range(rows):
-            kernel(row, *addressed)
+            kernel(row, *arguments)
 
     dispatcher: Any = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(stamped(each_row, kernel))
     dispatcher._cache = QuickCache(dispatcher.py_func)

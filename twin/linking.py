@@ -7,6 +7,8 @@ event loop would be compiled again for each of its callers.
 # mypy: allow-untyped-calls
 
 import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -17,8 +19,8 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
-from edgeledger.twin.passes import pipeline
-from edgeledger.twin.pointers import is_address
+from edgeledger.twin.passes import run_passes
+from edgeledger.twin.pointers import address_type, is_address
 
 _parts: dict[Any, Any] = {}
 """Each function's compiled form, by its arguments' widened types."""
@@ -48,7 +50,7 @@ class PartCompiler(Compiler):
 
     def _compile_core(self) -> Any:
         """The kernel's flags stay in force, so Numba finds what it has worked out for other parts already."""
-        pipeline().run(self.state)
+        run_passes(self.state)
         return self.state.cr
 
 
@@ -78,19 +80,31 @@ class _Part(JITCodeLibrary):
 
 
 class KernelCompiler(Compiler):
-    """For the function that Python calls."""
+    """For the function that Python calls, with a number of rows and a tuple of arguments. Those come by address."""
 
     def compile_extra(self, function: Any) -> Any:
         self.state.library = _Whole(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        # Compiling makes millions of objects that stay, and the collector would go through them again and again.
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            return super().compile_extra(function)
-        finally:
-            if was_collecting:
-                gc.enable()
+        rows, arguments = self.state.args
+        self.state.args = rows, address_type(arguments)
+        with _no_garbage_collection():
+            result = super().compile_extra(function)
+        # A call finds the kernel by the types that Python gives.
+        return result._replace(signature=result.signature.replace(args=(rows, arguments)))
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects that stay, and the collector would go through them again and again."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # These two put all objects in the oldest generation without looking at them.
+        gc.unfreeze()
+        if was_collecting:
+            gc.enable()
 
 
 class _Whole(JITCodeLibrary):

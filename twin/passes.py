@@ -7,23 +7,17 @@ Python that kernels do not use, and with one that leaves code out.
 from typing import Any
 
 from numba.core import ir, typed_passes, untyped_passes
-from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.analysis import dead_branch_prune
 from numba.core.ir_utils import build_definitions, get_definition, guard
 
 from edgeledger.twin.arithmetic import in_place_of
 from edgeledger.twin.pointers import absent_members
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _Simplify(FunctionPass):
-    """Turns absent members into `False`, so that the branches behind them are pruned, and swaps in `arithmetic`."""
+class _Simplify:
+    """Turns absent members into `False`, prunes the branches behind them, and swaps in `arithmetic`."""
 
-    _name = "edgeledger_simplify"
-
-    def __init__(self) -> None:
-        super().__init__()
-
-    def run_pass(self, state: Any) -> bool:
+    def run_pass(self, state: Any) -> None:
         function = state.func_ir
         function._definitions = build_definitions(function.blocks)
         absent = dict(zip(function.arg_names, map(absent_members, state.args), strict=True))
@@ -37,14 +31,13 @@ class _Simplify(FunctionPass):
                     if isinstance(called, ir.Global):
                         called.value = in_place_of(called.value, len(value.args))
         function._definitions = build_definitions(function.blocks)
-        return True
+        dead_branch_prune(function, state.args)
 
 
-_STEPS = (
+_STEPS: tuple[Any, ...] = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
     _Simplify,
-    untyped_passes.DeadBranchPrune,
     untyped_passes.GenericRewrites,
     untyped_passes.ReconstructSSA,
     typed_passes.NopythonTypeInference,
@@ -55,9 +48,7 @@ _STEPS = (
 )
 
 
-def pipeline() -> PassManager:
-    manager = PassManager("edgeledger")
+def run_passes(state: Any) -> None:
+    """Numba's `PassManager` would also time, announce and check each, which for small functions takes as long."""
     for step in _STEPS:
-        manager.add_pass(step)
-    manager.finalize()
-    return manager
+        step().run_pass(state)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from numba.core import cgutils, types
 from numba.core.imputils import lower_getattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.extending import NativeValue, lower_builtin, models, register_model, type_callable, unbox
 
 Members = TypeVar("Members")
 
@@ -59,13 +59,36 @@ class _AddressModel(models.PrimitiveModel):
         super().__init__(manager, address, manager.lookup(address.target).get_value_type().as_pointer())
 
 
+def address_type(members: Any) -> Any:
+    """Of what `by_address` returns for a value of this type."""
+    named = isinstance(members, types.BaseNamedTuple)
+    return _Address(members) if named else types.Tuple([_addressed(each) for each in members])
+
+
 @type_callable(by_address)
 def _type_of_address(context: Any) -> Any:
-    def result(members: Any) -> Any:
-        named = isinstance(members, types.BaseNamedTuple)
-        return _Address(members) if named else types.Tuple([_addressed(each) for each in members])
+    return address_type
 
-    return result
+
+@unbox(_Address)  # type: ignore[untyped-decorator]
+def _from_python(address: _Address, given: Any, unboxing: Any) -> Any:
+    """Each member goes straight to its place. Numba has matched the types already, so none can fail."""
+    builder, python = unboxing.builder, unboxing.pyapi
+
+    def fill(kind: Any, value: Any, place: Any) -> None:
+        if isinstance(kind, types.BaseNamedTuple):
+            for index, member in enumerate(kind):
+                fill(member, python.tuple_getitem(value, index), cgutils.gep_inbounds(builder, place, 0, index))
+        elif isinstance(kind, types.Array):
+            python.numba_array_adaptor(value, builder.bitcast(place, python.voidptr))
+        else:
+            native = unboxing.unbox(kind, value)
+            assert native.cleanup is None, f"a member is an array, a number or a tuple of those, not {kind}"
+            builder.store(native.value, place)
+
+    members = cgutils.alloca_once(builder, unboxing.context.get_value_type(address.target))
+    fill(address.target, given, members)
+    return NativeValue(members)
 
 
 @lower_builtin(by_address, types.BaseTuple)  # type: ignore[untyped-decorator]
