@@ -15,6 +15,7 @@ from edgeledger.controller.learning.device import CARD, mismatch
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.twin import backend, cuda_backend
 from edgeledger.twin.cpu_backend import CpuBackend
+from edgeledger.twin.setup import PlainSetup
 
 
 def devices_trial(device):
@@ -52,6 +53,7 @@ def compile_for_a_card():
         launch(self, kernel, rows, *arguments)
 
     CpuBackend.launch = note
+    PlainSetup.ABSENT = {"servers"}  # No scenario is without those, so the CPU takes the whole build, as a card does.
     twin_trial("cpu")
     devices_trial("cpu")
     cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
