@@ -61,7 +61,8 @@ def compiled_files() -> list[Path]:
 
 def stamped(function: Function, kernel: Kernel) -> Function:
     """Numba watches only a function's own file, so the name that it is cached under gets a digest of all the others."""
-    digest = sha256(_shared_digest() + Path(inspect.getfile(kernel)).read_bytes()).hexdigest()[:12]
+    beside = sorted(Path(inspect.getfile(kernel)).parent.glob("*.py"))
+    digest = sha256(_shared_digest() + b"".join(file.read_bytes() for file in beside)).hexdigest()[:12]
     function.__qualname__ = f"{kernel.__name__}_{digest}"
     return function
 
