@@ -17,7 +17,7 @@ from numba.core import types
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 from edgeledger.twin.passes import run_passes
 from edgeledger.twin.pointers import address_type, is_address

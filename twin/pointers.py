@@ -76,7 +76,7 @@ def _from_python(address: _Address, given: Any, unboxing: Any) -> Any:
     builder, python = unboxing.builder, unboxing.pyapi
 
     def fill(kind: Any, value: Any, place: Any) -> None:
-        if isinstance(kind, types.BaseNamedTuple):
+        if is_address(_addressed(kind)):
             for index, member in enumerate(kind):
                 fill(member, python.tuple_getitem(value, index), cgutils.gep_inbounds(builder, place, 0, index))
         elif isinstance(kind, types.Array):
