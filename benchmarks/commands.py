@@ -112,7 +112,7 @@ def measure() -> dict:
             times_s[name] = [_seconds(_command, words.format(size)) for size in ("small", "large")]
         times_s |= _standing()
     ours = times_s["run on twin"][0]
-    imports = "import matplotlib.figure, numba, pint, polars, pydantic, rich, typer"
+    imports = "import matplotlib.figure, numba, polars, pydantic, rich, typer"
     baseline = _seconds(subprocess.check_call, [sys.executable, "-c", imports])
     return {"ours": ours, "baseline": baseline, "ratio": baseline / ours, "unit": "s", **times_s}
 

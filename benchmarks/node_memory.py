@@ -27,7 +27,8 @@ def measure() -> dict:
             samples.append({name: _megabytes(process) for name, process in nodes.items()})
 
         run_live(scenario, testbed, 0, "greedy", Path(folder), sample)
-        supervisor_mb = max(map(_megabytes, supervisors.values()))
+        # Nearly all that a supervisor has resident is shared with the launcher, so only its own pages count.
+        supervisor_mb = max(process.memory_full_info().uss for process in supervisors.values()) / 1e6
     peaks = {name: max(sampled[name] for sampled in samples) for name in nodes}
     controller_mb = peaks.pop("controller")
     with bare_servers(1) as (pid,):

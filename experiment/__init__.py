@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-import wrapt
+from edgeledger.experiment.registration import register_environments
 
 if TYPE_CHECKING:
     from edgeledger.experiment.calibrating.calibration import Calibration, calibrate
@@ -73,10 +73,4 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"edgeledger.{_HOMES[name]}"), name)
 
 
-def _register(gymnasium: Any) -> None:
-    module = f"{__name__}.envs.environments"
-    gymnasium.register("edgeledger/Cells-v0", f"{module}:CellsEnv", vector_entry_point=f"{module}:CellsVectorEnv")
-
-
-# Now if Gymnasium is loaded, and otherwise as soon as it is.
-wrapt.register_post_import_hook(_register, "gymnasium")
+register_environments()

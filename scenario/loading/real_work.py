@@ -3,8 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from edgeledger.scenario import limits
 from edgeledger.scenario.inputs import read_inputs
 from edgeledger.scenario.loading.document import Tree
@@ -48,6 +46,8 @@ def input_conflicts(scenario: Scenario, tree: Tree) -> Iterator[Mistake]:
 def function_mistakes(scenario: Scenario) -> Iterator[Mistake]:
     if not (function := scenario.workload.function):
         return
+    from packaging.requirements import InvalidRequirement, Requirement
+
     names = [path.name for path in {*scenario.plugin_files, *function.brought}]
     for name, times in Counter([*names, *[MODEL_FOLDER] * bool(function.model)]).items():
         if times > 1:
