@@ -48,7 +48,9 @@ def logged_charts(run: PlayedRun) -> Iterator[Chart]:
             means = np.ma.masked_invalid(means).mean(axis=1, keepdims=True).filled(np.nan)
         for index, line in enumerate(means.T):
             # A line alone would not show a value that stands between two gaps.
-            style = curve_style(index) | ({"markevery": None, "markersize": 2} if np.isnan(line).any() else {})
+            style = curve_style(index)
+            if np.isnan(line).any():
+                style.update(markevery=None, markersize=2)
             [drawn] = panel.plot(times_s, line, **style)
             if items > 1:
                 sheet.key["their mean" if items > _MOST_LOGGED_LINES else f"{name}.{index}"] = drawn

@@ -23,7 +23,7 @@ def _register_small_font() -> str:
     """
     file = Path(matplotlib.get_cachedir(), f"edgeledger-common-letters-{matplotlib.__version__}.ttf")
     if not file.exists():
-        from fontTools import subset
+        from fontTools import subset  # type: ignore[import-untyped]  # Matplotlib brings it.
 
         options = subset.Options(hinting=False, legacy_kern=True, notdef_outline=True, name_IDs=[0, 1, 2, 4, 6])
         options.drop_tables += ["FFTM", "GDEF", "GPOS", "GSUB", "MATH"]

@@ -67,7 +67,7 @@ def plot_rows(
         style = line_style(styles[name] if styles else lane) | {"linestyle": "none"}
         handles[name] = plot_points(panel, estimates, places, style)
     table = np.array(list(series.values()), float)
-    for row in np.flatnonzero(np.isnan(table[..., 0]).all(axis=0)):
+    for row in np.flatnonzero(np.isnan(table[..., 0]).all(axis=0)).tolist():
         panel.text(0.02, row, "no value", transform=panel.get_yaxis_transform(), va="center", c=GREY, size=NOTE_SIZE)
     panel.name_rows(rows, max(12, 6 * len(series) + 4))
     if len(series) > 1:
@@ -115,7 +115,7 @@ def plot_layers(panel: Panel, edges: Any, layers: Sequence[Any], fills: Sequence
     levels = np.cumsum([np.zeros(len(edges) - 1), *layers], axis=0).repeat(2, axis=1)
     x, filled = np.repeat(edges, 2)[1:-1], np.diff(levels, axis=0) > 0  # An empty area would print as a hairline.
     return [
-        panel.fill_between(x, *levels[index : index + 2], where=filled[index], lw=0, **fill)
+        panel.fill_between(x, levels[index], levels[index + 1], where=filled[index], lw=0, **fill)
         for index, fill in enumerate(fills)
     ]
 

@@ -28,7 +28,7 @@ def name_points(panel: Panel, names: Iterable[tuple[str, Any]], points: Any) -> 
         corners = product((_GAP, -_GAP - width), (_GAP / 2, -_GAP / 2 - height))
         outwards_first = sorted(corners, key=lambda offset: -np.sign(offset) @ (at - marks.mean(axis=0)))
         offsets = [*outwards_first, (-width / 2, _GAP), (-width / 2, -_GAP - height)]
-        boxes = {offset: Bbox.from_bounds(*(at + offset), width, height) for offset in offsets}
+        boxes = {offset: Bbox([at + offset, at + offset + (width, height)]) for offset in offsets}
         covered = {
             offset: box.padded(_GAP - 1).count_contains(marks)
             for offset, box in boxes.items()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedLocator, MaxNLocator
 from matplotlib.transforms import offset_copy
 
 from edgeledger.experiment.report.lettering import LABEL_SIZE, NOTE_SIZE, TICK_SIZE, text_height, text_width, wrap
@@ -180,9 +180,9 @@ def _spaced_ticks(panel: Panel, length: float) -> tuple[Any, list[str]]:
         widths = np.array([text_width(text) for text in texts])
         if (np.diff(places) * length >= (widths[1:] + widths[:-1]) / 2 + _GAP).all():
             break
-        if isinstance(locator, MaxNLocator):
-            locator.set_params(nbins=steps)
+        if isinstance(locator, MaxNLocator | FixedLocator):
+            panel.locator_params("x", nbins=steps + isinstance(locator, FixedLocator))
         else:
-            panel.locator_params("x", **{"nbins" if hasattr(locator, "nbins") else "numticks": steps + 1})
+            panel.locator_params("x", numticks=steps + 1)
         places, texts = visible_ticks(panel.xaxis)
     return places, texts

@@ -22,7 +22,7 @@ _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.2, 1, 1.2)), (0, (8, 2))
 _HATCHES = ("", "/////", "", "\\\\\\\\\\", "", ".....", "", "xxxxx")
 
 _SETTINGS: Any = {
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": DARK,

@@ -64,7 +64,7 @@ def trade_off_charts(
 def _marks(points: Entries, xs: list[Estimate], ys: list[Estimate], axis: SweptKey | None) -> list[_Mark]:
     """Those that have both values. The last comes first, so that both ends of a crowded line get their names."""
     means = np.array([xs, ys], float)[..., 0].T
-    known = np.roll(np.flatnonzero(np.isfinite(means).all(axis=1)), 1)
+    known = np.roll(np.flatnonzero(np.isfinite(means).all(axis=1)), 1).tolist()
     if not axis or len(np.unique(means[known], axis=0)) < 2:
         return [("", means[index]) for index in known]  # The key does not move this policy.
     texts = [points[index].point[axis.key] for index in known]

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from itertools import combinations, product
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -15,7 +16,6 @@ from edgeledger.experiment.report.chart import by_name
 from edgeledger.experiment.report.comparison import comparison_charts, measure_chart, trade_off_chart
 from edgeledger.experiment.report.lettering import text_width, wrap
 from edgeledger.experiment.report.plots import thin
-from edgeledger.experiment.report.run import run_charts
 from edgeledger.experiment.report.style import line_style
 from edgeledger.experiment.report.sweeps import measure_charts
 from edgeledger.experiment.report.swept_keys import swept_key
@@ -224,7 +224,7 @@ def test_a_comparisons_report_leaves_out_no_point():
 def test_a_runs_charts_fit_their_pages(play, scenario):
     renamed = [f"servers.{place}.name='{name}'" for place, name in enumerate(ODD_NAMES)] * (scenario == "factory")
     run = play(scenario, *renamed, policy="random", baselines=False)
-    for name, chart in run_charts(run.scenario, run.summary, run._episode).items():
+    for name, chart in run.figures.items():
         check_page(chart, *(ODD_NAMES if renamed and name in ("queues", "placement", "validators") else ()))
 
 
@@ -234,7 +234,7 @@ def test_what_a_policy_logs_is_drawn_slot_by_slot(play):
         return {"log": {"debt": 2.0 * observation.slot, "each": [1, 2], "many": np.arange(20)}}
 
     run = play("factory", policy=policy, baselines=False)
-    charts = run_charts(run.scenario, run.summary, run._episode)
+    charts = run.figures
     debt, each, many = (charts[f"policy-{name}"].figure for name in ("debt", "each", "many"))
     assert debt.panels[0].lines[0].get_ydata().tolist() == run.decisions["policy.debt"].to_list()
     assert (list(each.key), list(many.key)) == (["each.0", "each.1"], ["range of all 20", "their mean"])
@@ -268,6 +268,14 @@ def test_a_chart_can_be_relabelled_narrowed_and_saved(tmp_path):
         assert (tmp_path / f"a.{ending}").read_bytes().startswith(start)
     with pytest.raises(BadInput, match="must end in"):
         chart.save(tmp_path / "a.docx")
+
+
+@pytest.mark.full
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = (Path(__file__).parents[2] / "docs/figures.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert {file.name for file in tmp_path.glob("*.*")} == {"on-time.png", "trade-off.pdf", "tail.pdf"}
 
 
 def test_an_unknown_measure_or_key_is_refused_with_advice():
