@@ -81,7 +81,11 @@ def label_measure(axis: Any, label: str, estimates: Any) -> None:
     """Name the axis of a measure, and choose its scale. Percentages are always linear."""
     table = np.array(estimates, float).reshape(-1, 3)
     axis.set_label_text(label)
-    if not label.endswith("(%)"):
+    is_percentage, values = label.endswith("(%)"), set(table[np.isfinite(table)])
+    if values == {0} or (is_percentage and values == {100}):  # Ticks around that one value would be impossible ones.
+        end = 100 if is_percentage else 1
+        axis.axes.set(**{f"{axis.axis_name}lim": (-0.05 * end, 1.05 * end)})
+    elif not is_percentage:
         scale_to_measure(axis, table[:, 0], table[:, 1])
 
 

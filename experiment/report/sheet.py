@@ -19,7 +19,7 @@ from edgeledger.experiment.report.style import COLUMN_WIDTH, GREY, PAGE_WIDTH, s
 MOST_ROWS = 32
 """That one panel names."""
 _INCH = 72.0
-_GAP, _TICK_ROOM, _ROW_NAME_WIDTH = 3.0, 5.5, 112.0
+_GAP, _TICK_ROOM, _ROW_NAME_WIDTH, _LONGEST_WHOLE_NAME = 3.0, 5.5, 112.0, 90.0
 _KEY_HANDLE, _KEY_PAD, _KEY_COLUMN_GAP, _KEY_ROW_GAP = 20.0, 3.5, 8.0, 2.0
 
 
@@ -96,8 +96,10 @@ class Sheet(Figure):
         width = self.get_figwidth() * _INCH
         cell = width / self.columns
         rows = [self.panels[start : start + self.columns] for start in range(0, len(self.panels), self.columns)]
-        for panel in self.panels:  # So that the name of its vertical axis takes about three lines at most.
-            panel.height = max(panel.height, text_width(panel.get_ylabel(), LABEL_SIZE) / 2.5)
+        for panel in self.panels:
+            # A short name of the vertical axis takes one line, and a long one about three.
+            name_length = text_width(panel.get_ylabel(), LABEL_SIZE)
+            panel.height = max(panel.height, min(name_length, _LONGEST_WHOLE_NAME), name_length / 2.5)
         heights = [max(panel.height for panel in row) for row in rows]
         left = max(self._left_margin(panel, height) for row, height in zip(rows, heights, strict=True) for panel in row)
         margins = [np.max([self._margins(panel, left, cell) for panel in row], axis=0) for row in rows]

@@ -197,6 +197,15 @@ def test_a_missing_value_is_a_gap_that_the_caption_names():
     check_page(measure_chart(results(["a"], {"x": [1, 10, 100]}, lambda _: np.nan), LATENCY))
 
 
+def test_a_low_chart_of_zeros_has_a_whole_name_and_no_negative_tick():
+    statistics = results(["a"], {"ledger.consensus": ["none", "pbft"]})
+    for entry in statistics.entries:
+        for row in entry.rows:
+            row["lost_share"] = 0.0
+    texts = {text for text, _ in drawn_texts(measure_chart(statistics, "lost_share").figure)}
+    assert {"Consensus", "0", "100"} <= texts and not any("\N{MINUS SIGN}" in text for text in texts)
+
+
 def test_a_trade_off_joins_and_names_the_points_in_the_order_of_the_parameter():
     statistics = results(["tuned", "fixed"], {"policy.V": [10, 1, 100]}, lambda place: 9 if place % 2 else 1.0 + place)
     chart = trade_off_chart(statistics, LATENCY, "own.backlog")
