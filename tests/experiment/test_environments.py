@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from contextlib import closing
+from copy import deepcopy
 
 import gymnasium
 import numpy as np
@@ -146,3 +147,15 @@ def test_misuse_is_refused():
         cells(scenario="mobile")
     with pytest.raises(BadInput, match="single"):
         gymnasium.make_vec("edgeledger/Cells-v0", 2, on="local")
+
+
+@pytest.mark.parametrize("form", ["flat", "features"])
+def test_later_steps_leave_an_observation_as_it_was_given(form):
+    environment = gymnasium.make_vec("edgeledger/Cells-v0", 2, overrides=SHORT, observation=form)
+    environment.reset(seed=0)
+    shown = environment.step([ACTION, ACTION])[0]
+    given = [shown, vars(environment.observation)]
+    expected = deepcopy(given)
+    environment.step([ACTION, ACTION])
+    np.testing.assert_equal(given, expected)
+    assert environment.observation.slot.tolist() == [2, 2]
