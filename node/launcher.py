@@ -5,8 +5,8 @@ code's memory and start at once. That is safe because neither of the two ever st
 
     python -m edgeledger.node.launcher [--lifeline] -- LOG MODULE OPTION... -- LOG MODULE OPTION...
 
-Its output gets a line for each supervisor, with the node's index and the process id, and then closes. It ends with the
-last supervisor.
+Its output gets a line for each supervisor, with the node's index and the process id. Its standard error closes once
+all are listed, and it ends with the last supervisor.
 """
 
 import gc
@@ -38,7 +38,7 @@ def main() -> None:
         _import_shared_code()
     for index, (log, *command) in enumerate(nodes):
         _fork(partial(_supervise, index, log, options, command))
-    os.dup2(_STDERR, _STDOUT)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR)
     _show_as(["edgeledger.node.launcher"])
     for _ in nodes:
         os.wait()

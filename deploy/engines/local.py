@@ -96,8 +96,9 @@ def _start_nodes(topology: Topology, folder: Path, ledgers: Path, lifeline: int 
     }
     command = [sys.executable, "-m", "edgeledger.node.launcher", *([] if lifeline is None else ["--lifeline"])]
     # The controller is last in the list and slowest to start.
-    nodes, own_log = topology.nodes[::-1], folder / "launcher.log"
-    with closing(Ports()) as ports, own_log.open("wb") as errors:
+    nodes, started = topology.nodes[::-1], folder / "started.txt"
+    started.write_bytes(b"")
+    with closing(Ports()) as ports, started.open("ab") as listing:
         endpoints = {node.name: [f"{LOOPBACK}:{ports.take()}" for _ in range(2)] for node in topology.nodes}
         write_keys(folder / "keys", [(node.name, node.role, endpoints[node.name][0]) for node in topology.nodes])
         for node in nodes:
@@ -108,32 +109,31 @@ def _start_nodes(topology: Topology, folder: Path, ledgers: Path, lifeline: int 
         launcher = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL if lifeline is None else lifeline,
-            stdout=subprocess.PIPE,
-            stderr=errors,
+            # A file, since Ctrl-C can lose a line that is being read from a pipe, and with it a node.
+            stdout=listing,
+            stderr=subprocess.PIPE,
             env=environment,
             # The supervisors inherit the claim on the ports, so it lasts exactly as long as they do.
             pass_fds=[claim.fileno() for claim in ports.claims],
             # A session of its own, since Ctrl-C must leave the nodes up while results are collected.
             start_new_session=True,
         )
-    pids: dict[str, int] = {}
-
-    def read_pids() -> None:
-        for index, pid in map(bytes.split, launcher.stdout or ()):
-            pids[nodes[int(index)].name] = int(pid)
-
+    assert launcher.stderr
     try:
-        read_pids()
-        if len(pids) < len(nodes):
-            raise with_last_lines("Not every node could be started:", own_log.read_text(errors="replace"))
+        errors = launcher.stderr.read()
     except BaseException:
-        with launcher:
-            launcher.kill()
-            read_pids()  # Those that did start must be found, to be stopped.
+        launcher.kill()
+        launcher.communicate()  # Those that did start must be listed, to be stopped.
         raise
     finally:
+        launcher.stderr.close()
+        pids = {nodes[int(index)].name: int(pid) for index, pid in map(str.split, started.read_text().splitlines())}
         manifest = {"format": 1, "pids": pids, "endpoints": endpoints, "plugins": topology.digests}
         (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1))
+    if len(pids) < len(nodes):
+        launcher.kill()
+        launcher.wait()
+        raise with_last_lines("Not every node could be started:", errors.decode(errors="replace"))
     return launcher
 
 

@@ -11,7 +11,7 @@ import pytest
 from edgeledger.deploy.errors import DeployError
 from edgeledger.deploy.testbed import start
 from edgeledger.scenario.loading.load import load_scenario
-from tests.deploy.support import TINY, eventually
+from tests.deploy.support import TINY, command_line, eventually
 
 HOLD_A_TESTBED = f"""
 import select, sys
@@ -96,3 +96,19 @@ def test_a_node_that_fails_to_start_gives_its_last_log_lines(tmp_path, monkeypat
     ):
         pass
     assert processes_with("--listen") == []
+
+
+@pytest.mark.full
+def test_an_interrupt_while_nodes_are_launched_leaves_none(tmp_path):
+    home = os.environ | {"EDGELEDGER_HOME": str(tmp_path)}
+    with subprocess.Popen(command_line("up", "city"), env=home) as command:
+        while len(psutil.Process(command.pid).children(recursive=True)) < 20:
+            assert command.poll() is None
+        command.send_signal(signal.SIGINT)
+
+    def left():
+        commands = (" ".join(each.info["cmdline"] or ()) for each in psutil.process_iter(["cmdline"]))
+        return [words for words in commands if str(tmp_path) in words]
+
+    assert command.returncode == 130
+    eventually(lambda: not left(), patience_s=10)
