@@ -62,5 +62,5 @@ def _on_host(kernel: Kernel) -> Kernel:
             kernel(row, *arguments)
 
     dispatcher: Any = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(stamped(each_row, kernel))
-    dispatcher._cache = QuickCache(dispatcher.py_func)  # type: ignore[no-untyped-call]
+    dispatcher._cache = QuickCache(each_row)  # type: ignore[no-untyped-call]
     return cast(Kernel, dispatcher)
