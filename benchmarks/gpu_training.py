@@ -1,4 +1,8 @@
-"""Eight seeds of `dqn` trained as one batch in the twin: on the card, against one core of the same host."""
+"""Training in the twin on the card, against the same host's CPU.
+
+The first figure is for eight seeds of `dqn` as one batch, against one core. `generalist` trains on `factory` with each
+side's default batches, and uses two cores.
+"""
 
 import time
 from typing import Any
@@ -7,6 +11,8 @@ import torch
 
 from edgeledger.controller.cells.dqn.agent import Dqn
 from edgeledger.controller.cells.dqn.settings import DqnSettings
+from edgeledger.controller.cells.generalist.agent import GeneralistAgent
+from edgeledger.controller.cells.generalist.settings import GeneralistSettings
 from edgeledger.controller.learning.device import one_thread
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.scenario.loading.load import load_scenario
@@ -25,8 +31,19 @@ def measure() -> dict[str, Any]:
         "baseline": baseline,
         "ratio": ours / baseline,
         "unit": unit,
+        "generalist_steps_per_s": {name: generalist_steps_per_s(torch.device(name)) for name in ("cuda", "cpu")},
         "card": torch.cuda.get_device_name(),
     }
+
+
+def generalist_steps_per_s(device: torch.device) -> float:
+    scenario = load_scenario("factory")
+    settings = GeneralistSettings.model_validate(GeneralistAgent.defaults(GeneralistSettings(), scenario, device))
+    agent, draws = GeneralistAgent(scenario, "twin", settings, [0], device), Draws([0], device)
+    before = agent.play_round(0, draws)["steps"]  # Compiles the kernels.
+    started_s = time.perf_counter()
+    after = [agent.play_round(index, draws)["steps"] for index in range(1, 4)][-1]
+    return float(after - before) / (time.perf_counter() - started_s)
 
 
 @one_thread()

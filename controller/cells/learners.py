@@ -5,18 +5,21 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from edgeledger.controller.cells.generalist.settings import GeneralistSettings
 from edgeledger.controller.learning.files import read_policy
-from edgeledger.controller.learning.settings import read_settings
+from edgeledger.controller.learning.settings import Settings, read_settings
 from edgeledger.controller.problem import Model, Progress
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
 if TYPE_CHECKING:
     from edgeledger.controller.cells.agent import Agent, Trained
+    from edgeledger.controller.cells.generalist.trained import TrainedGeneralist
 
 _AGENTS = {"dqn": ("dqn.agent", "Dqn"), "rollout-value": ("rollout_value.agent", "RolloutValue")}
-LEARNERS = tuple(_AGENTS)
-DEFAULT_LEARNER, PAPER_LEARNER = "rollout-value", "dqn"
+"""The learners whose files fit one shape of scenario."""
+DEFAULT_LEARNER, PAPER_LEARNER = "generalist", "dqn"
+LEARNERS = (*_AGENTS, DEFAULT_LEARNER)
 
 
 def train(
@@ -32,19 +35,41 @@ def train(
     from edgeledger.controller.learning.device import choose_device
     from edgeledger.controller.learning.training import train_learner
 
-    kind, where = _agent(algorithm, "--algo"), choose_device(device, twin_trial if model == "twin" else None)
-    given = read_settings(kind.SETTINGS, algorithm, scenario)
-    settings = given.model_validate(kind.defaults(given, scenario, model) | given.model_dump(exclude_unset=True))
+    where = choose_device(device, twin_trial if model == "twin" else None)
+    given = _settings(algorithm, scenario)
+    if algorithm == DEFAULT_LEARNER:
+        from edgeledger.controller.cells.generalist.agent import GeneralistAgent
+
+        kind: Any = GeneralistAgent
+        defaults, fits = kind.defaults(given, scenario, where), {"problem": scenario.problem}
+    else:
+        kind = _agent(algorithm, "--algo")
+        freedoms = {"each task": scenario.cells.server_choice == "per_task", "cells.speed": bool(scenario.cells.speed)}
+        defaults, fits = kind.defaults(given, scenario, model), _fits(scenario) | freedoms
+    settings = given.model_validate(defaults | given.model_dump(exclude_unset=True))
     agent = kind(scenario, model, settings, list(outputs), where)
-    freedoms = {"each task": scenario.cells.server_choice == "per_task", "cells.speed": bool(scenario.cells.speed)}
-    train_learner(agent, algorithm, scenario, model, _fits(scenario) | freedoms, outputs, where, progress, start)
+    train_learner(agent, algorithm, scenario, model, fits, outputs, where, progress, start)
 
 
 def check_learner(algorithm: str, scenario: Scenario) -> None:
-    read_settings(_agent(algorithm, "--algo").SETTINGS, algorithm, scenario)
+    _settings(algorithm, scenario)
 
 
-def load(file: Path, scenario: Scenario, model: Model = "twin") -> "Trained":
+def _settings(algorithm: str, scenario: Scenario) -> Settings:
+    kind = GeneralistSettings if algorithm == DEFAULT_LEARNER else _agent(algorithm, "--algo").SETTINGS
+    return read_settings(kind, algorithm, scenario)
+
+
+def load(file: Path, scenario: Scenario, model: Model = "twin") -> "Trained | TrainedGeneralist":
+    stored = read_policy(file, {"problem": scenario.problem})
+    if stored.algorithm != DEFAULT_LEARNER:
+        return _load_fitted(file, scenario)
+    from edgeledger.controller.cells.generalist.trained import TrainedGeneralist
+
+    return TrainedGeneralist(stored, scenario, model)
+
+
+def _load_fitted(file: Path, scenario: Scenario) -> "Trained":
     """A policy decides as it was trained to: for each cell or each task, and with or without the cells' own CPUs."""
     stored = read_policy(file, _fits(scenario))
     if stored.fits.get("cells.speed") and not scenario.cells.speed:
@@ -62,7 +87,7 @@ def load(file: Path, scenario: Scenario, model: Model = "twin") -> "Trained":
 
 def _agent(algorithm: str, source: str) -> "type[Agent]":
     if algorithm not in _AGENTS:
-        raise BadInput(f"{source}: {algorithm!r} is not a learner for cells; use {' or '.join(LEARNERS)}")
+        raise BadInput(f"{source}: {algorithm!r} is not a learner for cells; use {', '.join(LEARNERS)}")
     module, name = _AGENTS[algorithm]
     kind: type[Agent] = getattr(import_module(f"{__package__}.{module}"), name)
     return kind

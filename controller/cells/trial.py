@@ -1,9 +1,11 @@
-"""A few slots of the twin and its rollouts, by which a card is compared with the CPU before it trains."""
+"""A few slots of the twin, its rollouts and `generalist`, by which a card is compared with the CPU before it trains."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from edgeledger.controller.cells.generalist.network import first_weights
+from edgeledger.controller.cells.generalist.policy import Generalist
 from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.controller.cells.spaces import Array, Decision, flatten_observation
 from edgeledger.controller.cells.twin import CellsTwin
@@ -32,15 +34,18 @@ def _play(scenario: Scenario, device: object) -> list[Array]:
     twin = CellsTwin(scenario, _SEEDS, device)
     rollouts = Rollouts(scenario, [draw_world(scenario, 9)], arrival_slots=1, device=device)
     decision, given = _nearest_servers(scenario), []
+    generalist = Generalist(scenario, first_weights(0)[None], device)
     for _ in range(scenario.slots):
         seen = twin.observe()
         rollouts.restore(seen)
         forecast = rollouts.play(decision[:, None])
         server, task_server = rollouts.earliest_finish(per_task=True)
+        fewest_new, chosen = int(seen.new_tasks.sum(axis=1).min()), generalist.decide(seen)
+        given += [*vars(replace(chosen, task_server=chosen.task_server[:, :fewest_new])).values()]
         given += [
             flatten_observation(seen, scenario),
             server,
-            task_server[:, : int(seen.new_tasks.sum(axis=1).min())],  # A card pads it more widely.
+            task_server[:, :fewest_new],  # A card pads it more widely.
             forecast.reward,
             twin.step(replace(decision, task_server=_spread_tasks(scenario))),
         ]

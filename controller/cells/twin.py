@@ -70,6 +70,7 @@ class CellsTwin:
         self._own_reward = OwnReward(self._episodes) if self.scenario.reward.function else None
         self._seeds = seeds
         self._feedback: TwinFeedback | None = None
+        self._own_total = np.zeros(len(seeds))
         self._servers: list[Array] = []
 
     def observe(self) -> Observation:
@@ -105,8 +106,17 @@ class CellsTwin:
         if self._record:
             self._servers.append(self._backend.fetch(decisions.server).copy())
         if self._own_reward:
-            return self._backend.xp.asarray(self._own_reward.of_last_slot()[:, 0], device=self._rewards.device)
+            earned = self._own_reward.of_last_slot()[:, 0]
+            self._own_total += earned
+            return self._backend.xp.asarray(earned, device=self._rewards.device)
         return self._backend.copy(self._rewards[:, self.slot - 1, 0])
+
+    def total_rewards(self) -> Array:
+        """After the last slot: let the open tasks settle, and return the sum of each episode's rewards, on the host."""
+        self._episodes.drain()
+        if self._own_reward:
+            return self._own_total + self._own_reward.of_last_slot(drained=True)[:, 0]
+        return self._backend.fetch(self._episodes.state.rewards).sum(axis=(1, 2))
 
     def copy_rows(self, sources: Array) -> None:
         """Make episode i a copy of episode `sources[i]`, future and all, to try several decisions in one state."""

@@ -89,7 +89,7 @@ def train_learner(
     common = PolicyFile(algorithm, settings, dict(fits), trained_on, model, 0, {}, {})
     stacked = arrays_of(learner.policy)
     for place, (seed, file) in enumerate(outputs.items()):
-        curve = {name: [figures[name][place] for figures in history] for name in history[0]}
+        curve = {name: [figures[name][place] for figures in history] for name in (history[0] if history else ())}
         weights = {name: array.reshape(len(seeds), -1, *array.shape[1:])[place] for name, array in stacked.items()}
         write_policy(file, replace(common, seed=seed, curve=curve, weights=weights))
     checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""`generalist`: one small network that decides for any scenario, and its training."""

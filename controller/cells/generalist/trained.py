@@ -1,0 +1,39 @@
+"""A policy file of `generalist`, loaded for one scenario."""
+
+import numpy as np
+
+from edgeledger.controller.cells.generalist import network
+from edgeledger.controller.cells.generalist.policy import Generalist
+from edgeledger.controller.cells.generalist.settings import GeneralistSettings
+from edgeledger.controller.cells.spaces import Array, Decision, Observation
+from edgeledger.controller.learning.files import PolicyFile
+from edgeledger.controller.problem import Model
+from edgeledger.scenario.schema.scenario import Scenario
+
+_DURING_A_RUN = GeneralistSettings(pairs=16, episode_slots=20, learning_rate=0.2)
+"""A lesson is about a tenth of a second's work."""
+
+
+class TrainedGeneralist(Generalist):
+    def __init__(self, stored: PolicyFile, scenario: Scenario, model: Model) -> None:
+        if model == "paper" and scenario.cells.server_choice == "per_task":  # The equations place whole cells.
+            scenario = scenario.replace(cells=scenario.cells.replace(server_choice="per_cell"))
+        self._weights = self._first = stored.weights["weights"].reshape(network.SIZE)
+        self._random = np.random.default_rng(stored.seed)
+        super().__init__(scenario, self._weights[None])
+
+    def learn(self, seen: Observation, decision: Decision, reward: Array, next_seen: Observation) -> dict[str, float]:
+        """Practise in the twin at the speeds that were just seen. Another thread may call `decide`, which never waits.
+
+        The run's faults are left out: the policy is not told what is to come.
+        """
+        from edgeledger.controller.cells.generalist.evolution import for_practice, moved, play_batch
+
+        scenario, settings = self._scenario, _DURING_A_RUN
+        speeds_hz = np.minimum(next_seen.speed_hz[0], [server.speed for server in scenario.servers]).clip(min=1.0)
+        servers = tuple(each.replace(speed=float(hz)) for each, hz in zip(scenario.servers, speeds_hz, strict=True))
+        scenario = for_practice(scenario.replace(servers=servers, faults=()), settings.episode_slots)
+        lesson = play_batch(scenario, self._weights, settings, self._random, "cpu")
+        self._weights = moved(self._weights, self._first, [lesson], settings.learning_rate, settings.decay)
+        self.use(self._weights[None])
+        return {"reward": lesson.reward}
