@@ -37,6 +37,7 @@ def train(
 
     where = choose_device(device, twin_trial if model == "twin" else None)
     given = _settings(algorithm, scenario)
+    fits: dict[str, Any]
     if algorithm == DEFAULT_LEARNER:
         from edgeledger.controller.cells.generalist.agent import GeneralistAgent
 

@@ -242,7 +242,7 @@ def test_the_default_training_beats_earliest_finish_and_the_untrained_network(tm
 def test_it_learns_a_reward_that_no_rule_plans_for(tmp_path):
     """This one pays for waiting, so the first weights are about the worst there are."""
     (tmp_path / "patient.py").write_text(
-        "import numpy as np\n\ndef pay(tasks):\n    return np.nan_to_num(tasks['latency_s']) * (tasks['outcome'] == 0)\n"
+        "import numpy as np\ndef pay(tasks):\n    return np.nan_to_num(tasks['latency_s']) * (tasks['outcome'] == 0)\n"
     )
     light = ["workload.burst=null", "workload.rate=2/s", "duration=10 s", "learner.steps=20000"]
     scenario = factory(*light, f"reward.function={tmp_path / 'patient.py'}:pay")

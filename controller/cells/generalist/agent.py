@@ -62,7 +62,7 @@ class GeneralistAgent(Learner):
 
     @classmethod
     def defaults(cls, settings: GeneralistSettings, scenario: Scenario, device: torch.device) -> dict[str, float]:
-        """Those that depend on the scenario. A card's larger batches are less noisy, so it takes fewer, longer steps."""
+        """Those that depend on the scenario. A card's larger batches are less noisy, so it makes fewer rounds."""
         pairs, most_tasks = (settings.pairs, MOST_TASKS) if device.type == "cpu" else (CARD_PAIRS, CARD_TASKS)
         if settings.family:
             steps, tasks = FAMILY_STEPS, settings.family.tasks_per_s.high * settings.episode_slots

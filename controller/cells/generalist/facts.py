@@ -69,7 +69,7 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
     }
     return Facts(
         **{name: backend.place(np.ascontiguousarray(table)) for name, table in tables.items()},
-        **{name: float(number) for name, number in numbers.items()},  # type: ignore[arg-type]
+        **{name: float(number) for name, number in numbers.items()},
         graphs=GraphTables._make(map(backend.place, graphs)),
         chain=system.chain,
         servers=servers,

@@ -146,7 +146,7 @@ class _Drawing:
             keys["result_size"] = f"{round(bits * self._between(0.02, 0.3))} bit"
         if steps == 1:
             return keys | {"cycles": self._distribution(cycles, "cycle")}
-        graph = {
+        graph: Keys = {
             "steps": steps,
             "width": int(self._random.integers(1, min(steps, 4))),
             "cycles": self._distribution(cycles / steps, "cycle"),

@@ -9,7 +9,7 @@ HIDDEN = 8
 
 @compiled
 def evaluate(weights: Any, inputs: Any, units: Any) -> None:
-    """A row of `weights` makes a unit. The hidden ones are ReLUs of the inputs, and outputs see inputs and hidden units."""
+    """A row of `weights` makes a unit. The hidden ones are ReLUs of the inputs, and an output sees both."""
     for unit in range(len(weights)):
         total = 0.0
         for place in range(len(inputs)):

@@ -62,7 +62,7 @@ def follow_open_work(facts: Facts, seen: Seen, plan: Plan) -> None:
             _finish_row(facts, seen, plan, number, cpu.free_s * cpu.counted_cycles / max(cpu.listed_cycles, 1.0))
     for number in range(len(seen.task_stage)):
         stage, cpu, cell = seen.task_stage[number], plan.rows[number].cpu, seen.task_cell[number]
-        if facts.graphs.classes[seen.task_class[number]].steps and (stage == UPLOADING or stage == WAITING):
+        if facts.graphs.classes[seen.task_class[number]].steps and stage in (UPLOADING, WAITING):
             ready_s = inputs_ready_s(facts, seen, plan, number, cpu)
             if seen.task_bits[number]:
                 ready_s = arrival_s(facts, seen, cell, cpu, seen.channel_backlog_s[cell], 0.0)

@@ -18,7 +18,7 @@ def block_bits(facts: Facts, size: int, records: float) -> Any:
 @compiled
 def _time_verifying(facts: Facts, plan: Plan) -> None:
     """A validator checks a block on the first core that ends its task."""
-    cycles = verification_cycles(facts.chain, facts.records_per_s * facts.usual_pace_s, 0.0, False)
+    cycles = verification_cycles(facts.chain, int(facts.records_per_s * facts.usual_pace_s + 1), 0.0, False)
     for server in range(facts.servers):
         cpu, fixed = plan.cpus[server], facts.cpus[server]
         busy = min(plan.memory[server].given_cycles / (cpu.speed_hz * fixed.cores * facts.slot_s), 1.0)
