@@ -77,7 +77,7 @@ PARTS = Network(
             Output("the validators' time for a mean task", 0.0, 0.2),
             Output("how busy they are", 0.15, 0.12),
             Output("when the records that are soon ready are final", 0.3, 0.15),
-            Output("when those of two more blocks are", 0.5, 0.15),
+            Output("when those of three more blocks are", 0.5, 0.15),
             Output("the same if the next decision brings usual blocks", 0.4, 0.15),
             Output("the first block's time to its commit", 0.0, 0.08),
             Output("the time until the block after it", 0.06, 0.08),

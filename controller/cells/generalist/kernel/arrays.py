@@ -112,7 +112,7 @@ TOTALS = record(
     ("carrier", "i8"),  # Its likely proposer.
     ("carried", "f8"),  # Its records.
     ("near", "f8"),  # Those and the records that are ready for the next block or two.
-    ("far", "f8"),  # The same two blocks later, which is at `far_s`.
+    ("far", "f8"),  # The same three blocks later, which is at `far_s`.
     ("far_s", "f8"),
     ("pace_s", "f8"),  # Between blocks under the settings in force.
     ("finality_s", "f8"),  # From a result to its block.

@@ -81,7 +81,7 @@ def _count_records(facts: Facts, seen: Seen, plan: Plan) -> None:
     totals.records_per_s = (1 - weight) * facts.records_per_s + weight * new_records / facts.slot_s
     totals.carried = min(ready_by(facts, plan, totals.carrier_s), facts.capacities[seen.next_block_size])
     near_s = max(totals.carrier_s + 1.5 * facts.usual_pace_s, totals.committed_s)
-    totals.far_s = near_s + 2 * facts.usual_pace_s
+    totals.far_s = near_s + 3 * facts.usual_pace_s
     totals.near = max(ready_by(facts, plan, near_s), totals.carried + 1)
     totals.far = max(ready_by(facts, plan, totals.far_s), totals.near)
 
