@@ -7,7 +7,6 @@ Each is a new interpreter that runs this module. A fork is not safe once gRPC or
 import os
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
@@ -15,6 +14,7 @@ from typing import cast
 
 from edgeledger.experiment.comparing.packing import FileContents, do_packed, packed_pieces, result_of
 from edgeledger.experiment.comparing.pieces import Piece, PieceResult
+from edgeledger.experiment.running.child_process import end_with_parent, start_child
 
 _STANDARD_ERROR = 2
 
@@ -62,15 +62,14 @@ class Processes:
     def _start(self) -> None:
         ours, theirs = Pipe()
         # Threads that spin while they wait would take the cores of the other workers.
-        environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+        environment = {"OMP_WAIT_POLICY": "PASSIVE", **os.environ}
         with theirs:
-            self._processes[ours] = subprocess.Popen(
-                [sys.executable, "-P", "-u", "-m", __name__, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
+            self._processes[ours] = start_child(
+                __name__,
+                str(theirs.fileno()),
+                environment=environment,
                 stdout=_STANDARD_ERROR,  # What a policy prints stays out of the results.
-                env=environment,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C goes to this process alone, which then ends the workers.
             )
 
     @contextmanager
@@ -85,16 +84,10 @@ class Processes:
 
 
 def _serve(connection: Connection) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     with suppress(EOFError, ConnectionError):
         while True:
             connection.send(do_packed(connection.recv_bytes(), lambda share: connection.send(float(share))))
-
-
-def _end_with_parent() -> None:
-    """Nothing is written to standard input, and it closes however the parent ends."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
 
 
 if __name__ == "__main__":

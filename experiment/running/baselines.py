@@ -4,13 +4,13 @@ import os
 import pickle
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from edgeledger.controller.problem import Model, problem_of
 from edgeledger.experiment.results.measures import Figures, measure
+from edgeledger.experiment.running.child_process import end_with_parent, start_child
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
@@ -58,14 +58,7 @@ class Baselines:
         if not names or usable_cores() < 2 or scenario.expected_tasks > _MOST_TASKS_ASIDE or scenario.plugin_files:
             return
         self._say(f"Simulating {', '.join(names)} on {model}, in a second process")
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            start_new_session=True,  # Ctrl-C goes to this process alone, which then ends the other.
-        )
+        self._process = start_child(__name__, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         assert self._process.stdin
         with suppress(BrokenPipeError):
             pickle.dump((scenario, *self._job), self._process.stdin)
@@ -89,16 +82,10 @@ class Baselines:
                 self._process.kill()
 
 
-def _end_with_parent() -> None:
-    """Nothing follows the job on standard input, and it closes however the parent ends."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
 if __name__ == "__main__":
     job, answer = pickle.load(sys.stdin.buffer), os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     with answer:
         pickle.dump(tuple(simulate_baselines(*job)), answer)
     os._exit(0)
