@@ -76,6 +76,7 @@ def compare(
     from edgeledger.experiment.comparing import comparison
     from edgeledger.experiment.comparing.seeds import parse_seeds
     from edgeledger.experiment.results.folder import to_json
+    from edgeledger.experiment.results.formatting import ResultNote
     from edgeledger.experiment.running import terminal
     from edgeledger.scenario.loading.load import load_scenario
 
@@ -101,7 +102,12 @@ def compare(
         )
     if as_json:
         print(to_json(result.summary))
-    terminal.show_results(result.tables, result.findings, result.folder, stderr=as_json)
+    tables, findings = result.tables, result.findings
+    if sweep and terminal.console(stderr=as_json).is_terminal:
+        # The full tables would be split to fit the screen, and each part would repeat every point.
+        tables = result._statistics.brief_tables()
+        findings = [*findings, ResultNote(f"The other measures are in {'report.html' if report else 'means.csv'}.")]
+    terminal.show_results(tables, findings, result.folder, stderr=as_json)
     if not result.summary["faithful"]:
         raise typer.Exit(ExitStatus.NOT_FAITHFUL)
 

@@ -35,6 +35,7 @@ def check(
     engine: Annotated[str, typer.Option("--on", metavar="ENGINE", help="The engine to check it for.")] = "local",
 ) -> None:
     """Check a scenario and the files that it names, and describe its load and what it takes from them."""
+    from edgeledger.experiment.running.parameters import unused_parameters
     from edgeledger.model.overview import overview
     from edgeledger.scenario.data.mappings import recorded_mappings
     from edgeledger.scenario.loading.load import load_scenario
@@ -57,6 +58,8 @@ def check(
         typer.echo("\n  ".join(["From the files:", *mappings]))
     if unused:
         typer.echo(f"Unused on {engine}: {', '.join(unused)}")
+    if parameters := unused_parameters(scenario, {}):
+        typer.echo(f"Unused unless a policy of your own takes them: {', '.join(parameters)}")
 
 
 @app.command()

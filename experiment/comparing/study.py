@@ -187,7 +187,8 @@ class Study:
         if summary["ledger"]["agree"] is False:
             raise DeployError(f"the replicas in {folder} disagree; run `edgeledger ledger verify` on it")
         where = str(folder.relative_to(self.folder))
-        conditions = {"faithful": summary["faithful"], "folder": where, "notes": summary["policy_notes"]}
+        notes = [note.removeprefix(f"{summary['policy']} ") for note in summary["policy_notes"]]
+        conditions = {"faithful": summary["faithful"], "folder": where, "notes": notes}
         tasks = {seed: as_parquet(run.tasks, seed)} if self.keeps_tasks else {}
         figures = with_measures(as_row(summary), trial.measures, trial.scenario, partial(getattr, run))
         return PieceResult([{"seed": seed, **figures, **conditions}], tasks)

@@ -7,6 +7,7 @@ the step is `terminated`: a library must not add its estimate of the future. It 
 which no evaluation uses. Each environment's attribute `observation` holds the latest observation with named fields.
 """
 
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -26,11 +27,13 @@ from edgeledger.controller.problem import problem_of
 from edgeledger.experiment.envs.forms import FeatureForm, discrete_actions
 from edgeledger.experiment.envs.sessions import SessionStep, open_session
 from edgeledger.experiment.running.options import MODELS, Source, check_choice
+from edgeledger.experiment.running.parameters import unused_parameters
 from edgeledger.experiment.running.user_io import flatten, refusing_bad_actions, unbatch, unflatten
 from edgeledger.scenario.arguments import checked
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.loading.python_values import Overrides
+from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 Vector = NDArray[np.float32]
@@ -55,6 +58,10 @@ class _FlatSession:
         if self.scenario.problem != problem:
             fix = "use Cells-v0 for cells and DevicesEnv for devices"
             raise BadInput(f"{self.scenario.name}: problem: this environment is for {problem}; {fix}")
+        # A user's learner passes on the loaded scenario, which holds the learner's own parameters.
+        passed_on = unused_parameters(source, {}) if isinstance(source, Scenario) else []
+        if unused := [key for key in unused_parameters(self.scenario, {}) if key not in passed_on]:
+            warnings.warn(f"Not used by an environment: {', '.join(unused)}", stacklevel=2)
         agents = self.scenario.devices.count if problem == "devices" else 0
         self._session, self._episodes = open_session(self.scenario, on, agents), episodes
 

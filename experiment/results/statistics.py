@@ -17,6 +17,7 @@ from edgeledger.model.overview import OfferedLoad
 Curve = dict[str, list[float]]
 
 NOT_MEASURES = ("training_seed", "seed", "faithful", "folder", "notes")
+_MAIN_MEASURES = ("reward_per_slot", "on_time_share", "latency_mean_s")
 _LOAD_COLUMNS = ("offered_per_s", "offered_load")
 """The fields of `OfferedLoad`, as the CSV files call them."""
 
@@ -46,11 +47,10 @@ class PolicyEpisodes:
     def classes(self) -> list[str]:
         return classes_in(self.rows[0])
 
-    @property
-    def labels(self) -> list[str]:
+    def labels(self, with_load: bool) -> list[str]:
         """What a table's row starts with: the point of a sweep and its load, and then the policy."""
         load = f"{number(self.load.tasks_per_s)}/s, {percent(self.load.share)}"
-        return [*self.point.values(), load, self.policy] if self.point else [self.policy]
+        return [*self.point.values(), load, self.policy] if with_load else [*self.point.values(), self.policy]
 
     def scores(self, measure: str) -> Scores:
         return np.array([row.get(measure) for row in self.rows], float).reshape(self.trainings or 1, -1)
@@ -119,33 +119,46 @@ class Statistics(NamedTuple):
 
     def notes(self) -> list[str]:
         """What each policy says that a reader must know, once."""
-        said = ((entry.policy, note) for entry in self.entries for row in entry.rows for note in row["notes"])
-        return list(dict.fromkeys(note if note.startswith(f"{name} ") else f"{name}: {note}" for name, note in said))
+        said = (f"{entry.policy} {note}" for entry in self.entries for row in entry.rows for note in row["notes"])
+        return list(dict.fromkeys(said))
 
     def tables(self) -> list[TextTable]:
-        pairs = list(self.pairs())
-        tables = []
-        for by_class in (False, True):
-            each = " for each class" if by_class else ""
-            means = [(entry, entry.estimate) for entry in self.entries]
-            tables.append(self._table(f"Means{each}, with 95% bootstrap intervals", means, by_class))
-            if pairs:
-                differences = [(entry, partial(entry.minus, other)) for entry, other, _ in pairs]
-                tables.append(self._table(f"Paired differences from {pairs[0][2]}{each}", differences, by_class))
-        return [table for table in tables if table.rows]
+        by_class = [name for name in self.shown if name in MEASURES and MEASURES[name].by_class]
+        return [*self._tables(self.shown, bool(self.keys)), *self._tables(by_class, bool(self.keys), by_class=True)]
+
+    def brief_tables(self) -> list[TextTable]:
+        """For a small screen: the main measures and the user's own, and the offered load only if it varies."""
+        measures = [name for name in self.shown if name in _MAIN_MEASURES or name.startswith(OWN)]
+        return self._tables(measures, any(entry.load != self.entries[0].load for entry in self.entries))
+
+    def _tables(self, measures: list[str], with_load: bool, by_class: bool = False) -> list[TextTable]:
+        """The means, and then the differences."""
+        each = " for each class" if by_class else ""
+        table = partial(self._table, measures=measures, with_load=with_load, by_class=by_class)
+        means = [(entry, entry.estimate) for entry in self.entries]
+        tables = [table(f"Means{each}, with 95% bootstrap intervals", means)]
+        if pairs := list(self.pairs()):
+            differences = [(entry, partial(entry.minus, other)) for entry, other, _ in pairs]
+            tables.append(table(f"Paired differences from {pairs[0][2]}{each}", differences))
+        return [found for found in tables if found.rows]
 
     def _table(
-        self, title: str, rows: Sequence[tuple[PolicyEpisodes, Callable[[str], Estimate]]], by_class: bool
+        self,
+        title: str,
+        rows: Sequence[tuple[PolicyEpisodes, Callable[[str], Estimate]]],
+        measures: list[str],
+        with_load: bool,
+        by_class: bool,
     ) -> TextTable:
-        shown = [name for name in self.shown if not by_class or (name in MEASURES and MEASURES[name].by_class)]
-        labels = [*self.keys, "Offered load", "Policy"] if self.keys else ["Policy"]
+        labels = [*self.keys, "Offered load", "Policy"] if with_load else [*self.keys, "Policy"]
         cells = []
         for entry, estimate_of in rows:
-            groups = [([each], [class_measure(each, name) for name in shown]) for each in entry.classes]
-            for group, names in groups if by_class else [([], shown)]:
-                cells.append([*entry.labels, *group, *(interval(in_unit(name, estimate_of(name))) for name in names)])
+            groups = [([each], [class_measure(each, name) for name in measures]) for each in entry.classes]
+            for group, names in groups if by_class else [([], measures)]:
+                intervals = [interval(in_unit(name, estimate_of(name))) for name in names]
+                cells.append([*entry.labels(with_load), *group, *intervals])
         labels += ["Class"] if by_class else []
-        return TextTable(title, [*labels, *map(label_of, shown)], cells, len(labels))
+        return TextTable(title, [*labels, *map(label_of, measures)], cells, len(labels))
 
     def _frame(self, rows: Sequence[tuple[object, ...]], *labels: str) -> pl.DataFrame:
         schema = [(name, pl.String) for name in (*self.keys, *labels)] + [

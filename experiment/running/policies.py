@@ -135,5 +135,8 @@ def parameters_not_used(named: Mapping[str, Ready | Untrained], scenario: Scenar
 
 
 def notes_of(played: Player) -> list[str]:
-    """What a reader of the results must know about a policy that has played, such as what it left to a rule."""
+    """What a reader of the results must know about a policy that has played, such as what it left to a rule.
+
+    Each is a sentence that lacks the policy's name at its start, since the same episodes may be shown under several.
+    """
     return list(getattr(played, "notes", ()))

@@ -124,9 +124,9 @@ class RunRequest:
                 baselines.start_aside()
             notes: list[str] = []
             _set_aside_earlier_policy(folder, chosen)
-            policy = self._train(chosen, folder / POLICY_FILE, notes) if isinstance(chosen, Untrained) else chosen
+            policy = self._train(chosen, name, folder, notes) if isinstance(chosen, Untrained) else chosen
             # These come first: nothing may compete with the nodes for the cores, and a policy's faults show early.
-            predicted = self._predict(policy, notes)
+            predicted = self._predict(policy, name, notes)
             if baselines.are_aside and isinstance(engine, LiveEngine):
                 engine = replace(engine, before_start=baselines.results)
             else:
@@ -136,7 +136,7 @@ class RunRequest:
             recorder = Recorder(cast(Policy, player), scenario, self.seed) if self.export else None
 
             def summarize(episode: Episode, conditions: dict[str, Any]) -> dict[str, Any]:
-                policy_notes = notes_of(player)
+                policy_notes = [f"{name} {said}" for said in notes_of(player)]
                 return {
                     "scenario": scenario.name,
                     "engine": engine.name,
@@ -174,7 +174,7 @@ class RunRequest:
                     raise KeyboardInterrupt
                 return result
 
-    def _predict(self, policy: Ready, notes: list[str]) -> Episode | None:
+    def _predict(self, policy: Ready, name: str, notes: list[str]) -> Episode | None:
         """The twin's episode, for a live run."""
         if isinstance(self.engine, ModelEngine):
             return None
@@ -182,22 +182,22 @@ class RunRequest:
             notes.append("The twin's figures go by the stated speeds and cycles, and not by what was measured.")
         if self.engine.learns:
             notes.append("The twin's figures are those of the policy before it went on learning.")
-        return self._simulate(policy)
+        return self._simulate(policy, name)
 
-    def _train(self, learner: Untrained, file: Path, notes: list[str]) -> Ready:
-        algorithm = learner.name
+    def _train(self, learner: Untrained, name: str, folder: Path, notes: list[str]) -> Ready:
+        algorithm, file, title = learner.name, folder / POLICY_FILE, f"Training {name} on {self.engine.model}"
         if learner.own:
-            self._note(f"Training {algorithm} on {self.engine.model}")
+            self._note(title)
             return learner.own.train(self.scenario, self.engine.model, TRAINING_SEEDS + self.seed)
         if not self.scenario.learner:
-            notes.append(f"{algorithm} trained on its short default budget; --set learner.steps=N trains it longer.")
-        with training_bar(f"Training {algorithm} on {self.engine.model}", self.progress) as bar:
+            notes.append(f"{name} trained on its short default budget; --set learner.steps=N trains it longer.")
+        with training_bar(title, self.progress) as bar:
             self.engine.train(self.scenario, algorithm, self.seed, file, self.device, bar)
         return TrainedFile(algorithm, file.absolute())
 
-    def _simulate(self, policy: Ready) -> Episode:
+    def _simulate(self, policy: Ready, name: str) -> Episode:
         model, seeds = self.engine.model, [self.seed]
-        self._note(f"Simulating {policy.name} on {model}")
+        self._note(f"Simulating {name} on {model}")
         return simulate(self.scenario, model, policy.build(self.scenario, model, seeds), seeds)[0]
 
     def _figures(self, simulated: Episode) -> Figures:

@@ -86,7 +86,7 @@ class OwnBatch:
         optional = self._completion.optional
         left = (", ".join(name for name in optional if name not in player.ever_given) for player in self._players)
         rule = "the built-in rule, as earliest-finish sets them"
-        return [f"{self._name} left {names} to {rule}." for names in dict.fromkeys(left) if names]
+        return [f"left {names} to {rule}." for names in dict.fromkeys(left) if names]
 
     def decide(self, observation: Any) -> Any:
         slot, completion = int(observation.slot[0]), self._completion

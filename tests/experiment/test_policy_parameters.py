@@ -1,6 +1,8 @@
+import warnings
 from functools import partial
 from pathlib import Path
 
+import gymnasium
 import pytest
 
 from edgeledger.experiment import BadInput, compare, load_scenario
@@ -116,3 +118,30 @@ def test_a_parameter_or_name_that_cannot_work_is_refused(study, overrides, optio
 def test_parameters_for_a_policy_that_does_not_play_are_listed_as_unused(play):
     assert "policy.V" in play("factory", "policy.V=1", on="paper", policy="random").summary["unused_keys"]
     assert "policy.other" in play("factory", "policy.other.V=1", on="paper", policy=Fixed).summary["unused_keys"]
+
+
+def test_a_check_and_an_environment_list_parameters_as_unused(edgeledger):
+    assert "takes them: policy.V" in edgeledger("scenario", "check", "--set", "policy.V=1").out
+    with pytest.warns(UserWarning, match="Not used by an environment: policy.V"):
+        gymnasium.make("edgeledger/Cells-v0", on="paper", overrides=["policy.V=1"])
+    with warnings.catch_warnings(action="error"):  # As a learner that has this parameter makes its environment.
+        gymnasium.make("edgeledger/Cells-v0", on="paper", scenario=load_scenario("factory", ["policy.V=1"]))
+
+
+def test_notes_call_a_policy_by_each_name_that_it_was_given(edgeledger):
+    Path("my.py").write_text(FILE)
+    alone = edgeledger("run", *QUICK, "--no-baselines", "--policy", "one=my.py:Fixed").summary["notes"]
+    both = edgeledger("compare", *QUICK, "--seeds=1", "--policy", "one=my.py:Fixed", "two=my.py:Fixed").summary["notes"]
+    assert [note.partition(" left ")[0] for note in [*alone, *both] if " left " in note] == ["one", "one", "two"]
+
+
+def test_a_sweep_is_brief_on_a_terminal_and_whole_in_a_pipe(edgeledger, monkeypatch):
+    Path("my.py").write_text(FILE)
+    words = ["compare", "--on=paper", *SHORT, "--no-report", "--seeds=3", "--sweep=policy.server=0,1,2,3,4"]
+    words += ["--policy", "earliest-finish", "mine=my.py:Fixed"]
+    assert "Tasks/s" in edgeledger(*words).out
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = edgeledger(*words).out
+    assert "Reward per slot" in shown and "On time" in shown and "Tasks/s" not in shown
+    assert len(shown.splitlines()) < 55

@@ -348,12 +348,12 @@ def test_the_summary_has_the_notes_of_the_policy_that_played(play, monkeypatch, 
             self.policy, self.notes = policy, []
 
         def decide(self, observation):
-            self.notes = [f"It got to slot {observation.slot[0]}."]
+            self.notes = [f"got to slot {observation.slot[0]}."]
             return self.policy.decide(observation)
 
     build = BuiltInRule.build
     monkeypatch.setattr(BuiltInRule, "build", lambda *arguments: Noting(build(*arguments)))
-    assert "It got to slot 5." in play(policy="random", export=export).summary["notes"]
+    assert "random got to slot 5." in play(policy="random", export=export).summary["notes"]
 
 
 def test_a_comparison_of_format_1_is_not_overwritten(edgeledger):
