@@ -100,7 +100,7 @@ OUTLOOK = record(  # Under one choice of the ledger's settings. The first four a
     ("begins_s", "f8"),
     ("crossing_s", "f8"),
     ("pace_s", "f8"),
-    ("fill", "f8"),  # The records that wait for it, over its capacity.
+    ("fullness", "f8"),  # The records that wait for it, over its capacity.
     ("load", "f8"),
     ("latency_s", "f8"),  # Of a task.
 )

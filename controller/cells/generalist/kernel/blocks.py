@@ -78,7 +78,7 @@ def follow_blocks(facts: Facts, seen: Seen, plan: Plan, seats: int, interval: in
         at_s = max(at_s + interval_s, final_s, crossed_s(turns[turn, 1], at_s, bits), earlier_s)
         earlier_s = crossed_s(turns[turn, 2], proposed_s, bits)
         if not turn:
-            outlook.begins_s, outlook.fill = proposed_s, waiting / capacity
+            outlook.begins_s, outlook.fullness = proposed_s, waiting / capacity
             outlook.crossing_s, outlook.pace_s = final_s - proposed_s, at_s - proposed_s
     if not has_left:
         held_s, left = far_s + _left_over_s(facts, plan, served, at_s), max(ready_by(facts, plan, at_s) - served, 0.0)
@@ -88,7 +88,7 @@ def follow_blocks(facts: Facts, seen: Seen, plan: Plan, seats: int, interval: in
     far_s += far * (at_s + crossing_s + max(far / capacity - 1, 0.0) * pace_s / 2)
     outlook.load, left_s = totals.records_per_s * pace_s / capacity, left / max(totals.records_per_s, 1e-3)
     outlook.latency_s = totals.open_latency_s / max(totals.open_records, 1.0) + crossing_s + pace_s / 2
-    outlook.latency_s += max(outlook.fill - 1, 0.0) * pace_s
+    outlook.latency_s += max(outlook.fullness - 1, 0.0) * pace_s
     return (
         near_s / (totals.near - totals.carried),
         far_s / (totals.far - totals.carried),

@@ -52,4 +52,5 @@ def saturated(amount: float) -> float:
 
 @inlined
 def within(value: float, low: float, high: float) -> float:
-    return min(max(value, low), high)
+    """NaN gives `low`, so the result is always safe as an index or a share."""
+    return min(max(low, value), high)

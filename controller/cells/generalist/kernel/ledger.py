@@ -55,7 +55,7 @@ def choose_ledger(network: Network, facts: Facts, seen: Seen, plan: Plan) -> Non
                 squashed(outlook.pace_s / unit_s),
                 squashed(facts.intervals_s[interval] / unit_s),
                 squashed(outlook.load),
-                squashed(outlook.fill),
+                squashed(outlook.fullness),
                 within(outlook.begins_s / facts.slot_s - 1, -1.0, 1.0),
                 squashed(2 * outlook.latency_s / facts.deadline_s),
                 situation[1],

@@ -12,8 +12,8 @@ _BENEFIT_ORDERS = 3.0
 @compiled
 def believe_reports(facts: Facts, seen: Seen, plan: Plan) -> None:
     """No server counts as faster than its rating, or its queue as shorter than the tasks that cells wait for."""
-    totals, capacity_hz, queued_cycles, any_alive = plan.totals[0], 1.0, 0.0, False
-    for server in range(facts.servers):
+    totals, capacity_hz, queued_cycles, any_alive = plan.totals[0], 1.0, 0.0, facts.has_local
+    for server in range(facts.servers):  # A dead server is used only where no CPU is alive, not even a cell's own.
         any_alive |= seen.alive[server]
     for server in range(facts.servers):
         cpu, fixed, memory = plan.cpus[server], facts.cpus[server], plan.memory[server]
