@@ -67,7 +67,7 @@ def load(file: Path, scenario: Scenario, model: Model = "twin") -> "Trained | Tr
         return _load_fitted(file, scenario)
     from edgeledger.controller.cells.generalist.trained import TrainedGeneralist
 
-    return TrainedGeneralist(stored, scenario, model)
+    return TrainedGeneralist(file, stored, scenario, model)
 
 
 def _load_fitted(file: Path, scenario: Scenario) -> "Trained":

@@ -12,14 +12,14 @@ import pytest
 import edgeledger.experiment as edgeledger
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.generalist import network
-from edgeledger.controller.cells.generalist.evolution import episode_rewards
+from edgeledger.controller.cells.generalist.evolution import episode_rewards, excerpt
 from edgeledger.controller.cells.generalist.family import draw_scenario
 from edgeledger.controller.cells.generalist.kernel import layers
 from edgeledger.controller.cells.generalist.objective import stakes_of
 from edgeledger.controller.cells.generalist.policy import Generalist
 from edgeledger.controller.cells.generalist.settings import Family, GeneralistSettings
 from edgeledger.controller.learning import training
-from edgeledger.controller.learning.files import read_policy
+from edgeledger.controller.learning.files import read_policy, write_policy
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import assert_same, episode_of, factory, has, mean_reward, play
@@ -92,6 +92,22 @@ def test_any_weights_give_valid_decisions_that_spare_the_dead(seed):
     play(scenario, Generalist(scenario, wild_weights(seed, rows=2)), range(2), watch=watch)
 
 
+@pytest.mark.parametrize("choice", ["per_task", "per_cell", "batch"])
+def test_cells_keep_their_tasks_while_every_server_is_dead(choice):
+    outage = ["faults=[{at: 0 s, kill: only}]", "cells.speed=1 GHz", f"cells.server_choice={choice}", "duration=3 s"]
+    scenario = factory(*ONE_SERVER, *outage)
+    assert set(episode_of(scenario, untrained(scenario)).tasks["server"]) == {-1}
+
+
+@pytest.mark.parametrize("field", ["queue_cycles", "link_backlog_s", "link_bps", "route_bps", "speed_hz"])
+@pytest.mark.parametrize("value", [0.0, sys.float_info.max])
+def test_extreme_reports_give_a_valid_decision(field, value):
+    scenario = factory("ledger.audit_share=0.1")
+    seen = problem.environment(scenario, "twin", [0]).observe()
+    seen = replace(seen, **{field: np.full_like(getattr(seen, field), value)})
+    assert problem.check(untrained(scenario).decide(seen), scenario).audit.shape == (1, 6)
+
+
 def test_an_episode_plays_the_same_alone_in_a_batch_and_again():
     scenario, weights = load_scenario("trust", ["duration=55 s"]), wild_weights(0, rows=3)
     together, alone = play(scenario, Generalist(scenario, weights), range(3))[0], Generalist(scenario, weights[2:])
@@ -159,6 +175,20 @@ def test_a_users_price_is_seen_as_the_built_in_one_is():
     np.testing.assert_allclose(own["each_s"], 0, atol=1e-9)
 
 
+def test_a_reward_that_refuses_made_up_tasks_is_told_who_asked(tmp_path):
+    (tmp_path / "tiers.py").write_text("def pay(tasks):\n    return [{1: 5, 2: 3}[s] for s in tasks['deadline_s']]\n")
+    scenario = factory("workload.deadline={choice: [1 s, 2 s]}", f"reward.function={tmp_path / 'tiers.py'}:pay")
+    with pytest.raises(BadInput, match=r"KeyError.*generalist was asking it about made-up tasks"):
+        untrained(scenario)
+
+
+@pytest.mark.parametrize("weights", [{}, {"weights": np.zeros((1, 7))}, {"weights": np.full(network.SIZE, np.nan)}])
+def test_a_file_with_another_network_is_refused(weights, family_file, tmp_path):
+    write_policy(tmp_path / "other", replace(read_policy(family_file), weights=weights))
+    with pytest.raises(BadInput, match=r"other: it lacks the .* weights"):
+        problem.load(tmp_path / "other", factory())
+
+
 def test_a_family_keeps_to_its_ranges_and_takes_the_named_reward():
     family = Family(servers=(5, 6), cells=30, tasks_per_s=(40, 50), graphs=1, adversaries=0, faults=0, prices=0)
     for seed in range(10):
@@ -223,6 +253,19 @@ def test_learning_during_a_run_changes_the_policy_and_not_its_file(family_file):
     assert figures["reward"] < 0 < first
     assert mean_reward(scenario, policy, [1]) != first
     assert family_file.read_bytes() == before
+
+
+def test_a_lesson_plays_only_the_latest_part_of_a_trace(family_file, tmp_path):
+    (tmp_path / "tasks.csv").write_text("\n".join(map(str, ["t", *range(50), 9_000])))
+    scenario = factory(
+        "duration=9001 s", f"workload.trace={{file: {tmp_path}/tasks.csv, time: {{column: t, unit: s}}}}"
+    )
+    parts = [excerpt(scenario, 20, until_slot) for until_slot in (1, 65, 500)]
+    assert [(part.slots, part.expected_tasks) for part in parts] == [(20, 20), (20, 5), (20, 0)]
+
+    policy, seen = problem.load(family_file, scenario), problem.environment(scenario, "twin", [0]).observe()
+    lessons = [policy.learn(seen, None, np.zeros(1), replace(seen, slot=np.array([slot]))) for slot in (30, 500)]
+    assert lessons[0]["reward"] > 0 == lessons[1]["reward"]
 
 
 def test_every_setting_is_documented():

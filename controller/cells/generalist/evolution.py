@@ -18,6 +18,7 @@ from edgeledger.controller.cells.generalist.policy import Generalist
 from edgeledger.controller.cells.generalist.settings import GeneralistSettings
 from edgeledger.controller.cells.twin import CellsTwin
 from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.scenario.schema.sources import Table
 from edgeledger.scenario.world import TRAINING_SEEDS
 
 _STEPS = network.steps()
@@ -37,11 +38,23 @@ class Lesson(NamedTuple):
 
 
 def for_practice(scenario: Scenario, slots: int) -> Scenario:
-    """Cut to about this many slots, or more where they are short, unless faults or a trace give each time a meaning."""
+    """Cut to about this many slots, unless faults or a trace give each time a meaning."""
+    return scenario if scenario.faults or scenario.workload.trace else excerpt(scenario, slots, 0)
+
+
+def excerpt(scenario: Scenario, slots: int, until_slot: int) -> Scenario:
+    """This many slots, or more where they are short, with no faults. Of a trace it has the last before `until_slot`."""
     slots = round(slots / math.sqrt(min(scenario.slot, 1)))
-    if scenario.faults or scenario.workload.trace or scenario.slots <= slots:
-        return scenario
-    return scenario.replace(duration=slots * scenario.slot)
+    if scenario.slots <= slots:
+        return scenario.replace(faults=())
+    workload, duration_s = scenario.workload, slots * scenario.slot
+    if trace := workload.trace:
+        columns = {name: trace.table[name] for name in trace.table.packed}
+        columns["time"] = columns["time"] - max(until_slot - slots, 0) * scenario.slot
+        kept = (columns["time"] >= 0) & (columns["time"] < duration_s)
+        table = Table.of_arrays({name: column[kept] for name, column in columns.items()}, means=trace.table.means)
+        workload = workload.replace(trace=trace.replace(table=table))
+    return scenario.replace(workload=workload, duration=duration_s, faults=())
 
 
 def moved(

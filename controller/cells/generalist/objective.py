@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.cells.generalist.kernel.arrays import PRICE
 from edgeledger.model.reward import user_rewards
 from edgeledger.model.system import LOCAL, System
+from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import LATE, ON_TIME
 
@@ -62,4 +63,10 @@ def _pay(scenario: Scenario, cycles: float, outcome: int) -> NDArray[np.float64]
     tasks |= {"server": places[place], "energy_j": energy_j, "price": price}
     tasks |= {"class": task_class} if workload.classes else {}
     tasks |= {"local": places[place] == LOCAL} if system.local else {}
-    return user_rewards(scenario, tasks).reshape(-1, len(places))
+    try:
+        return user_rewards(scenario, tasks).reshape(-1, len(places))
+    except BadInput as error:
+        raise BadInput(
+            f"{error} generalist was asking it about made-up tasks, with the mean bits and deadline and about the mean "
+            "cycles; let it take any such values, or choose another learner"
+        ) from error
