@@ -12,13 +12,15 @@ import pytest
 import edgeledger.experiment as edgeledger
 from edgeledger.controller.cells import problem
 from edgeledger.controller.cells.generalist import network
-from edgeledger.controller.cells.generalist.evolution import episode_rewards, excerpt
+from edgeledger.controller.cells.generalist.agent import GeneralistAgent
+from edgeledger.controller.cells.generalist.evolution import episode_rewards, excerpt, for_practice
 from edgeledger.controller.cells.generalist.family import draw_scenario
 from edgeledger.controller.cells.generalist.kernel import layers
 from edgeledger.controller.cells.generalist.objective import stakes_of
 from edgeledger.controller.cells.generalist.policy import Generalist
 from edgeledger.controller.cells.generalist.settings import Family, GeneralistSettings
 from edgeledger.controller.learning import training
+from edgeledger.controller.learning.device import CPU
 from edgeledger.controller.learning.files import read_policy, write_policy
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.loading.load import load_scenario
@@ -155,7 +157,7 @@ def test_it_shuns_a_server_that_drops_orders():
     scenario = load_scenario("trust", ["faults=[{at: 0 s, flaky: edge-7, share: 0.5}]"])
     ours, blind = (episode_of(scenario, policy) for policy in (untrained(scenario), "earliest-finish"))
     assert (ours.tasks["server"] == 6).mean() < (blind.tasks["server"] == 6).mean() / 2
-    assert has(ours, "on_time").mean() > has(blind, "on_time").mean() + 0.02
+    assert (~has(ours, "on_time")).sum() < (~has(blind, "on_time")).sum() / 2
 
 
 def test_it_checks_results_only_where_the_scenario_asks_for_checks(family_file):
@@ -237,6 +239,19 @@ def test_a_seed_learns_the_same_alone_and_beside_others(tmp_path):
 def test_training_starts_from_a_file(family_file, tmp_path):
     kept = train(load_scenario("city", ["learner.steps=0"]), tmp_path, start=family_file)
     np.testing.assert_array_equal(weights_of(kept), weights_of(family_file))
+
+
+def test_many_links_make_batches_smaller():
+    def pairs(*overrides):
+        return GeneralistAgent.defaults(GeneralistSettings(), factory("duration=50 s", *overrides), CPU)["pairs"]
+
+    assert pairs("servers=[{name: edge, speed: 1 GHz, count: 250}]") < pairs() / 4
+
+
+def test_training_sees_all_of_a_file_of_rates(tmp_path):
+    (tmp_path / "rates.up").write_text("".join(f"{ms}\n" for ms in range(1, 2000)))
+    varying = factory(f"radio.rate={{file: '{tmp_path / 'rates.up'}', format: mahimahi}}")
+    assert (for_practice(varying, 5).slots, for_practice(factory(), 5).slots) == (20, 5)
 
 
 def test_it_does_not_train_on_paper(tmp_path):

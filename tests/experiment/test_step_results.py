@@ -8,7 +8,7 @@ from tests.twin.graphs import DIAMOND, ONE_TASK, idle_system
 
 def test_a_run_has_a_row_for_each_step_and_a_chart_of_the_schedule(tmp_path):
     result = run(
-        idle_system(), on="twin", policy="nearest", seed=ONE_TASK, out=tmp_path / "run", baselines=[], report=True
+        idle_system(), on="twin", policy="nearest", seed=ONE_TASK, out=tmp_path / "run", baselines=False, report=True
     )
     written = pl.read_csv(result.folder / "steps.csv")
     assert written.columns == result.steps.columns

@@ -28,6 +28,8 @@ MOST_TASKS = 2_000_000
 """In the episodes of a batch, by default."""
 CARD_PAIRS, CARD_TASKS = 4096, 30_000_000
 """The same defaults on a card, where each episode has a thread."""
+_RATES_A_TASK = 10
+"""An episode keeps each link's rate in each slot, and this many take about the memory of a task."""
 
 
 class Weights(nn.Module):
@@ -64,12 +66,14 @@ class GeneralistAgent(Learner):
     def defaults(cls, settings: GeneralistSettings, scenario: Scenario, device: torch.device) -> dict[str, float]:
         """Those that depend on the scenario. A card's larger batches are less noisy, so it makes fewer rounds."""
         pairs, most_tasks = (settings.pairs, MOST_TASKS) if device.type == "cpu" else (CARD_PAIRS, CARD_TASKS)
-        if settings.family:
-            steps, tasks = FAMILY_STEPS, settings.family.tasks_per_s.high * settings.episode_slots
+        if family := settings.family:
+            steps, slots, servers = FAMILY_STEPS, settings.episode_slots, family.servers.high
+            tasks = family.tasks_per_s.high * slots
         else:
-            tasks = for_practice(scenario, settings.episode_slots).expected_tasks
-            steps = settings.steps // ceil(max(scenario.expected_tasks / scenario.slots / FULL_BUDGET_TASKS, 1))
-        pairs = max(min(pairs, int(most_tasks / 2 / max(tasks, 1))), 2)
+            practice = for_practice(scenario, settings.episode_slots)
+            tasks, slots, servers = practice.expected_tasks, practice.slots, len(scenario.servers)
+            steps = settings.steps // ceil(max(tasks / slots / FULL_BUDGET_TASKS, 1))
+        pairs = max(min(pairs, int(most_tasks / 2 / max(tasks, slots * servers**2 / _RATES_A_TASK))), 2)
         growth = max(pairs / settings.pairs, 1) if device.type != "cpu" else 1
         return {
             "pairs": pairs,
