@@ -1,7 +1,8 @@
 """The scenarios that judge a learner for cells, and how one policy plays one of them.
 
-No learner is trained or tuned on these scenarios. Their loads were set with rules alone, on seeds above 1000, and
-must not change with a learner's results.
+No learner is trained on any of them. `SUITE` is held out: no learner is tuned on it either. `SEEN` is an earlier suite,
+whose results guided changes to `generalist`, so it flatters that learner. The loads of both were set with rules alone,
+on seeds above 1000, and must not change with a learner's results.
 """
 
 from collections.abc import Sequence
@@ -39,8 +40,13 @@ class Case(NamedTuple):
         return Case(self.source, (*self.overrides, *overrides))
 
 
-_FILES = sorted(Path(__file__).with_name("suite").glob("*.yaml"))
-SUITE = {"city": Case("city")} | {file.stem: Case(str(file)) for file in _FILES}
+def _cases_in(folder: str) -> dict[str, Case]:
+    files = (Path(__file__).with_name("suite") / folder).glob("*.yaml")
+    return {file.stem: Case(str(file)) for file in sorted(files)}
+
+
+SUITE = _cases_in("held_out")
+SEEN = {"city": Case("city")} | _cases_in("seen")
 
 
 def rules_for(scenario: Scenario) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""`generalist` against the best rule on live nodes, on two small scenarios of the suite. Twelve minutes past training.
+"""`generalist` against the best rule on live nodes, on two small scenarios of `SEEN`. Twelve minutes past training.
 
 The rule is the one that misses fewest deadlines on the same seeds in the twin, whose prediction stands beside each live
 figure. Both policies run at the same time on testbeds of their own, so a busy host disturbs them alike.
@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks._learners import generalists
 from benchmarks._live import Turn, play_live
 from benchmarks._paired import Pair, pooled
-from benchmarks._suite import FIGURES, MISSED, SUITE, Case, best_rule, figures_of, play, rules_for
+from benchmarks._suite import FIGURES, MISSED, SEEN, Case, best_rule, figures_of, play, rules_for
 from edgeledger.scenario.loading.load import load_scenario
 
 SCENARIOS = ("wind-farm", "mine")
@@ -24,7 +24,7 @@ def measure(file: str | Path | None = None) -> dict[str, Any]:
     if file is None:
         with generalists(load_scenario("factory"), family=True) as (trained,):
             return measure(trained)
-    contests = {name: contest(SUITE[name].changed(f"duration={DURATION_S} s"), file) for name in SCENARIOS}
+    contests = {name: contest(SEEN[name].changed(f"duration={DURATION_S} s"), file) for name in SCENARIOS}
     missed = pooled([pair for pair, _ in contests.values()])
     return {
         "ours": missed.ours.mean(),

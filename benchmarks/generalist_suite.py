@@ -3,6 +3,7 @@
 Three training seeds each play 40 seeds of 180 s in the twin. A scenario's best rule is chosen on those very seeds, and
 anew for each figure. The headline is the mean of the scenarios' missed shares. One scenario could carry that, so the
 geometric mean of their ratios stands beside it. `ours_over_theirs` and `geometric` are below 1 where ours is better.
+The same figures stand under `seen` for eight more scenarios, whose results guided the design of the learner.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from benchmarks._suite import (
     MISSED,
     P95,
     REWARD,
+    SEEN,
     SUITE,
     Case,
     Figures,
@@ -38,6 +40,7 @@ def measure() -> dict[str, Any]:
     remembered = cache(play)
     with generalists(load_scenario("factory"), TRAINING_SEEDS, family=True) as files:
         table = judge(files, remembered) | judge_trust(files, remembered)
+        table["seen"] = judge(files, remembered, SEEN)
     with generalists(load_scenario("factory", ["learner.steps=0"]), family=True) as files:
         return table | {"untrained": judge(files, remembered)["missed_against_best_rule"]}
 

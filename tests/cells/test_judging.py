@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import own_reward
 from benchmarks._paired import Pair, geometric_ratio, pooled
-from benchmarks._suite import MISSED, SUITE, play
+from benchmarks._suite import MISSED, SEEN, SUITE, play
 from benchmarks.generalist_suite import judge
 from edgeledger.experiment.results.bootstrap import estimate
 from edgeledger.experiment.running.simulate import simulate
@@ -15,12 +15,19 @@ from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.loading.unused import unused_keys
 
 
-def test_the_suite_has_eight_scenarios_that_give_every_policy_the_same_task():
-    scenarios = {name: case.load() for name, case in SUITE.items()}
+@pytest.mark.parametrize("suite", [SUITE, SEEN], ids=["held out", "seen"])
+def test_a_suite_has_eight_scenarios_that_give_every_policy_the_same_task(suite):
+    scenarios = {name: case.load() for name, case in suite.items()}
     assert len(scenarios) == 8
     for name, each in scenarios.items():
         assert (each.duration, each.reward.objective, each.cells.server_choice) == (180, "deadline", "per_task")
         assert name == "city" or not unused_keys(each, "twin")
+
+
+def test_the_held_out_scenarios_are_new_and_two_are_large():
+    assert not SUITE.keys() & SEEN.keys()
+    scenarios = [case.load() for case in SUITE.values()]
+    assert sum(len(each.servers) > 16 and each.cells.count > 24 for each in scenarios) == 2
 
 
 def test_a_ratio_is_paired_by_seed_and_weighs_scenarios_alike():
@@ -40,7 +47,7 @@ def test_an_interval_covers_the_training_seeds_as_that_of_a_comparison_does():
 @pytest.mark.full
 def test_a_rule_is_judged_against_the_best_rule_for_each_figure():
     case, short = (
-        SUITE["wind-farm"].changed("duration=30 s", "workload.rate=10/s"),
+        SEEN["wind-farm"].changed("duration=30 s", "workload.rate=10/s"),
         cache(partial(play, seeds=range(6))),
     )
     table = judge(["nearest"], short, {"farm": case})
