@@ -21,7 +21,7 @@ from edgeledger.model.episode import Columns
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.schema.scenario import Scenario
 
-FAMILY_STEPS = 6_000_000
+FAMILY_STEPS = 3_000_000
 FULL_BUDGET_TASKS = 60
 """Past this many tasks a slot, a step costs more, so the default budget shrinks in proportion."""
 MOST_TASKS = 2_000_000

@@ -26,6 +26,8 @@ _FEW_PAIRS = 16
 """A smaller batch than this says less, and moves the weights less in proportion."""
 _MOST_WORLDS = 128
 """In a batch. They are drawn on the host, which a card would otherwise wait for."""
+_USUAL_STAKE = 0.04
+"""What the episodes of a pair often differ by, in tasks' pay for each task."""
 _MOST_DEVIATIONS = 3.0
 """A pair's difference counts for at most this many times the batch's usual one."""
 
@@ -79,8 +81,10 @@ def play_batch(
     worlds = TRAINING_SEEDS + random.integers(TRAINING_SEEDS, size=min(settings.pairs, _MOST_WORLDS))
     rewards = episode_rewards(scenario, weights + changes, np.resize(worlds, settings.pairs).tolist() * 2, device)
     gains = rewards[: settings.pairs] - rewards[settings.pairs :]
-    # Scenarios differ a hundredfold in what is at stake. This gives each the same say.
-    gains = (gains / max(np.sqrt(np.mean(gains**2)), 1e-12)).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    usual = max(np.sqrt(np.mean(gains**2)), 1e-12)
+    gains = (gains / usual).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    if settings.family:  # Its scenarios differ a hundredfold in what is at stake, and in their say sixfold.
+        gains *= np.clip(np.sqrt(usual / scenario.offered_per_s.sum() / _USUAL_STAKE), 0.25, 1.5)
     return Lesson(gains @ noise / max(settings.pairs, _FEW_PAIRS), float(rewards.mean()))
 
 

@@ -10,6 +10,7 @@ from edgeledger.controller.cells.generalist.objective import stakes_of
 from edgeledger.ledger.terms import quorum
 from edgeledger.model.capacity import proposal_bps
 from edgeledger.model.graphs import GraphTables, graph_tables
+from edgeledger.model.network import network_of
 from edgeledger.model.network_limits import proposal_sharing
 from edgeledger.model.system import EDF, PRIORITY, SHARED, UNBOUNDED, System
 from edgeledger.scenario.schema.scenario import Scenario
@@ -38,6 +39,7 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
     classes["importance"] = stakes.importance
     cpus = _cpus(scenario, system, cells["best_bps"])
     cpus["home_load"][:servers] = np.bincount(cells["home"], rates * cycles, servers) / capacity_hz
+    network = network_of(scenario.replace(faults=()))
     tables = {
         "cpus": cpus,
         "cells": cells,
@@ -45,6 +47,8 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
         "steps": _steps(graphs, speed_hz),
         "prices": stakes.prices,
         "sharing": proposal_sharing(scenario) if scenario.network else np.ones((servers, servers)),
+        "links": network.links if len(network.links) else np.zeros(1, network.links.dtype),
+        "next_links": network.next_links[0],
         "intervals_s": np.array(ledger.intervals, float),
         "block_bits": np.array(ledger.block_sizes, float),
         "capacities": np.array([max(ledger.capacity(bits), 1) for bits in ledger.block_sizes], float),
@@ -52,6 +56,9 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
     numbers = {
         "slot_s": scenario.slot,
         "deadline_s": workload.mean_deadline,
+        "tightest_s": workload.mean_deadline
+        if workload.trace
+        else min(each.deadline.mean for each in workload.demands),
         "task_bits": bits,
         "task_cycles": cycles,
         "result_bits": workload.mean_result_bits,

@@ -51,6 +51,8 @@ class _Drawing:
         self._speed_hz = self._rate * _CYCLES / self._cpu_load / self._servers
         self._block_s = self._between(0.3, 1.0) * math.sqrt(self._slot_s) * min(self._slot_s, 1) ** 0.25
         self._link_bps = self._between(10e6, 100e6)
+        if self._has_network:  # The payloads alone would take a fair part of a link.
+            self._link_bps = self._rate * _BITS * self._between(0.5, 3)
 
     def keys(self) -> Keys:
         family, random = self._family, self._random
@@ -196,18 +198,17 @@ class _Drawing:
         }
 
     def _network_keys(self) -> Keys:
-        """A ring or a tree of routers. Its links could carry the payloads several times over."""
+        """A ring or a tree of routers."""
         routers = [f"router-{number}" for number in range(min(max(self._servers // 2, 2), 6))]
         pairs = [(name, routers[number % len(routers)]) for number, name in enumerate(self._names)]
         if len(routers) > 2 and self._has(0.6):
             pairs += zip(routers, routers[1:] + routers[:1], strict=True)
         else:
             pairs += [(name, routers[self._random.integers(place)]) for place, name in enumerate(routers) if place]
-        rate_bps = max(self._link_bps, self._rate * _BITS * self._between(0.8, 3))
         links = [
             {
                 "between": list(pair),
-                "rate": f"{rate_bps * self._between(0.6, 2)} bit/s",
+                "rate": f"{self._link_bps * self._between(0.6, 2)} bit/s",
                 "delay": f"{self._between(0.001, 0.012) * min(self._slot_s, 1)} s",
             }
             for pair in pairs

@@ -50,8 +50,8 @@ class Generalist:
         """For the episodes' next slot. Nothing here makes the host wait for a card."""
         backend, scenario, (batch, width) = self._backend, self._scenario, observation.task_stage.shape
         fields = {name: getattr(observation, name) for name in _KINDS}
-        if not scenario.network:  # It is then not read, and a card takes no empty array.
-            fields["hop_bps"] = observation.channel_backlog_s
+        if not scenario.network:  # They are then not read, and a card takes no empty array.
+            fields["hop_bps"] = fields["hop_backlog_s"] = observation.channel_backlog_s
         seen = Seen._make(backend.share(fields[name], kind) for name, kind in _KINDS.items())
         placed = 0
         if scenario.cells.server_choice == "per_task":  # On a card the table's width stands in for the count.
@@ -73,6 +73,7 @@ class Generalist:
             "totals": ((1,), arrays.TOTALS),
             "units": ((UNITS,), float),
             "ready": ((arrays.BINS + 1,), float),
+            "booked_s": ((len(self._facts.links),), float),
             "links": ((servers, servers), arrays.LINK),
             "turns": ((arrays.TURNS, 3), arrays.LINK),
             "members": ((servers,), np.int64),

@@ -16,7 +16,7 @@ class Family(Settings):
     tasks_per_s: Annotated[Range, Within(0.1, 10_000)] = Range(15, 100)
     """Of all cells together."""
     slot_s: Annotated[Range, Within(0.01, 10)] = Range(0.2, 1.5)
-    cpu_load: Annotated[Range, Within(0.01, 1.5)] = Range(0.25, 0.8)
+    cpu_load: Annotated[Range, Within(0.01, 1.5)] = Range(0.35, 0.88)
     radio_load: Annotated[Range, Within(0.01, 1.5)] = Range(0.05, 0.65)
     ledger_load: Annotated[Range, Within(0.01, 1.5)] = Range(0.15, 0.6)
     slack: Annotated[Range, Within(0.1, 100)] = Range(0.7, 2.2)
@@ -25,8 +25,8 @@ class Family(Settings):
     # The share of the scenarios that have each feature.
     bursts: Share = 0.7
     classes: Share = 0.4
-    graphs: Share = 0.2
-    networks: Share = 0.25
+    graphs: Share = 0.25
+    networks: Share = 0.3
     cores: Share = 0.35
     cell_cpus: Share = 0.25
     prices: Share = 0.1
@@ -48,5 +48,5 @@ class GeneralistSettings(Settings):
     """The size of those changes, in each weight's own unit."""
     learning_rate: Annotated[float, Field(gt=0)] = 0.5
     """In the same unit. It falls linearly to zero."""
-    decay: Share = 0.004
+    decay: Share = 0.008
     """The share of the way back to the first weights that a round goes, at a learning rate of 1."""

@@ -58,7 +58,6 @@ CPU_PLAN = record(
     ("listed_cycles", "f8"),
     ("counted_cycles", "f8"),
     ("home_cycles", "f8"),  # Of the new tasks at the cells that reach it best, while they are not placed.
-    ("inflow_s", "f8"),  # The time on wired links of the tasks that it was just given.
     ("surcharge_s", "f8"),
     ("work_weight", "f8"),
     ("seat_cost_s", "f8"),
@@ -67,6 +66,7 @@ CPU_PLAN = record(
     ("cost_s", "f8"),  # Of the task that is being placed.
     ("usable", "?"),
     ("validates", "?"),
+    ("kept_seat", "?"),  # In the best set so far.
 )
 CELL_PLAN = record(
     ("radio_s", "f8"),  # When its radio is through with what has been booked.
@@ -107,6 +107,7 @@ OUTLOOK = record(  # Under one choice of the ledger's settings. The first four a
 TOTALS = record(
     ("load", "f8"),  # The mean demand for cycles over what the usable servers have.
     ("wait_s", "f8"),  # For a CPU, as a mean over them.
+    ("validators_idle", "f8"),  # The share of their time, lately.
     ("carrier_s", "f8"),  # When the next block is proposed. It carries the changes that are decided now.
     ("committed_s", "f8"),  # When that block is committed.
     ("carrier", "i8"),  # Its likely proposer.
@@ -145,6 +146,9 @@ class Facts(NamedTuple):
     """[classes, servers + 1]: the last column is a cell's own CPU."""
     sharing: Any
     """[servers, servers]: how many times longer a proposal takes than a lone message."""
+    links: Any
+    next_links: Any
+    """As in `model.routes.Network`, with every link up."""
     intervals_s: Any
     block_bits: Any
     capacities: Any
@@ -157,6 +161,8 @@ class Facts(NamedTuple):
     routed: bool
     leaves_at_once: bool
     slot_s: float
+    tightest_s: float
+    """The shortest of the classes' mean deadlines."""
     deadline_s: float
     """This and the next four are means."""
     task_bits: float
@@ -205,6 +211,7 @@ class Seen(NamedTuple):
     route_delay_s: Any
     route_backlog_s: Any
     hop_bps: Any
+    hop_backlog_s: Any
     alive: Any
     speed_hz: Any
     queue_tasks: Any
@@ -245,6 +252,8 @@ class Plan(NamedTuple):
     """The values in a part of the network: its hidden units, and then its outputs."""
     ready: Any
     """[BINS + 1]: the records that will be ready by each step of time."""
+    booked_s: Any
+    """The time that this decision has taken of each of a network's links."""
     links: Any
     """[servers, servers] of `LINK`."""
     turns: Any

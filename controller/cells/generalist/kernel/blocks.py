@@ -101,6 +101,7 @@ def follow_blocks(facts: Facts, seen: Seen, plan: Plan, seats: int, interval: in
         left_s,
         within(outlook.load - 0.8, 0.0, 3.0) * facts.usual_pace_s,
         facts.usual_pace_s * (interval != seen.next_interval or size != seen.next_block_size),
+        facts.block_bits[size] / facts.chain.slowest_link_bps,
         max(1.2 * outlook.latency_s - facts.omega * interval_s, 0.0) * (facts.omega > 0),
     )
 

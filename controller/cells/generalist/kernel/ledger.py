@@ -7,6 +7,7 @@ from edgeledger.controller.cells.generalist.kernel.blocks import follow_blocks, 
 from edgeledger.controller.cells.generalist.kernel.layers import evaluate, output, saturated, squashed, weighed, within
 from edgeledger.controller.cells.generalist.kernel.turns import (
     block_bits,
+    crossed_s,
     first_changed_height,
     lay_out_turns,
     list_members,
@@ -15,7 +16,8 @@ from edgeledger.twin.compiling import compiled
 
 MOST_TRIES = 96
 """Exchanges of one validator that a decision tries."""
-_SEAT_TERMS = 3
+MOST_GROWN = 24
+_SEAT_TERMS = 4
 _BARRED_S = 1e6
 
 
@@ -43,6 +45,7 @@ def choose_ledger(network: Network, facts: Facts, seen: Seen, plan: Plan) -> Non
         1.0 * facts.routed,
     )
     evaluate(network.ledger, situation, plan.units)
+    _try_grown_sets(facts, seen, plan)
     _exchange_validators(facts, seen, plan)
 
     seats, best_s, own_units = _lay_out(facts, seen, plan), 1e30, plan.units[len(network.ledger) :]
@@ -99,6 +102,34 @@ def _seat_the_living(facts: Facts, seen: Seen, plan: Plan) -> None:
 
 
 @compiled
+def _try_grown_sets(facts: Facts, seen: Seen, plan: Plan) -> None:
+    """Single exchanges seldom find a well-linked set that is far from the present one, so grow one from each server."""
+    chosen, best_s, grown = plan.validators, _set_cost_s(facts, seen, plan), 0
+    for server in range(facts.servers):
+        plan.cpus[server].kept_seat = chosen[server]
+    for turn in range(facts.servers):
+        joiner = (seen.height + turn) % facts.servers
+        if not facts.cpus[joiner].is_edge or grown == MOST_GROWN:
+            continue
+        grown += 1
+        for server in range(facts.servers):
+            chosen[server], plan.cpus[server].cost_s = False, plan.cpus[server].seat_cost_s
+        for _ in range(facts.chain.seats):
+            chosen[joiner], member, joiner = True, joiner, -1
+            for server in range(facts.servers):
+                cpu = plan.cpus[server]
+                cpu.cost_s += crossed_s(plan.links[member, server], 0.0, facts.block_bits[seen.pending_block_size])
+                is_open = facts.cpus[server].is_edge and not chosen[server]
+                joiner = server if is_open and (joiner < 0 or cpu.cost_s < plan.cpus[joiner].cost_s) else joiner
+        cost_s = _set_cost_s(facts, seen, plan)
+        for server in range(facts.servers * (cost_s < best_s)):
+            plan.cpus[server].kept_seat = chosen[server]
+        best_s = min(best_s, cost_s)
+    for server in range(facts.servers):
+        chosen[server] = plan.cpus[server].kept_seat
+
+
+@compiled
 def _exchange_validators(facts: Facts, seen: Seen, plan: Plan) -> None:
     """One at a time, while that lowers the cost."""
     chosen, pairs = plan.validators, facts.servers * facts.servers
@@ -140,4 +171,7 @@ def _set_cost_s(facts: Facts, seen: Seen, plan: Plan) -> Any:
         joiners += not seen.next_validators[member]
         slowness_s += facts.work_s * facts.speed_hz / cpu.speed_hz / seats
         busy_s += facts.work_s * min(cpu.free_s / facts.slot_s, 2.0) / seats
-    return best_s + weighed(plan.units, 0, (joiners * facts.usual_pace_s, slowness_s, busy_s))
+    crossing_s = (
+        crossed_s(plan.turns[0, 1], 0.0, facts.block_bits[seen.pending_block_size]) * facts.chain.proposer_by_stake
+    )
+    return best_s + weighed(plan.units, 0, (joiners * facts.usual_pace_s, slowness_s, busy_s, crossing_s))

@@ -5,6 +5,7 @@ from typing import Any
 from edgeledger.controller.cells.generalist.kernel.arrays import Facts, Network, Plan, Seen
 from edgeledger.controller.cells.generalist.kernel.layers import HIDDEN, evaluate, saturated, squashed, weighed, within
 from edgeledger.controller.cells.generalist.kernel.timeline import arrival_s, inputs_ready_s, start_s, upload_s
+from edgeledger.controller.cells.generalist.kernel.wires import cross, cross_inputs
 from edgeledger.twin.compiling import compiled, inlined
 
 _NEVER_NEGATIVE = 12
@@ -26,14 +27,26 @@ def _smooth_step(place: float) -> float:
     return share * share * (3 - 2 * share)
 
 
+@inlined
+def _until_proposal_s(plan: Plan, at_s: float) -> Any:
+    """If blocks keep their pace."""
+    totals = plan.totals[0]
+    return (totals.carrier_s - at_s) % totals.pace_s if at_s > totals.carrier_s else totals.carrier_s - at_s
+
+
 @compiled
-def first_arrival_s(facts: Facts, seen: Seen, plan: Plan, cpu: int, radio_s: float, wired_s: float) -> Any:
-    """Of the job's first task, given the times that all its payloads take."""
+def first_arrival_s(
+    facts: Facts, seen: Seen, plan: Plan, cpu: int, radio_s: float, wired_s: float, books: bool
+) -> tuple[float, float]:
+    """Of the job's first task, given the times that all its payloads take. Also returns its time on busy links."""
     job = plan.job[0]
     if job.row >= 0 and seen.task_step[job.row] and not job.bits:
-        return inputs_ready_s(facts, seen, plan, job.row, cpu)
-    sent_s = plan.cells[job.cell].radio_s + radio_s / job.tasks
-    return arrival_s(facts, seen, job.cell, cpu, sent_s, wired_s / job.tasks)
+        hops_s, crowding_s = cross_inputs(facts, seen, plan, job.row, cpu, books)
+        return max(inputs_ready_s(facts, seen, plan, job.row, cpu), hops_s), crowding_s
+    sent_s, home = plan.cells[job.cell].radio_s + radio_s / job.tasks, facts.cells[job.cell].home
+    bits = job.bits / (1.0 if books else job.tasks) * (cpu < facts.servers)
+    hops_s, crowding_s = cross(facts, seen, plan, home, cpu, bits, sent_s, books)
+    return max(arrival_s(facts, seen, job.cell, cpu, sent_s, wired_s / job.tasks), hops_s * (job.row >= 0)), crowding_s
 
 
 @compiled
@@ -60,10 +73,15 @@ def add_costs(network: Network, facts: Facts, seen: Seen, plan: Plan) -> None:
         saturated(totals.backlog_s / facts.usual_pace_s),
         squashed(4 * facts.service_s / facts.slot_s),
         1.0 * (job.row < 0),
+        2 * totals.validators_idle - 1,
+        squashed(4 * totals.finality_s / facts.tightest_s),
     )
     evaluate(network.task, situation, plan.units)
     for place in range(HIDDEN, HIDDEN + _NEVER_NEGATIVE):
         plan.units[place] = max(plan.units[place], 0.0)
+    # Keeping validators free pays where blocks take much of the tightest deadline, and where there are cycles to spare.
+    blocks_matter = min(3 * (totals.finality_s - totals.backlog_s) / facts.tightest_s, 1.6) ** 2
+    blocks_matter *= within((1 - totals.load) / 0.4, 0.0, 1.5)
     spilling = within(radio_left - 0.7, 0.0, 1.0)
 
     for option in range(facts.servers + facts.has_local):
@@ -72,7 +90,7 @@ def add_costs(network: Network, facts: Facts, seen: Seen, plan: Plan) -> None:
         if not cpu.usable:
             continue
         radio_s, wired_s = upload_s(facts, seen, job.cell, number, job.bits)
-        arrives_s = first_arrival_s(facts, seen, plan, number, radio_s, wired_s)
+        arrives_s, crowding_s = first_arrival_s(facts, seen, plan, number, radio_s, wired_s, False)
         begins_s = start_s(facts, plan, number, arrives_s)
         wait_s, work_s = begins_s - arrives_s, job.cycles / job.tasks / cpu.speed_hz
         spread_s, others = work_s / cores, job.cpu_cycles / job.cycles * job.tasks - 1
@@ -87,18 +105,20 @@ def add_costs(network: Network, facts: Facts, seen: Seen, plan: Plan) -> None:
         radio_s = radio_s / job.tasks + upload_s(facts, seen, job.cell, number, job.fetched_bits)[0]
         radio_s += is_own * _LEAVING_SHARE * job.output_bits / fixed.best_bps
         margin = (spent_s + done_s - job.deadline_s) / job.deadline_s
+        block_s = _until_proposal_s(plan, done_s + job.ahead_s + facts.work_s / 4) + facts.work_s / 4
+        exact_margin = margin + (block_s - totals.pace_s / 2) * facts.chain.has_ledger / job.deadline_s
         terms = (
             job.importance * done_s,
             job.importance * job.deadline_s * _smooth_step(margin / 0.8),
-            job.importance * job.deadline_s * _smooth_step(margin / 0.3),
+            job.importance * job.deadline_s * _smooth_step(exact_margin / 0.2),
             job.importance * job.deadline_s * within(5 * held / facts.cpus[number].buffer - 4, 0.0, 2.0),
             price.each_s + price.cycle_s * job.cycles / job.tasks,
             radio_s * cell.waiting_tasks,
             radio_s * fixed.usual_tasks * spilling,
             spread_s * within(cpu.home_cycles / (facts.work_s * facts.speed_hz), 0.0, 20.0),
             spread_s / facts.work_s * max(last_s - facts.slot_s, 0.0),
-            spread_s * holds_up_s * facts.records_per_s,
-            cpu.inflow_s * (wired_s > 0),
+            spread_s * holds_up_s * facts.records_per_s * blocks_matter,
+            crowding_s,
             job.output_bits * facts.cpus[number].output_bit_s,
             radio_s,
             spread_s,
@@ -108,7 +128,7 @@ def add_costs(network: Network, facts: Facts, seen: Seen, plan: Plan) -> None:
             min(max(arrives_s - cpu.free_s, 0.0), facts.service_s),
             wired_s / job.tasks,
             work_s * is_own,
-            (totals.carrier_s - done_s) % totals.pace_s if done_s > totals.carrier_s else totals.carrier_s - done_s,
+            block_s * facts.chain.has_ledger,
         )
         cost_s = weighed(plan.units, 0, terms) + cpu.surcharge_s + cpu.work_weight * spread_s
         plan.cpus[option].cost_s += cost_s * job.tasks

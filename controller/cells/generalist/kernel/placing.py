@@ -12,6 +12,7 @@ from edgeledger.controller.cells.generalist.kernel.timeline import (
     inputs_ready_s,
     upload_s,
 )
+from edgeledger.controller.cells.generalist.kernel.wires import cross_inputs
 from edgeledger.model.system import LOCAL
 from edgeledger.twin.compiling import compiled
 from edgeledger.twin.placement import BATCH, PER_TASK
@@ -64,6 +65,8 @@ def follow_open_work(facts: Facts, seen: Seen, plan: Plan) -> None:
         stage, cpu, cell = seen.task_stage[number], plan.rows[number].cpu, seen.task_cell[number]
         if facts.graphs.classes[seen.task_class[number]].steps and stage in (UPLOADING, WAITING):
             ready_s = inputs_ready_s(facts, seen, plan, number, cpu)
+            if stage == WAITING:
+                cross_inputs(facts, seen, plan, number, cpu, True)
             if seen.task_bits[number]:
                 ready_s = arrival_s(facts, seen, cell, cpu, seen.channel_backlog_s[cell], 0.0)
             _finish_row(facts, seen, plan, number, book(facts, plan, cpu, ready_s, seen.task_cycles[number], 0.0))
@@ -195,10 +198,9 @@ def _send(facts: Facts, seen: Seen, plan: Plan, cpu: int) -> None:
     job = plan.job[0]
     cell = plan.cells[job.cell]
     radio_s, wired_s = upload_s(facts, seen, job.cell, cpu, job.bits)
-    arrives_s = max(first_arrival_s(facts, seen, plan, cpu, radio_s, wired_s), 0.0)
+    arrives_s = max(first_arrival_s(facts, seen, plan, cpu, radio_s, wired_s, True)[0], 0.0)
     done_s = book(facts, plan, cpu, arrives_s, job.cycles, cell.radio_s)
     cell.radio_s += radio_s + upload_s(facts, seen, job.cell, cpu, job.fetched_bits)[0]
-    plan.cpus[cpu].inflow_s += wired_s
     if job.row >= 0:
         plan.rows[job.row].cpu = cpu
         _finish_row(facts, seen, plan, job.row, done_s)

@@ -23,6 +23,7 @@ def _time_verifying(facts: Facts, plan: Plan) -> None:
         cpu, fixed = plan.cpus[server], facts.cpus[server]
         busy = min(plan.memory[server].given_cycles / (cpu.speed_hz * fixed.cores * facts.slot_s), 1.0)
         busy = max(busy, min(cpu.free_s / facts.slot_s, 1.0))
+        plan.totals[0].validators_idle += cpu.validates * (1 - busy) / facts.chain.seats
         running_cycles = 0.6 * facts.work_s * facts.speed_hz * busy**fixed.cores / fixed.cores
         cpu.verifying_s = (cycles + running_cycles * (not fixed.is_shared)) / cpu.speed_hz
 
