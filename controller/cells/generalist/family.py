@@ -15,6 +15,8 @@ Keys = dict[str, Any]
 _BITS, _CYCLES = 3e5, 1e9
 """Of a mean task. Only their ratios to rates and speeds matter."""
 _NEAR_BITS_A_HERTZ = 6.66
+_LEAST_BLOCK_BITS = 8e3
+"""Of the middle size, so that the smallest has room for its header and a record."""
 _FAR_GAINS = Range(5e-11, 7e-10)
 _CONSENSUS = {"pbft": 0.5, "hotstuff": 0.2, "pos": 0.25, "none": 0.05}
 
@@ -180,7 +182,7 @@ class _Drawing:
         intervals_s = self._block_s * np.array([0.7, 1.0, 1.4, 2.0])[: random.integers(2, 5)]
         # In a network a proposal's copies share links with each other and with the payloads.
         rate_bps = self._link_bps / (2 * seats if self._has_network else 1)
-        middle_bits = rate_bps * self._block_s * self._between(0.3, 1.0)
+        middle_bits = max(rate_bps * self._block_s * self._between(0.3, 1.0), _LEAST_BLOCK_BITS)
         sizes = middle_bits * np.array([0.35, 0.7, 1.0, 1.4, 2.0])[random.integers(0, 2) : random.integers(4, 6)]
         best_bps = (sizes / np.maximum(sizes / rate_bps, intervals_s[0])).max()
         record_bits = self._family.ledger_load.uniform(random) * best_bps / (self._rate * records)
