@@ -1,4 +1,4 @@
-"""Half an hour of recurring faults: the nodes' memory at the end, against that after five minutes."""
+"""Half an hour of graphs, faults and an adversary: the nodes' memory at the end, against that after five minutes."""
 
 import tempfile
 from pathlib import Path
@@ -11,15 +11,9 @@ from edgeledger.experiment.live.running import run_live
 from edgeledger.ledger.audit import audit_run
 from edgeledger.scenario.loading.load import load_scenario
 
-MINUTES = 30
-
 
 def measure() -> dict:
-    minute = load_scenario("faults")
-    # A conviction is for good, so the offences cannot recur.
-    recurring = [fault for fault in minute.faults if not fault.cheat and fault.behaviour != "equivocate"]
-    faults = tuple(fault.replace(at=fault.at + 60 * at) for at in range(MINUTES) for fault in recurring)
-    scenario, samples, last = minute.replace(duration=60.0 * MINUTES, faults=faults), [], []
+    scenario, samples, last = load_scenario(Path(__file__).with_suffix(".yaml")), [], []
 
     def sample(snapshot) -> None:
         last[:] = [snapshot]
