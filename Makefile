@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+SIDE_BY_SIDE := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 STUBS_INTO ?= .src
 GPU_EXTRA := $(if $(shell command -v nvidia-smi),[gpu])
 
@@ -10,10 +11,12 @@ run: .venv/.run
 	$(BIN)/edgeledger run factory
 
 test: .venv/.dev
-	$(BIN)/pytest -m "not full"
+	$(SIDE_BY_SIDE) -m "not full and not alone"
+	$(BIN)/pytest -m "not full and alone"
 
 test-full: .venv/.dev .venv/.gpu
-	$(BIN)/pytest -m full
+	$(SIDE_BY_SIDE) -m "full and not alone"
+	$(BIN)/pytest -m "full and alone"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
