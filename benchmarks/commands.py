@@ -30,6 +30,10 @@ SCENARIOS = {
     """,
     "small-devices": "{extends: mobile, duration: 10 s, learner: {steps: 500}}",
     "large-devices": "{extends: mobile, duration: 300 s, devices: {count: 70}, learner: {steps: 500}}",
+    "small-graphs": "{extends: continuum, duration: 10 s}",
+    "large-graphs": "{extends: continuum, duration: 300 s, cells: {count: 9}}",
+    "small-trust": "{extends: trust, duration: 60 s}",
+    "large-trust": "{extends: trust, duration: 900 s}",
 }
 LIVE = "--policy earliest-finish --no-baselines --set 'duration=5 s'"
 COMMANDS = {
@@ -40,10 +44,16 @@ COMMANDS = {
     "run on twin, with baselines": "run {}.yaml --on twin --policy earliest-finish",
     "run devices on paper": "run {}-devices.yaml --on paper --policy nearest --no-baselines",
     "run devices on twin": "run {}-devices.yaml --on twin --policy nearest --no-baselines",
-    "train": "train {0}.yaml --algo dqn --out {0}.safetensors",
+    "run graphs on twin": "run {}-graphs.yaml --on twin --policy heft --no-baselines",
+    "run adversaries on twin": "run {}-trust.yaml --on twin --policy trust-aware --no-baselines",
+    "train": "train {0}.yaml --out {0}.safetensors",
+    "run a policy file on twin": "run {0}.yaml --on twin --policy {0}.safetensors --no-baselines",
+    "train dqn": "train {0}.yaml --algo dqn --out {0}-dqn.safetensors",
     "train devices": "train {0}-devices.yaml --out {0}-devices.safetensors",
     "compare": "compare {}.yaml --policy earliest-finish round-robin",
+    "compare a sweep": "compare {}.yaml --policy earliest-finish --sweep ledger.consensus=none,pbft,hotstuff",
     "run 5 s on local": f"run {{0}}.yaml {LIVE} --out {{0}}",
+    "report": "report {}",
     "ledger verify": "ledger verify {}",
     "ledger show": "ledger show {}",
     "ledger prove": "ledger prove {0} 0 --out {0}.proof",
@@ -85,13 +95,19 @@ def _parallel_episode(file: str) -> None:
         environment.step({agent: environment.action_space(agent).sample() for agent in environment.agents})
 
 
+def _run_variant(file: str, variant: str, policy: str) -> None:
+    edgeledger.run(file.replace(".", f"-{variant}."), on="twin", policy=policy, report=False)
+
+
 CALLS: dict[str, Callable[[str], object]] = {
     "load_scenario()": edgeledger.load_scenario,
     "run() on paper": lambda file: edgeledger.run(file, on="paper", policy="earliest-finish", report=False),
     "run() on twin": lambda file: edgeledger.run(file, on="twin", policy="earliest-finish", report=False),
     "run() of an own policy": lambda file: edgeledger.run(file, on="twin", policy=lambda seen: 0, report=False),
+    "run() of graphs": lambda file: _run_variant(file, "graphs", "heft"),
+    "run() of adversaries": lambda file: _run_variant(file, "trust", "trust-aware"),
     "compare()": lambda file: edgeledger.compare(file, policies=["earliest-finish"], out=_new(), report=False),
-    "train()": lambda file: edgeledger.train(file, algo="dqn", out=_new() / "policy.safetensors"),
+    "train()": lambda file: edgeledger.train(file, out=_new() / "policy.safetensors"),
     "a Gymnasium episode": _episode,
     "a PettingZoo episode": _parallel_episode,
 }
