@@ -1,7 +1,8 @@
 """Runs one node, and kills, pauses or restarts it when the scenario says so.
 
 It stands in for the Docker socket, which no container gets. The node's standard input is a socket to this process:
-the node writes `kill SECONDS` or `pause SECONDS` on it, and ends when it closes.
+the node writes a line `kill UNTIL` or `pause UNTIL` on it, and ends when it closes. `UNTIL` is a time on the host's
+monotonic clock, so that faults which overlap do not add up.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import select
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -19,21 +21,24 @@ _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 def _watch(pid: int, line: socket.socket, lifeline: list[int]) -> None:
-    """Serve the node's requests until it is gone."""
+    """Serve the node's requests until it is gone. After a kill, its next process asks again for what still holds."""
 
     def wait(seconds: float | None, *sockets: int) -> None:
         readable, _, _ = select.select([*lifeline, *sockets], [], [], seconds)
         if set(readable).intersection(lifeline):
             sys.exit(0)
 
-    while True:
-        wait(None, line.fileno())
-        request = line.recv(64).split()
-        if not request:
-            return
-        os.kill(pid, signal.SIGKILL if request[0] == b"kill" else signal.SIGSTOP)
-        wait(float(request[1]))
-        os.kill(pid, signal.SIGCONT)
+    with line.makefile("rb", buffering=0) as requests:  # With a buffer, `select` would miss a second line.
+        while True:
+            wait(None, line.fileno())
+            if not (request := requests.readline()):
+                return
+            kind, until = request.split()
+            os.kill(pid, signal.SIGKILL if kind == b"kill" else signal.SIGSTOP)
+            wait(max(float(until) - time.monotonic(), 0.0))
+            if kind == b"kill":
+                return
+            os.kill(pid, signal.SIGCONT)
 
 
 def spawn_node(command: list[str], line: socket.socket, supervisors_end: socket.socket) -> int:

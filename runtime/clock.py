@@ -73,7 +73,7 @@ class Clock:
 
     def excuse(self, until_s: float) -> None:
         """Do not count lateness for what was due by then: the scenario stopped this node, not the host."""
-        self._excused_s = until_s
+        self._excused_s = max(self._excused_s, until_s)
 
     def excused(self, at_s: float) -> bool:
         return at_s < self._excused_s

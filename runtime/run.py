@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,6 +45,7 @@ class NodeRun:
         self._lag_s = 0.0
         self._unsent: list[pb.Event] = []
         self._unsent_file = data / f"{plan.run}.unsent"
+        self._is_saved = False
 
     def faults(self, *kinds: str) -> list[pb.Fault]:
         """Those of these kinds that strike this node."""
@@ -86,12 +88,14 @@ class NodeRun:
         wall_s = (fault.end_s - self.clock.now()) * self.clock.time_scale
         if wall_s > 0:
             self._excuse(fault.end_s)
-            if fault.kind == "kill":
+            request = f"{fault.kind} {time.monotonic() + wall_s:.6f}\n"
+            if fault.kind == "kill" and not self._is_saved:  # A second kill may fall due before the first has struck.
                 self._save_unsent()
-            os.write(sys.stdin.fileno(), f"{fault.kind} {wall_s:.6f}\n".encode())
+            os.write(sys.stdin.fileno(), request.encode())
 
     def _save_unsent(self) -> None:
         """Measurements belong to the experiment, not to the node, so its next process reports them."""
+        self._is_saved = True
         for action in self.before_kill:
             action()
         self.close_tick(0)
