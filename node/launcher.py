@@ -5,6 +5,8 @@ code's memory and start at once. That is safe because neither of the two ever st
 
     python -m edgeledger.node.launcher [--lifeline] -- LOG MODULE OPTION... -- LOG MODULE OPTION...
 
+With `--lifeline`, the nodes end when this process's standard input closes.
+
 Its output gets a line for each supervisor, with the node's index and the process id. Its standard error closes once
 all are listed, and it ends with the last supervisor.
 """
@@ -19,7 +21,6 @@ import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 
 from edgeledger.node import supervisor
@@ -31,18 +32,26 @@ _ENDINGS = (signal.SIGTERM, signal.SIGINT)
 
 
 def main() -> None:
-    words = sys.argv[1:]
-    options = words[: words.index("--")]
-    nodes = [list(group) for between, group in groupby(words[len(options) :], "--".__eq__) if not between]
+    options, *nodes = _split_at_dashes(sys.argv[1:])
     if _SHARES_CODE:
         _import_shared_code()
     for index, (log, *command) in enumerate(nodes):
-        _fork(partial(_supervise, index, log, options, command))
+        _fork(partial(_supervise, index, log, command, has_lifeline="--lifeline" in options))
     os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR)
     _show_as(["edgeledger.node.launcher"])
     for _ in nodes:
         os.wait()
     os._exit(0)  # Taking the imported modules apart would only keep the testbed's owner waiting.
+
+
+def _split_at_dashes(words: list[str]) -> list[list[str]]:
+    groups: list[list[str]] = [[]]
+    for word in words:
+        if word == "--":
+            groups.append([])
+        else:
+            groups[-1].append(word)
+    return groups
 
 
 def _import_shared_code() -> None:
@@ -56,22 +65,22 @@ def _import_shared_code() -> None:
 
         from edgeledger.scenario.schema.scenario import Scenario
 
-        runpy.run_module("edgeledger.node")
+        runpy.run_module("edgeledger.node")  # Not as `__main__`, so it only imports.
         Scenario.model_rebuild()
     # A collection writes to every object that it visits, which would give each node its own copy of them.
     gc.freeze()
     gc.enable()
 
 
-def _supervise(index: int, log: str, options: list[str], command: list[str]) -> None:
+def _supervise(index: int, log: str, command: list[str], has_lifeline: bool) -> None:
     os.setsid()
-    _show_as([supervisor.__name__, *options, *command])
+    _show_as([supervisor.__name__, *command])
     os.write(_STDOUT, f"{index} {os.getpid()}\n".encode())
     with Path(log).open("wb") as file:
         os.dup2(file.fileno(), _STDERR)
     os.dup2(_STDERR, _STDOUT)
     start = _fork_node if _SHARES_CODE else supervisor.spawn_node
-    supervisor.supervise(partial(start, command), has_lifeline="--lifeline" in options)
+    supervisor.supervise(partial(start, command), has_lifeline)
 
 
 def _fork_node(command: list[str], line: socket.socket, supervisors_end: socket.socket) -> int:
