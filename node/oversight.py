@@ -14,7 +14,7 @@ from edgeledger.node.disputes import Disputes
 from edgeledger.node.evidence import Evidence
 from edgeledger.node.ledger_node import LedgerNode
 from edgeledger.node.placement import Placement
-from edgeledger.node.recall import Recall, Standing
+from edgeledger.node.recall import Recall, StandingRecord
 from edgeledger.node.redoing import Redoing
 from edgeledger.node.task import Duplex, Part, Route, Task
 
@@ -67,7 +67,7 @@ class Oversight:
                 genesis_state = State(self._state.verifier, self._state.rule)
                 Recall(self._cell.name, self._cell.store, genesis_state, self._cell.clock, self._recalled)
 
-    def _recalled(self, tainted: list[list[Standing]]) -> None:
+    def _recalled(self, tainted: list[list[StandingRecord]]) -> None:
         self._is_recalling = False
         if self._cell.halted:
             return
@@ -77,7 +77,7 @@ class Oversight:
         tasks = (held.get(records[0].record.assignment.task_id) or self._rebuild(records) for records in tainted)
         self.redoing.start(tasks)
 
-    def _rebuild(self, records: list[Standing]) -> Task:
+    def _rebuild(self, records: list[StandingRecord]) -> Task:
         """A final task from its records. One that lacks a record has failed for good, and gets no parts."""
         task = self._tasks.as_arisen(records[0].record.assignment.task_id)
         task.settled, task.dispatched_s = True, task.created_s

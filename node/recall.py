@@ -14,7 +14,7 @@ from edgeledger.runtime.clock import Clock
 _RECORDS_AT_ONCE = 100
 
 
-class Standing(NamedTuple):
+class StandingRecord(NamedTuple):
     """The record that counts for one part of a task."""
 
     record: Record
@@ -30,10 +30,10 @@ class Recall:
         store: Store,
         genesis_state: State,
         clock: Clock,
-        on_done: Callable[[list[list[Standing]]], None],
+        on_done: Callable[[list[list[StandingRecord]]], None],
     ) -> None:
         self._cell, self._store, self._state, self._clock, self._on_done = cell, store, genesis_state, clock, on_done
-        self._tasks: defaultdict[int, dict[int, Standing]] = defaultdict(dict)
+        self._tasks: defaultdict[int, dict[int, StandingRecord]] = defaultdict(dict)
         """By task, and then by the part's first index."""
         clock.call_at(clock.now(), self._read_on)
 
@@ -41,7 +41,7 @@ class Recall:
         read = 0
         for block in replay(self._store, self._state):
             for record in block.records(self._cell):
-                self._note(Standing(record, block.height))
+                self._note(StandingRecord(record, block.height))
             read += 1 + block.facts.records
             if read >= _RECORDS_AT_ONCE:
                 self._clock.call_at(self._clock.now(), self._read_on)
@@ -50,7 +50,7 @@ class Recall:
         tasks = ([parts[index] for index in sorted(parts)] for parts in self._tasks.values())
         self._on_done([parts for parts in tasks if any(each.record.server in cheats for each in parts)])
 
-    def _note(self, new: Standing) -> None:
+    def _note(self, new: StandingRecord) -> None:
         """A record takes the place of a convict's with the same index, and of any with a lower one."""
         work = new.record.assignment
         parts, first_index = self._tasks[work.task_id], step_of(work.part)

@@ -11,7 +11,7 @@ from edgeledger.ledger.statements import Assignment, step_of
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.plugins import load_object
 
-TaskFunction = Callable[[bytes, int], bytes]
+WorkFunction = Callable[[bytes, int], bytes]
 _LEAST_OUTPUT_BYTES = 32
 """Even along an edge of no bits, a step's input depends on its parent's result."""
 
@@ -77,7 +77,7 @@ def can_run(rounds: int, is_hash_chain: bool) -> bool:
     return rounds > 0 and (not is_hash_chain or rounds < 1 << 31)
 
 
-def task_function(reference: object) -> TaskFunction:
+def task_function(reference: object) -> WorkFunction:
     """A user's function may leave out `rounds`."""
     if not reference:
         return hash_chain
@@ -87,7 +87,7 @@ def task_function(reference: object) -> TaskFunction:
         inspect.signature(function).bind(b"", 1)
     except TypeError:
         return lambda payload, rounds: function(payload)
-    return cast(TaskFunction, function)
+    return cast(WorkFunction, function)
 
 
 def digest(data: bytes) -> bytes:
@@ -100,7 +100,7 @@ def are_outputs_of(outputs: Sequence[bytes], digests: Sequence[bytes]) -> bool:
     return len(outputs) == len(digests) and all(not each or digest(output) == each for output, each in pairs)
 
 
-def execute(function: TaskFunction, payload: bytes, rounds: int) -> tuple[bytes, float]:
+def execute(function: WorkFunction, payload: bytes, rounds: int) -> tuple[bytes, float]:
     """The result's digest, and the CPU seconds that it took."""
     start = time.thread_time()
     return digest(function(payload, rounds)), time.thread_time() - start

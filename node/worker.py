@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
-from edgeledger.node.work import TaskFunction, digest, refuted, task_function
+from edgeledger.node.work import WorkFunction, digest, refuted, task_function
 from edgeledger.proto.worker_pb2 import Call, Reply
 from edgeledger.scenario.errors import BadInput
 from edgeledger.scenario.limits import PAYLOAD_BITS
@@ -36,7 +36,7 @@ def _within(limit_s: float, function: Callable[..., Any], *arguments: object) ->
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _compute(function: TaskFunction, call: Call) -> bytes:
+def _compute(function: WorkFunction, call: Call) -> bytes:
     output = _within(call.limit_s, function, call.payload, call.rounds)
     try:
         return output if isinstance(output, bytes) else bytes(memoryview(output))
@@ -53,14 +53,14 @@ def _accepts(compare: Comparison, call: Call, claimed: bytes, recomputed: bytes)
         return False
 
 
-def _verdict(function: TaskFunction, compare: Comparison, call: Call, output: bytes) -> bytes:
+def _verdict(function: WorkFunction, compare: Comparison, call: Call, output: bytes) -> bytes:
     """A comparison that refuses this worker's own second result is too strict to accuse anyone with."""
     if call.claimed == output or _accepts(compare, call, call.claimed, output):
         return digest(call.claimed)
     return refuted(digest(call.claimed)) if _accepts(compare, call, _compute(function, call), output) else b""
 
 
-def answer(function: TaskFunction, compare: Comparison | None, call: Call) -> Reply:
+def answer(function: WorkFunction, compare: Comparison | None, call: Call) -> Reply:
     start_s = time.process_time()
     try:
         output = _compute(function, call)
