@@ -22,6 +22,7 @@ from edgeledger.ledger.reputation import (
 from edgeledger.ledger.wire import MAX_STATEMENT_BYTES, MAX_TALLIES, parse
 from edgeledger.proto import ledger_pb2 as pb
 
+KIND_NAMES = {PASSED: "passed", MISMATCHED: "mismatched", UNANSWERED: "unanswered"}
 _TALLY_BYTES = 16
 
 
@@ -94,5 +95,4 @@ def reputations(genesis: Genesis, table: list[int], convicted: Collection[str]) 
 def counted_evidence(genesis: Genesis, table: list[int], server: str) -> dict[str, float]:
     """What a server's reputation rests on: each kind's checks or orders that count, less what is forgotten."""
     place = len(genesis.cells), len(genesis.servers), genesis.servers.index(server)
-    kinds = {"passed": PASSED, "mismatched": MISMATCHED, "unanswered": UNANSWERED}
-    return {name: counted(table, *place, kind) / UNIT for name, kind in kinds.items()}
+    return {name: counted(table, *place, kind) / UNIT for kind, name in KIND_NAMES.items()}

@@ -5,15 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from itertools import islice
 
-from edgeledger.ledger.evidence import EvidenceTally, evidence_transaction
+from edgeledger.ledger.evidence import KIND_NAMES, EvidenceTally, evidence_transaction
 from edgeledger.ledger.keys import Signer
-from edgeledger.ledger.reputation import MAX_COUNT, MISMATCHED, NO_CHECKER, PASSED, REPORT_PERIOD_S, UNANSWERED
+from edgeledger.ledger.reputation import MAX_COUNT, NO_CHECKER, REPORT_PERIOD_S
 from edgeledger.ledger.state import State
 from edgeledger.ledger.wire import MAX_TALLIES
 from edgeledger.node import metrics
 from edgeledger.proto.mesh_pb2 import CellReport, ServerSeen
-
-_FIELDS = {PASSED: "passed", MISMATCHED: "mismatched", UNANSWERED: "unanswered"}
 
 
 class Evidence:
@@ -24,13 +22,13 @@ class Evidence:
         """By server, checker and kind, what is not in any signed report yet."""
         self._signed_number, self._signed_s = 0, -math.inf
         self._counters = [
-            {kind: figures.evidence.labels(server, name) for kind, name in _FIELDS.items()}
+            {kind: figures.evidence.labels(server, name) for kind, name in KIND_NAMES.items()}
             for server in signer.genesis.servers
         ]
 
     def note(self, kind: int, server: int, checker: int = NO_CHECKER) -> None:
-        seen = self._seen[server]
-        setattr(seen, _FIELDS[kind], getattr(seen, _FIELDS[kind]) + 1)
+        seen, field = self._seen[server], KIND_NAMES[kind]
+        setattr(seen, field, getattr(seen, field) + 1)
         self._unsigned[server, checker, kind] += 1
         self._counters[server][kind].inc()
 

@@ -294,10 +294,10 @@ class ServerNode(LedgerNode):
         if not self.scenario.links.emulate:
             report.link_delays_s.extend(self.links.delays_s.get(peer, 0.0) for peer in self.servers)
         if self.replica:
-            state, status = self.replica.state, self.replica.status()
+            status = self.replica.status()
             report.MergeFrom(
                 wire.ServerReport(
-                    proposer=state.proposers[status.view % len(state.proposers)],
+                    proposer=self.replica.state.leader(status.view),
                     last_proposal_s=max(status.last_proposal_s, 0.0),
                     in_flight_records=status.in_flight_records,
                     mempool_records=status.mempool_records,

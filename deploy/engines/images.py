@@ -46,9 +46,13 @@ def build_arguments(kind: Kind, gpu: bool, read: Callable[[str], str]) -> dict[s
     return arguments
 
 
+def _arguments_as_set(kind: Kind) -> dict[str, str]:
+    return build_arguments(kind, setting("GPU") == "on", setting)
+
+
 def name_of(kind: Kind, bundle: Bundle | None = None) -> str:
     """Its tag is a digest of what goes into the image, so that it is built once and is never stale."""
-    described = repr(build_arguments(kind, setting("GPU") == "on", setting))
+    described = repr(_arguments_as_set(kind))
     if bundle and kind == "node":
         described += bundle.digest
     return f"edgeledger-{kind}:{hashlib.sha256(_context() + described.encode()).hexdigest()[:12]}"
@@ -68,8 +72,7 @@ def built(client: docker.DockerClient, kind: Kind, show_all: bool = False, bundl
     else:
         fetch(client, _BASES[kind])
         print(f"Building {name}. The first build takes minutes.", file=sys.stderr)
-        arguments = build_arguments(kind, setting("GPU") == "on", setting)
-        _build(name, "deploy/Dockerfile", arguments, _context(), show_all)
+        _build(name, "deploy/Dockerfile", _arguments_as_set(kind), _context(), show_all)
     return name
 
 

@@ -17,12 +17,10 @@ from edgeledger.scenario.schema.network import Network
 from edgeledger.scenario.schema.rates import RateFile
 from edgeledger.scenario.schema.sections import Cells, Ledger, Links, Radio, Reward, Server
 from edgeledger.scenario.schema.sources import Sites
-from edgeledger.scenario.schema.units import Duration, Name, Number, Positive, Seconds, Section, auto_or
+from edgeledger.scenario.schema.units import Duration, Latitude, Longitude, Name, Positive, Seconds, Section, auto_or
 from edgeledger.scenario.schema.workload import Workload
 
 Scale = Annotated[Literal["auto"] | Positive, auto_or("a number above 0")]
-Latitude = Annotated[Number, Field(ge=-90, le=90)]
-Longitude = Annotated[Number, Field(ge=-180, le=180)]
 
 
 class Scenario(Section):

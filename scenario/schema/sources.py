@@ -25,7 +25,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from edgeledger.scenario import limits
 from edgeledger.scenario.schema.file_kinds import MOVEMENT_KINDS, kind_of
-from edgeledger.scenario.schema.units import Duration, Hertz, Name, Number, Seconds, Section
+from edgeledger.scenario.schema.units import Duration, Hertz, Latitude, Longitude, Name, Seconds, Section
 
 UNION_TAGS = ("one_file", "many_files", "by_name", "by_position", "in_seconds", "as_timestamp", "from_file")
 """Pydantic adds these to the path of a mistake. They are not keys."""
@@ -272,7 +272,7 @@ class Sites(DataFile):
     y: MeasureColumn | None = None
     latitude: Column | None = None
     longitude: Column | None = None
-    centre: tuple[Annotated[Number, Field(ge=-90, le=90)], Annotated[Number, Field(ge=-180, le=180)]] | None = None
+    centre: tuple[Latitude, Longitude] | None = None
     """The latitude and longitude at which the flat map is exact. The loader chooses it among the places in use."""
 
     @model_validator(mode="after")

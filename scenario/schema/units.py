@@ -118,6 +118,8 @@ def _not_a_truth_value(value: object) -> object:
 Number = Annotated[float, BeforeValidator(_not_a_truth_value)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_a_truth_value)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_truth_value)]
+Latitude = Annotated[Number, Field(ge=-90, le=90)]
+Longitude = Annotated[Number, Field(ge=-180, le=180)]
 Count = Annotated[int, Field(ge=1, le=10**9), BeforeValidator(_not_a_truth_value)]
 
 
