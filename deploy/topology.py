@@ -17,7 +17,7 @@ class NodeSpec:
     name: str
     role: Role
     host: str | None = None
-    """The swarm host that the scenario places it on."""
+    """The host that the scenario places it on, in a swarm or on Kubernetes."""
     cpu_limit: float | None = None
     """In cores, for its container."""
 

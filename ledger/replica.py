@@ -98,7 +98,7 @@ class Replica:
         return accepted
 
     def history(self) -> Iterator[Committed]:
-        """Every stored block again, for a node that has restarted."""
+        """Every stored block again, replayed from the genesis."""
         return replay(self._store, State(self.state.verifier, self.state.rule))
 
     def misbehave(self, name: str | None) -> None:

@@ -85,14 +85,10 @@ def compare_tasks(
             for row in rows:
                 task_id = int(row["task_id"])
                 on_chain = entries.get(task_id, [])
-                if (
-                    reason := "is listed twice"
-                    if task_id in listed
-                    else _self_mismatch(row) or _task_mismatch(row, on_chain, steps.get(task_id, []))
-                ):
-                    problems.append(
-                        Finding(TASKS_FILE, on_chain[0].height if on_chain else None, f"task {task_id} {reason}")
-                    )
+                repeat = "is listed twice" if task_id in listed else None
+                if reason := repeat or _self_mismatch(row) or _task_mismatch(row, on_chain, steps.get(task_id, [])):
+                    height = on_chain[0].height if on_chain else None
+                    problems.append(Finding(TASKS_FILE, height, f"task {task_id} {reason}"))
                 if cheats and row["outcome"] in ("on_time", "late"):
                     problems += _left_to_cheats(on_chain, cheats)
                 listed[task_id] = float(row.get("created_s") or 0), row["outcome"]

@@ -68,10 +68,8 @@ class ViewChanges:
 
     def justification(self, view: int) -> Sequence[Departure]:
         """A quorum of departures for this very view, or none."""
-        here, needed = (
-            [each for each in self._latest.values() if each.statement.view == view],
-            quorum(len(self._validators)),
-        )
+        here = [each for each in self._latest.values() if each.statement.view == view]
+        needed = quorum(len(self._validators))
         return here[:needed] if len(here) >= needed else ()
 
     def check_justified(self, message: pb.Message.Proposal, view: int, block: Block) -> None:

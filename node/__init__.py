@@ -1,1 +1,1 @@
-"""The edge, cloud and cell processes."""
+"""The processes of servers, cells and the relay, and what starts them."""

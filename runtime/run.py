@@ -128,7 +128,7 @@ class NodeRun:
 
 
 class Role:
-    """What a server, a cell or the controller does in a run."""
+    """What a server, a cell, the controller or the relay does in a run."""
 
     def __init__(self, run: NodeRun, slot_s: float) -> None:
         self.run = run

@@ -1,1 +1,1 @@
-"""What an experiment is: its schema, its seeded world and the papers' formulas."""
+"""What an experiment is: its schema, how it is loaded with its data, and its seeded world."""

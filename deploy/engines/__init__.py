@@ -1,1 +1,1 @@
-"""What runs the nodes: processes, containers or a swarm."""
+"""What runs the nodes: processes, containers, a swarm or Kubernetes."""

@@ -31,8 +31,8 @@ def dashboards() -> dict[str, Any]:
         "controller": _controller(),
         "trust": _trust(),
         "devices": _devices(),
+        "network": _network(),
     }
-    pages["network"] = _network()
     return {name: _dashboard(name, panels) for name, panels in pages.items()}
 
 

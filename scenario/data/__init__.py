@@ -1,1 +1,1 @@
-"""Readers of users' data files: traces, sites and movement."""
+"""Readers of users' data files: traces, counts, sites, movement, rates, maps and workflows."""

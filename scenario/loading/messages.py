@@ -86,6 +86,5 @@ def located(mistake: Mistake, tree: Tree, source: str, *, quote: bool = False) -
     if not where.startswith(source):
         where = f"{source}, from {where}"
     shown = quote and isinstance(value, str | int | float) and not advice.startswith(("unknown key", "'"))
-    return ": ".join(filter(None, (where, printable(".".join(steps)), advice))) + (
-        f" (got {reprlib.repr(value)})" * shown
-    )
+    line = ": ".join(filter(None, (where, printable(".".join(steps)), advice)))
+    return f"{line} (got {reprlib.repr(value)})" if shown else line

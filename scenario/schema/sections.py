@@ -167,13 +167,7 @@ class Ledger(Section):
     consensus: Literal["pbft", "pos", "hotstuff", "none"] = "pbft"
     validators: Count = 4
     intervals: Annotated[tuple[Interval, ...], _CHOICES] = (0.4, 0.6, 0.8, 1.2)
-    block_sizes: Annotated[tuple[Bits, ...], _CHOICES] = (
-        2e6,
-        4e6,
-        8e6,
-        12e6,
-        16e6,
-    )
+    block_sizes: Annotated[tuple[Bits, ...], _CHOICES] = (2e6, 4e6, 8e6, 12e6, 16e6)
     record_size: Annotated[Bits, Field(ge=1)] = 240e3
     header_size: Bits = 8e3
     padding: bool = True
