@@ -14,6 +14,7 @@ from edgeledger.experiment.calibrating.overheads import with_overheads, with_rea
 from edgeledger.experiment.calibrating.replay import Times, mean_times, replayed_times
 from edgeledger.experiment.calibrating.speeds import fit_speeds
 from edgeledger.experiment.finished.display import results_html
+from edgeledger.experiment.results.alignment import aligned
 from edgeledger.experiment.results.folder import make_folder, naming
 from edgeledger.experiment.results.formatting import ResultNote, TextTable, number
 from edgeledger.scenario.arguments import checked
@@ -112,9 +113,7 @@ def _heading(result: Calibration, run: ObservedRun, folder: Path) -> str:
     summary = run.summary
     lines = [f"Calibrated from {folder}: {summary.policy} on {summary.engine}, with seed {summary.seed}.", ""]
     for table in result.tables():
-        rows = [table.headings, *table.rows]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += [table.title, *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), ""]
+        lines += [table.title, *aligned([table.headings, *table.rows]), ""]
     for note in result.notes():
         lines += textwrap.wrap(note.text, 118, subsequent_indent="  ", break_on_hyphens=False)
     lines.append("Every other key is the run's own.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgeledger.experiment.commands.common import AsJson, ExitStatus, Overrides, Source, show_leftovers
+from edgeledger.experiment.results.alignment import aligned
 
 if TYPE_CHECKING:
     from edgeledger.deploy.testbed import Testbed
@@ -123,10 +124,7 @@ def _report(testbed: "Testbed", as_json: bool) -> None:
         report: dict[str, Any] = {"format": 1, "engine": testbed.engine, "healthy": not unhealthy, "nodes": nodes}
         print(json.dumps(report | monitors, indent=2))
     else:
-        rows = [list(nodes[0]), *(list(node.values()) for node in nodes)]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            print("  ".join(map(str.ljust, row, widths)).rstrip())
+        print("\n".join(aligned([list(nodes[0]), *(list(node.values()) for node in nodes)])))
         print(f"{sum(node['state'] == 'healthy' for node in nodes)} of {len(nodes)} nodes healthy on {testbed.engine}.")
         for name, url in monitors.items():
             if url:

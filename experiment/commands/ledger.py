@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgeledger.experiment.commands.common import ExitStatus
+from edgeledger.experiment.results.alignment import aligned
 from edgeledger.scenario.errors import BadInput
 
 if TYPE_CHECKING:
@@ -279,10 +280,8 @@ def _print_tables(tables: dict[str, list[dict[str, Any]]], as_json: bool) -> Non
         return
     for title, rows in tables.items():
         print(f"{title}:" if rows else f"{title}: none")
-        lines = [list(row) for row in rows[:1]] + [list(map(_cell_text, row.values())) for row in rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        for line in lines:
-            print("  " + "  ".join(map(str.ljust, line, widths)).rstrip())
+        for line in aligned([list(row) for row in rows[:1]] + [list(map(_cell_text, row.values())) for row in rows]):
+            print(f"  {line}")
 
 
 def _cell_text(value: object) -> str:
