@@ -1,18 +1,10 @@
-"""The budgets of a reproduction, and the running of its trials."""
+"""How much training and how many seeds a reproduction spends on each figure."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from edgeledger.experiment.comparing.pieces import Extra
-from edgeledger.experiment.comparing.study import Case, Study
-from edgeledger.experiment.comparing.workers import open_workers
-from edgeledger.experiment.report.chart import Chart
-from edgeledger.experiment.results.formatting import ResultNote, TextTable, seeds_used
-from edgeledger.experiment.results.statistics import PolicyEpisodes
-from edgeledger.experiment.running.engines import choose_engine
-from edgeledger.experiment.running.terminal import progress_bar
+from edgeledger.experiment.results.formatting import seeds_used
 
 
 class Effort(NamedTuple):
@@ -54,33 +46,3 @@ BUDGETS = {
     # Paper A trains for 1,000 episodes, five times over. Paper B states no budget, so it gets our learner's default.
     "full": Budget(Effort(60_000, 5, 30), Effort(60_000, 5, 30), Effort(300_000, 5, 30), live_s=200),
 }
-
-
-@dataclass
-class ReportPart:
-    """What one experiment adds to the report. Charts are drawn later, and only those that were asked for."""
-
-    charts: Mapping[str, Callable[[], Chart]]
-    tables: list[TextTable]
-    findings: list[ResultNote] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class TrialRunner:
-    folder: Path
-    device: str
-    jobs: int
-
-    def run(
-        self, title: str, cases: Sequence[Case], effort: Effort, engine: str = "paper", extra: Extra | None = None
-    ) -> list[PolicyEpisodes]:
-        """Only the `paper` engine's trials train, so only they are worth several processes."""
-        study = Study(
-            self.folder, choose_engine(engine), range(effort.seeds), effort.training_seeds, self.device, extra=extra
-        )
-        with (
-            open_workers(study.engine, self.jobs if engine == "paper" else 1) as workers,
-            progress_bar(title, shown=True) as advance,
-        ):
-            study.complete((trial for *_, trial in cases), workers, lambda share, _: advance(share, ""))
-        return [study.episodes(case) for case in cases]

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from edgeledger.experiment.comparing.study import Case, Trial
-from edgeledger.experiment.papers.budgets import Budget, Effort, ReportPart, TrialRunner
+from edgeledger.experiment.papers.budgets import Budget, Effort
+from edgeledger.experiment.papers.trials import ReportPart, TrialRunner
 from edgeledger.experiment.report.chart import Chart
 from edgeledger.experiment.report.plots import curve_sheet, label_measure, plot_rows
 from edgeledger.experiment.report.sheet import Sheet

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgeledger.experiment.comparing.study import Case, Trial
-from edgeledger.experiment.papers.budgets import Budget, Effort, ReportPart, TrialRunner
+from edgeledger.experiment.papers.budgets import Budget, Effort
+from edgeledger.experiment.papers.trials import ReportPart, TrialRunner
 from edgeledger.experiment.papers.work_time import WORK_SHARE, work_times
 from edgeledger.experiment.report.chart import Chart
 from edgeledger.experiment.report.sheet import Sheet

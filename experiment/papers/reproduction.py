@@ -12,7 +12,8 @@ from edgeledger.controller import fingerprint
 from edgeledger.experiment.comparing.latex import write_latex
 from edgeledger.experiment.comparing.study import OTHER_CODE, locked
 from edgeledger.experiment.papers import paper_a, paper_b
-from edgeledger.experiment.papers.budgets import BUDGETS, TrialRunner
+from edgeledger.experiment.papers.budgets import BUDGETS
+from edgeledger.experiment.papers.trials import TrialRunner
 from edgeledger.experiment.report.chart import by_name
 from edgeledger.experiment.report.page import write_page
 from edgeledger.experiment.results.folder import FORMAT, RUNS, make_folder, write_json

@@ -6,8 +6,9 @@ import pytest
 from edgeledger.controller import fingerprint
 from edgeledger.experiment import load_scenario
 from edgeledger.experiment.papers import reproduction
-from edgeledger.experiment.papers.budgets import BUDGETS, Budget, Effort, ReportPart
+from edgeledger.experiment.papers.budgets import BUDGETS, Budget, Effort
 from edgeledger.experiment.papers.paper_a import verdict
+from edgeledger.experiment.papers.trials import ReportPart
 from edgeledger.experiment.papers.work_time import work_times
 from edgeledger.experiment.results.bootstrap import Estimate
 from edgeledger.experiment.running.policies import BuiltInRule
