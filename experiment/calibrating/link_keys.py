@@ -68,9 +68,8 @@ def with_links(scenario: Scenario, fit: LinkFit) -> tuple[Scenario, list[Fitted]
     between_servers = [link for link, used in has_rate.items() if used and link[1] < servers]
     if not links.emulate:
         measured = [fit.rates_bps[link][0] for link in between_servers if link in fit.rates_bps]
-        if measured and len(measured) == len(
-            between_servers
-        ):  # No link follows these, but observations are scaled by them.
+        if measured and len(measured) == len(between_servers):
+            # No real link follows `links.rates`, but observations are scaled by them.
             links = links.replace(rates=tuple(sorted({rounded(min(measured)), rounded(max(measured))})))
     elif any(not given.get(link) for link in between_servers):
         moving, figures = _moving_rates(scenario, fit)

@@ -1,6 +1,6 @@
 """Workers on a cluster: those of a Dask scheduler, or of any `concurrent.futures` executor."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
@@ -8,7 +8,7 @@ from typing import Any
 
 from edgeledger.deploy.errors import DeployError
 from edgeledger.experiment.comparing.packing import FileContents, do_packed, packed_pieces, result_of
-from edgeledger.experiment.comparing.pieces import Piece, PieceResult
+from edgeledger.experiment.comparing.pieces import OnProgress, Piece, PieceResult
 from edgeledger.scenario.errors import BadInput
 
 _QUEUED_BEYOND_WORKERS = 256
@@ -22,7 +22,7 @@ class Cluster:
         self._executor, self.count, self._contents = executor, count, FileContents()
         self._sent: dict[Future[bytes], int] = {}
 
-    def do(self, pieces: Sequence[Piece], advance: Callable[[int, float], None]) -> Iterator[tuple[int, PieceResult]]:
+    def do(self, pieces: Sequence[Piece], advance: OnProgress) -> Iterator[tuple[int, PieceResult]]:
         waiting, sent = packed_pieces(pieces, self._contents), self._sent
         while True:
             for place, packed in islice(waiting, self.count + _QUEUED_BEYOND_WORKERS - len(sent)):

@@ -28,8 +28,6 @@ class OwnMeasure:
     @classmethod
     def all_of(cls, given: Sequence[Any] | Mapping[str, Any]) -> tuple[Self, ...]:
         """Each is a function or `file.py:function`. A mapping's key or `NAME=` replaces the function's name."""
-        if isinstance(given, str):
-            raise BadInput(f"measures: give a list, such as [{given!r}]")
         measures = []
         for name, source in given.items() if isinstance(given, Mapping) else map(split_name, given):
             reference = source if isinstance(source, str) else ""

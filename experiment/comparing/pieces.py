@@ -21,6 +21,8 @@ from edgeledger.scenario.world import draw_world
 
 ShareDone = Callable[[float], None]
 """Told the share of some work that is done."""
+OnProgress = Callable[[int, float], None]
+"""Told a piece's place, and the share of it that is done."""
 Extra = Callable[[Episode, Scenario], Row]
 """Further figures of a simulated episode."""
 

@@ -7,13 +7,13 @@ Each is a new interpreter that runs this module. A fork is not safe once gRPC or
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import cast
 
 from edgeledger.experiment.comparing.packing import FileContents, do_packed, packed_pieces, result_of
-from edgeledger.experiment.comparing.pieces import Piece, PieceResult
+from edgeledger.experiment.comparing.pieces import OnProgress, Piece, PieceResult
 from edgeledger.experiment.running.child_process import end_with_parent, start_child
 
 _STANDARD_ERROR = 2
@@ -36,7 +36,7 @@ class Processes:
             process.communicate()
             connection.close()
 
-    def do(self, pieces: Sequence[Piece], advance: Callable[[int, float], None]) -> Iterator[tuple[int, PieceResult]]:
+    def do(self, pieces: Sequence[Piece], advance: OnProgress) -> Iterator[tuple[int, PieceResult]]:
         while len(self._processes) < min(self.count, len(pieces)):
             self._start()
         waiting, busy = packed_pieces(pieces, self._contents), dict[Connection, int]()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from numbers import Integral
 
 from edgeledger.experiment.running.options import check_seed
 from edgeledger.scenario.errors import BadInput, printable
@@ -17,11 +16,11 @@ def check_count(option: str, count: int, most: int) -> None:
 
 def listed_seeds(seeds: int | Collection[int]) -> list[int]:
     """A number N stands for the seeds 0 to N - 1."""
-    if isinstance(seeds, int | Integral):
-        check_count("--seeds", int(seeds), MAX_SEEDS)
+    if isinstance(seeds, int):
+        check_count("--seeds", seeds, MAX_SEEDS)
         return list(range(seeds))
     check_count("--seeds: the number of seeds", len(seeds), MAX_SEEDS)
-    listed = list(map(int, seeds))
+    listed = list(seeds)
     for seed in listed:
         check_seed(seed, "--seeds")
     if len(set(listed)) < len(listed):

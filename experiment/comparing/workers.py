@@ -1,10 +1,10 @@
 """Where a study's pieces are done: in this process, in several on this machine, or on a cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, Literal, Protocol
 
-from edgeledger.experiment.comparing.pieces import Piece, PieceResult
+from edgeledger.experiment.comparing.pieces import OnProgress, Piece, PieceResult
 from edgeledger.experiment.running.engines import AnyEngine
 from edgeledger.experiment.running.model_engine import ModelEngine
 from edgeledger.scenario.errors import BadInput
@@ -12,8 +12,6 @@ from edgeledger.scenario.errors import BadInput
 MAX_JOBS = 1024
 
 Jobs = int | Literal["all"]
-OnProgress = Callable[[int, float], None]
-"""Told a piece's place, and the share of it that is done."""
 
 
 class Workers(Protocol):

@@ -41,7 +41,7 @@ FORMULA_START = r"[=+\-@\t\r]"
 
 
 def task_table(episode: Episode, scenario: Scenario) -> pl.DataFrame:
-    # Only live nodes can cheat.
+    # An episode in which nobody could cheat may lack `forged`.
     tasks: dict[str, Any] = {"forged": np.zeros(len(episode.tasks["outcome"]), bool), **episode.tasks}
     tasks["server"] = _executors(tasks["server"], tasks.pop("local", False), tasks["cell"], scenario)
     tasks["cell"], tasks["outcome"] = _named(tasks["cell"], scenario.cell_nodes), _named(tasks["outcome"], OUTCOMES)

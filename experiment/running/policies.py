@@ -50,8 +50,6 @@ Player = str | Path | Policy
 
 def choose_policies(policies: Sequence[Any] | Mapping[str, Any], scenario: Scenario) -> dict[str, Ready | Untrained]:
     """By their names in the results: a mapping's keys, the `NAME` of `NAME=policy`, or else their own."""
-    if isinstance(policies, str):
-        raise BadInput(f"policies: give a list, such as [{policies!r}]")
     given = policies.items() if isinstance(policies, Mapping) else map(split_name, policies)
     named = {}
     for name, policy in given:
