@@ -111,6 +111,8 @@ def _run_trials(study: Study, plan: list[Case], workers: Workers, progress: bool
 
 def _points(sweep: Mapping[str, Sequence[Any]]) -> list[dict[str, str]]:
     """Every combination, with values as `--set` takes them."""
+    if "policy" in sweep:
+        raise BadInput("--sweep policy: give several policies with --policy, or sweep one parameter, as in policy.V")
     texts = {}
     for key, values in sweep.items():
         texts[key] = [str(value) if isinstance(value, str | Path) else as_yaml(value, key) for value in values]

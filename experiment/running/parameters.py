@@ -1,6 +1,7 @@
 """Which keys of a scenario's `policy` mapping go to which of a user's policies."""
 
 import inspect
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -50,7 +51,10 @@ def parameters_for(name: str, source: Any, scenario: Scenario) -> dict[str, Any]
 def with_defaults(source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """For the results: what was given, and each default that is a plain number, text or truth value."""
     defaults = {key: each.default for key, each in _settable(source).items()}
-    return {key: value for key, value in defaults.items() if isinstance(value, int | float | str)} | dict(given)
+    plain = {key: value for key, value in defaults.items() if isinstance(value, int | float | str)}
+    # JSON has no infinity and no NaN, so such a default is kept as text.
+    texts = {key: str(value) for key, value in plain.items() if isinstance(value, float) and not math.isfinite(value)}
+    return plain | texts | dict(given)
 
 
 def unused_parameters(scenario: Scenario, sources: Mapping[str, Any]) -> list[str]:

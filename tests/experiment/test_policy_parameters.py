@@ -1,3 +1,4 @@
+import math
 import warnings
 from functools import partial
 from pathlib import Path
@@ -58,6 +59,15 @@ def test_every_kind_of_policy_is_given_its_parameters(play, policy):
     assert set(play("factory", "policy.server=5", on="paper", policy=policy).tasks["server"]) == {"cloud"}
 
 
+def test_a_default_that_json_cannot_hold_is_kept_as_text(play, study):
+    def policy(observation, limit=math.inf, unset=math.nan, V=0.5):
+        return 0
+
+    kept = {"limit": "inf", "unset": "nan", "V": 0.5}
+    assert play(on="paper", policy=policy).summary["policy_parameters"] == kept
+    assert study(policies=[policy]).summary["policies"][0]["parameters"] == kept
+
+
 def test_keys_that_displace_each_other_elsewhere_all_arrive():
     overrides = ["policy.steps=1", "policy.random=true", "policy.file=none.csv", "policy.normal=2", "policy.uniform=3"]
     assert len(load_scenario("factory", overrides).policy) == 5
@@ -106,6 +116,7 @@ def test_a_sweep_plays_once_a_policy_that_it_does_not_reach(study):
         (["policy.server=1"], {"policies": [Fixed()]}, "not an instance"),
         ([], {"policies": [lambda _, size: 0]}, "--set policy.size="),
         ([], {"policies": ["greedy"], "sweep": {"policy.V": [1, 2]}}, "changes nothing for greedy"),
+        ([], {"policies": [Fixed], "sweep": {"policy": [{"server": 1}, {"server": 2}]}}, "sweep one parameter"),
         ([], {"policies": ["=greedy"]}, "cannot be a policy's name"),
         ([], {"policies": ["a=greedy", "a=random"]}, "a name of its own"),
     ],
