@@ -54,7 +54,10 @@ def named_numbers(given: Any, what: str) -> dict[str, NDArray[np.float64]]:
     for name, value in given.items():
         if not (isinstance(name, str) and name.strip() and name.isprintable()) or "." in name:
             raise ValueError(f"{what}: {name!r} cannot be a name; give some text on one line, without a dot")
-        array = np.asarray(np.nan if value is None else value)
+        try:
+            array = np.asarray(np.nan if value is None else value)
+        except (TypeError, RuntimeError) as error:  # Such as a tensor that has a gradient, or is on a GPU.
+            raise ValueError(f"{what}: {name} cannot be read as numbers ({error})") from None
         if array.dtype.kind not in "biuf":
             raise ValueError(f"{what}: {name} must be numeric, not {value!r:.60}")
         numbers[name] = np.where(np.isfinite(array), array, np.nan).astype(np.float64)

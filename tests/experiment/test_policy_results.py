@@ -89,6 +89,13 @@ def test_a_log_that_cannot_be_a_column_is_refused(play, log, named):
         play(on="paper", policy=lambda observation: {"log": log(observation.slot)})
 
 
+def test_a_logged_tensor_that_has_a_gradient_is_named(play):
+    import torch
+
+    with pytest.raises(BadInput, match=r"slot 0: log: loss cannot be read as numbers .*detach"):
+        play(on="paper", policy=lambda observation: {"log": {"loss": torch.ones((), requires_grad=True)}})
+
+
 @pytest.mark.parametrize(
     ("on", "name", "rule"),
     [
