@@ -31,11 +31,13 @@ class Comparison:
     tables: list[TextTable] = field(repr=False)
     findings: list[ResultNote] = field(repr=False)
     _statistics: Statistics = field(repr=False)
+    _working_folder: Path = field(default_factory=Path.cwd, repr=False)
+    """What `folder` is relative to, since a notebook may move on before it asks for `tasks`."""
 
     @cached_property
     def tasks(self) -> pl.DataFrame:
         """A row for each task of each episode."""
-        if not (file := self.folder / TASK_ROWS_FILE).is_file():
+        if not (file := self._working_folder / self.folder / TASK_ROWS_FILE).is_file():
             raise BadInput(f"{self.folder}: this comparison kept no tasks; repeat it with tasks=True, or --tasks")
         with reading(file):
             return pl.read_parquet(file, glob=False)

@@ -77,6 +77,12 @@ def test_a_comparison_is_read_as_it_was(play):
         assert_frame_equal(getattr(loaded, name), getattr(made, name), check_exact=True, check_dtypes=False)
 
 
+def test_a_comparisons_tasks_are_found_after_a_change_of_folder(play, monkeypatch):
+    made, loaded = compared(sweep={}, tasks=True), load_results("a")
+    monkeypatch.chdir("a")
+    assert len(made.tasks) == len(loaded.tasks) == made.episodes["offered"].sum()
+
+
 @pytest.mark.full
 def test_a_comparisons_report_is_drawn_again_as_it_was(edgeledger):
     policies = ["dqn", f"mine={EXAMPLES / 'least_work.py'}:LeastWork"]
