@@ -146,7 +146,8 @@ class PlainSetup(Setup):
 def usual_share(scenario: Scenario) -> float:
     """That of the results which are checked unless a decision says otherwise."""
     function = scenario.workload.function
-    return scenario.ledger.audit_share * (scenario.ledger.consensus != "none" and (not function or function.exact))
+    can_check = scenario.ledger.consensus != "none" and (not function or function.can_be_audited)
+    return scenario.ledger.audit_share * can_check
 
 
 def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:

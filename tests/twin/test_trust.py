@@ -12,6 +12,7 @@ from edgeledger.experiment.results.incidents import fault_entries, trust_figures
 from edgeledger.model.adversaries import Conduct
 from edgeledger.model.checking import REDO_WINDOW
 from edgeledger.model.faults import draw_faults
+from edgeledger.scenario.schema.code import TaskFunction
 from edgeledger.scenario.world import FAILED, LATE, ON_TIME
 from tests.cells.playing import Fixed, assert_same, episode_of, has, play
 from tests.devices import plays as devices
@@ -84,6 +85,13 @@ def test_a_check_that_passes_takes_a_cpu_and_calls_for_a_block_of_evidence(one_t
     assert trust_figures(episode)["checking_share"] == 0.5 and episode.slots["busy_s"].sum() == pytest.approx(0.2)
     assert seen.checked.tolist() == [[0, 1, 0, 0]]
     assert episode.blocks["records"].tolist() == [1, 0] and episode.blocks["committed_s"] == pytest.approx([0.2, 1.0])
+
+
+@pytest.mark.parametrize(("exact", "compare", "checks"), [(True, None, 1), (False, "close", 1), (False, None, 0)])
+def test_a_function_is_checked_if_its_results_can_be_compared(one_task, exact, compare, checks):
+    scenario, function = one_task(""), TaskFunction(file="work.py", name="work", exact=exact, compare=compare)
+    episode, _, _ = on_s1(scenario.replace(workload=scenario.workload.replace(function=function)))
+    assert episode.trust.checks == checks
 
 
 def test_two_mismatches_convict_a_cheat_and_its_task_is_redone(one_task):
