@@ -1,5 +1,6 @@
 """For `cells`: turns the nodes' reports into an observation, and a decision into messages."""
 
+import math
 from collections import Counter, defaultdict, deque
 from itertools import chain, groupby
 from typing import Any
@@ -51,7 +52,8 @@ class CellsAdapter:
             return False
         known_classes = max(report.classes, default=0) < len(self._scenario.workload.weights)
         known_servers = all(-1 <= index < len(self._servers) for index in report.servers)
-        return known_classes and known_servers and self._lists_whole_tasks(report)
+        amounts = chain(report.bits, report.cycles, report.created_s, report.deadlines_s, report.backlogs_s)
+        return known_classes and known_servers and all(map(math.isfinite, amounts)) and self._lists_whole_tasks(report)
 
     def _lists_whole_tasks(self, report: wire.CellReport) -> bool:
         """Policies find a step's parents by their rows, so a task lists all its steps in order, all new or none."""

@@ -1,5 +1,8 @@
 """For `devices`: turns the nodes' reports into an observation, and a decision into messages."""
 
+import math
+from itertools import chain
+
 import numpy as np
 
 from edgeledger.controller.devices.spaces import Decision, Observation
@@ -34,6 +37,9 @@ class DevicesAdapter:
     def is_valid(self, cell: int, report: wire.CellReport) -> bool:
         rows = len(self._devices_of[cell])
         if {len(report.new_tasks), len(report.bits), len(report.cycles), len(report.deadlines_s)} != {rows}:
+            return False
+        amounts = chain(report.bits, report.cycles, report.deadlines_s, report.positions_m, report.backlogs_s)
+        if not all(map(math.isfinite, amounts)):
             return False
         return (len(report.positions_m), len(report.backlogs_s)) == (2 * rows, (len(self._servers) + 1) * rows)
 

@@ -42,7 +42,7 @@ class Adapter(Protocol):
     """What is particular to a problem's observation and decision."""
 
     def is_valid(self, cell: int, report: wire.CellReport) -> bool:
-        """Whether its columns have the lengths, and its indices the range, that an observation is built on."""
+        """Whether its numbers are finite, and its lengths and indices are those that an observation is built on."""
 
     def observe(self, reports: Reports) -> Any: ...
 
