@@ -7,8 +7,6 @@ event loop would be compiled again for each of its callers.
 # mypy: allow-untyped-calls
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -19,6 +17,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.runtime.nrt import rtsys
 
+from edgeledger.twin.garbage import collector_paused
 from edgeledger.twin.passes import run_passes
 from edgeledger.twin.pointers import address_type, is_address
 
@@ -87,24 +86,12 @@ class KernelCompiler(Compiler):
         self.state.library.enable_object_caching()
         rows, arguments = self.state.args
         self.state.args = rows, address_type(arguments)
-        with _no_garbage_collection():
+        with collector_paused():
             result = super().compile_extra(function)
+            gc.freeze()  # These two put millions of new objects in the oldest generation without looking at them.
+            gc.unfreeze()
         # A call finds the kernel by the types that Python gives.
         return result._replace(signature=result.signature.replace(args=(rows, arguments)))
-
-
-@contextmanager
-def _no_garbage_collection() -> Iterator[None]:
-    """Compiling makes millions of objects that stay, and the collector would go through them again and again."""
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()  # These two put all objects in the oldest generation without looking at them.
-        gc.unfreeze()
-        if was_collecting:
-            gc.enable()
 
 
 class _Whole(JITCodeLibrary):

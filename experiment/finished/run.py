@@ -1,9 +1,6 @@
 """A finished run, whether it was just played or is read from its folder."""
 
-import gc
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +19,7 @@ from edgeledger.experiment.results.tables import TABLES
 from edgeledger.experiment.results.writer import write_tables
 from edgeledger.model.episode import Episode
 from edgeledger.scenario.schema.scenario import Scenario
+from edgeledger.twin.garbage import collector_paused
 
 
 class RunData(Protocol):
@@ -123,19 +121,7 @@ class Run:
         return results_html(title, run_tables(self.summary), findings(self.summary), self.folder)
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Matplotlib and the charts are many objects that all stay. Searching them takes a fifth of a report's time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_without_garbage_collection()
+@collector_paused()  # Going through Matplotlib's objects would take a fifth of the time.
 def draw_run_report(run: Run, folder: Path) -> None:
     """Write `report.html` and `figures/`."""
     from edgeledger.experiment.report.run import write_run_report
