@@ -74,6 +74,11 @@ def radio_bits(scenario: Scenario) -> float:
     return max(scenario.workload.mean_uploaded_bits, scenario.workload.mean_result_bits)
 
 
+def class_result_bits(scenario: Scenario) -> Floats:
+    """Each class's mean."""
+    return np.array([each.result_size.mean if each.result_size else 0.0 for each in scenario.workload.demands])
+
+
 def agreement_hops(scenario: Scenario) -> int:
     """The link delays that a timeout allows for. A record is final at its cell within about one more of being sent."""
     return HOTSTUFF_HOPS if scenario.ledger.consensus == "hotstuff" else PBFT_HOPS
@@ -83,6 +88,11 @@ def block_choices(scenario: Scenario) -> tuple[tuple[float, ...], tuple[float, .
     """The intervals and the block sizes that a run can use."""
     chosen = slice(1 if scenario.problem == "devices" else None)
     return scenario.ledger.intervals[chosen], scenario.ledger.block_sizes[chosen]
+
+
+def block_capacities(scenario: Scenario) -> NDArray[np.int64]:
+    """The records that a block of each size holds. Its first is never too large."""
+    return np.array([max(scenario.ledger.capacity(bits), 1) for bits in scenario.ledger.block_sizes])
 
 
 def record_s(scenario: Scenario) -> float:

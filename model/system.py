@@ -69,6 +69,11 @@ class System:
     """The `CPU` that each source has, or None."""
     chain: ChainTerms
 
+    @property
+    def cpus(self) -> NDArray[Any]:
+        """Each server's, and last the one that every source has, if any."""
+        return self.servers if self.local is None else np.append(self.servers, self.local)
+
     @classmethod
     def of(cls, scenario: Scenario) -> Self:
         splits = scenario.problem == "devices"

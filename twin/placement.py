@@ -16,6 +16,7 @@ from edgeledger.twin.state import TwinState
 from edgeledger.twin.step_placement import count_steps, place_steps
 
 BATCH, PER_CELL, PER_TASK = range(3)
+SERVER_CHOICES = {"batch": BATCH, "per_cell": PER_CELL, "per_task": PER_TASK}
 _PLACED = -2
 """In place of a source's `first_new`: all its new tasks have their servers."""
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from edgeledger.ledger.reputation import ReputationTerms
 from edgeledger.model import conduct
 from edgeledger.model.admission import cell_limits
+from edgeledger.model.capacity import block_capacities, class_result_bits
 from edgeledger.model.device_radio import DeviceRadio, device_radio
 from edgeledger.model.faults import FaultWindow, fault_windows
 from edgeledger.model.genesis import reputation_terms
@@ -157,9 +158,9 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
     channels_each = (servers if system.splits else 1) + has_local
     faulty = scenario if faults else scenario.replace(faults=())
     link_faults, link_fault_nodes = _link_faults(faulty)
-    radio, demands = device_radio(scenario), scenario.workload.demands
+    radio = device_radio(scenario)
     arrays = {
-        "cpus": np.append(system.servers, system.local) if has_local else system.servers,
+        "cpus": system.cpus,
         "source_cells": system.source_cells,
         "uplink_bps": np.ones((1, 1)) if system.splits else uplink_bps(scenario),
         "first_choices": np.zeros(1, int) if system.splits else uplink_bps(scenario).argmax(axis=1),
@@ -167,12 +168,12 @@ def setup_of(scenario: Scenario, backend: CpuBackend, *, faults: bool) -> Setup:
         "cell_limits": cell_limits(scenario),
         "weights": np.array(scenario.workload.weights),
         "priorities": np.array(scenario.workload.priorities),
-        "result_bits": np.array([each.result_size.mean if each.result_size else 0.0 for each in demands]),
+        "result_bits": class_result_bits(scenario),
         "stakes": np.array([server.stake for server in scenario.servers], float),
         "is_edge": np.array([server.tier == "edge" for server in scenario.servers]),
         "intervals_s": np.array(ledger.intervals, float),
         "block_bits": np.array(ledger.block_sizes, float),
-        "capacities": np.array([max(ledger.capacity(bits), 1) for bits in ledger.block_sizes]),
+        "capacities": block_capacities(scenario),
         "link_faults": link_faults,
         "link_fault_nodes": link_fault_nodes,
     }

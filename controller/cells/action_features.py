@@ -15,6 +15,7 @@ from edgeledger.controller.cells.ledger_rule import LedgerRule
 from edgeledger.controller.cells.search import block_moves
 from edgeledger.controller.cells.spaces import FLAT_LIMIT, Observation, Stage
 from edgeledger.controller.trust import NO_REPUTATION
+from edgeledger.model.capacity import block_capacities
 from edgeledger.scenario.schema.scenario import Scenario
 
 Floats = NDArray[np.float64]
@@ -67,7 +68,7 @@ class ActionFeatures:
     """Ratios with no upper bound are on a log scale, and every feature lies between 0 and `FLAT_LIMIT`."""
 
     def __init__(self, scenario: Scenario) -> None:
-        workload, ledger = scenario.workload, scenario.ledger
+        workload = scenario.workload
         self._scenario, self._rule = scenario, LedgerRule.tuned(scenario)
         self._unit_s = workload.mean_deadline / _UNITS_A_DEADLINE
         self._mean_bits, self._mean_cycles = workload.mean_uploaded_bits, workload.mean_cycles
@@ -76,7 +77,7 @@ class ActionFeatures:
         self._records_per_s = self._slot_tasks * workload.mean_records / scenario.slot
         self._rated_hz = np.array([server.speed for server in scenario.servers])
         self._buffers = np.array([server.buffer for server in scenario.servers])
-        self._capacities = np.array([max(ledger.capacity(size), 1) for size in ledger.block_sizes])
+        self._capacities = block_capacities(scenario)
 
     def server_mask(self, seen: Observation) -> Mask:
         """[B,T]: the live servers and the cell's own CPU. With none of those, all."""

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from edgeledger.controller.cells.spaces import Array, Decision, Observation
-from edgeledger.controller.learning.device import one_thread
+from edgeledger.controller.learning.device import CPU, one_thread
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import PolicyFile
 from edgeledger.controller.learning.networks import Adam, Stack
@@ -20,7 +20,6 @@ from edgeledger.controller.problem import Model
 from edgeledger.model.episode import Columns
 from edgeledger.scenario.schema.scenario import Scenario
 
-CPU = torch.device("cpu")
 LONGEST_EPISODE = 200
 """Slots. A steady workload teaches no more in a longer one."""
 MOST_TASKS = 2_000_000

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeledger.controller.cells.spaces import Stage
 from edgeledger.model import pay, system
+from edgeledger.model.capacity import block_capacities
 from edgeledger.model.records import record
 from edgeledger.model.reward import horizon_s
 from edgeledger.scenario.schema.scenario import Scenario
@@ -84,7 +85,7 @@ def paper_terms(scenario: Scenario) -> PaperTerms:
         uplink_bps=uplink_bps(scenario),
         intervals_s=np.array(ledger.intervals, float),
         block_bits=np.array(ledger.block_sizes, float),
-        capacities=np.array([ledger.capacity(bits) for bits in ledger.block_sizes]),
+        capacities=block_capacities(scenario),
         class_weights=np.array(scenario.workload.weights, float),
         slot_s=float(scenario.slot),
         radio_w=float(scenario.radio.power),

@@ -10,6 +10,7 @@ from edgeledger.controller.cells.list_scheduling import Cpus, Rows, Ways, plan
 from edgeledger.controller.cells.rules import EarliestFinish, nearest_alive
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, new_rows
 from edgeledger.controller.problem import Model, Policy
+from edgeledger.model.capacity import class_result_bits
 from edgeledger.model.graphs import graph_tables
 from edgeledger.model.system import LOCAL, UNBOUNDED
 from edgeledger.scenario.schema.scenario import Scenario
@@ -25,8 +26,7 @@ class Heft:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self._ledger, self._graphs = scenario, LedgerRule.tuned(scenario), graph_tables(scenario)
         self._buffers = np.array([server.buffer for server in scenario.servers])
-        demands = scenario.workload.demands
-        self._result_bits = np.array([each.result_size.mean if each.result_size else 0.0 for each in demands])
+        self._result_bits = class_result_bits(scenario)
 
     def decide(self, observation: Observation) -> Decision:
         rows = new_rows(observation, observation.new_tasks.sum(axis=1).max())

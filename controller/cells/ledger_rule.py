@@ -12,7 +12,7 @@ from edgeledger.controller.cells.paper import Equations
 from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves, count, crossed, validator_moves
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
 from edgeledger.ledger.terms import quorum
-from edgeledger.model.capacity import agreement_hops
+from edgeledger.model.capacity import agreement_hops, block_capacities
 from edgeledger.model.network_limits import proposal_sharing
 from edgeledger.scenario.schema.scenario import Scenario
 
@@ -116,7 +116,7 @@ class LedgerRule:
         """[B,K]: the latency that coming tasks would have, and under `paper-b` more if ω intervals fall short."""
         scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(bit_s)
         interval_s, (bits, records) = like(ledger.intervals, bit_s)[interval], self.filled_bits(seen, block_size)
-        capacity = like([ledger.capacity(size) for size in ledger.block_sizes], bit_s)[block_size]
+        capacity = like(block_capacities(scenario), bit_s)[block_size]
         ahead_s = self.ahead_slots * scenario.slot
 
         crossing_s = bits * bit_s + lag_s

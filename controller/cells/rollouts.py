@@ -16,7 +16,7 @@ from edgeledger.twin.backend import backend_of
 from edgeledger.twin.compiling import Kernel
 from edgeledger.twin.cpu_backend import CpuBackend
 from edgeledger.twin.episodes import fill_tasks
-from edgeledger.twin.placement import BATCH, PER_CELL, PER_TASK, Placing
+from edgeledger.twin.placement import PER_CELL, PER_TASK, SERVER_CHOICES, Placing
 from edgeledger.twin.restoring import Futures, Seen
 from edgeledger.twin.setup import setup_of
 from edgeledger.twin.slots import Decisions
@@ -157,7 +157,7 @@ def _placing(scenario: Scenario, backend: CpuBackend) -> Placing:
     workload, cells = scenario.workload, scenario.cells.count
     rates = np.sum([np.broadcast_to(demand.rates, cells) for demand in workload.demands], axis=0)
     return Placing(
-        server_choice={"batch": BATCH, "per_cell": PER_CELL, "per_task": PER_TASK}[scenario.cells.server_choice],
+        server_choice=SERVER_CHOICES[scenario.cells.server_choice],
         radio_weight=RADIO_WEIGHT,
         mean_bits=float(workload.mean_uploaded_bits),
         mean_cycles=float(workload.mean_cycles),

@@ -19,8 +19,7 @@ class CellAccounts:
     def __init__(self, scenario: Scenario, world: World) -> None:
         self._scenario, system, tasks = scenario, System.of(scenario), len(world.slot)
         self._has_local = system.local is not None
-        self._cpus = np.append(system.servers, system.local) if self._has_local else system.servers
-        """Each server's, and last the one that every cell has."""
+        self._cpus = system.cpus
         self._first_servers = uplink_bps(scenario).argmax(axis=1)
         self._radio_j, self._work_j, self._price = np.zeros((3, tasks))
         self._local = np.zeros(tasks, bool)

@@ -9,11 +9,11 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from edgeledger.controller.cells import problem, rollouts
-from edgeledger.controller.cells.agent import CPU
 from edgeledger.controller.cells.dqn.agent import Dqn
 from edgeledger.controller.cells.rollout_value.agent import RolloutValue
 from edgeledger.controller.cells.spaces import flatten_action
 from edgeledger.controller.learning import training
+from edgeledger.controller.learning.device import CPU
 from edgeledger.controller.learning.draws import Draws
 from edgeledger.controller.learning.files import read_policy
 from edgeledger.scenario.errors import BadInput

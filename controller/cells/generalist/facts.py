@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.cells.generalist.kernel.arrays import CELL_FACTS, CLASS_FACTS, CPU_FACTS, STEP_FACTS, Facts
 from edgeledger.controller.cells.generalist.objective import stakes_of
 from edgeledger.ledger.terms import quorum
-from edgeledger.model.capacity import proposal_bps
+from edgeledger.model.capacity import block_capacities, class_result_bits, proposal_bps
 from edgeledger.model.graphs import GraphTables, graph_tables
 from edgeledger.model.network import network_of
 from edgeledger.model.network_limits import proposal_sharing
@@ -17,7 +17,7 @@ from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import uplink_bps
 from edgeledger.scenario.world.routing import Routing
 from edgeledger.twin.cpu_backend import CpuBackend
-from edgeledger.twin.placement import BATCH, PER_CELL, PER_TASK
+from edgeledger.twin.placement import SERVER_CHOICES
 
 MEMORY_S = 15.0
 """What a server did this long ago counts half."""
@@ -35,7 +35,7 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
     cells["usual_tasks"], cells["best_bps"] = rates * scenario.slot, uplinks.max(axis=1)
     cells["radio_load"], cells["home"] = rates * bits / cells["best_bps"], uplinks.argmax(axis=1)
     classes = np.zeros(len(workload.weights), CLASS_FACTS)
-    classes["result_bits"] = [each.result_size.mean if each.result_size else 0.0 for each in workload.demands]
+    classes["result_bits"] = class_result_bits(scenario)
     classes["importance"] = stakes.importance
     cpus = _cpus(scenario, system, cells["best_bps"])
     cpus["home_load"][:servers] = np.bincount(cells["home"], rates * cycles, servers) / capacity_hz
@@ -51,7 +51,7 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
         "next_links": network.next_links[0],
         "intervals_s": np.array(ledger.intervals, float),
         "block_bits": np.array(ledger.block_sizes, float),
-        "capacities": np.array([max(ledger.capacity(bits), 1) for bits in ledger.block_sizes], float),
+        "capacities": block_capacities(scenario).astype(float),
     }
     numbers = {
         "slot_s": scenario.slot,
@@ -81,7 +81,7 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
         chain=system.chain,
         servers=servers,
         quorum=quorum(scenario.seats),
-        server_choice={"batch": BATCH, "per_cell": PER_CELL, "per_task": PER_TASK}[scenario.cells.server_choice],
+        server_choice=SERVER_CHOICES[scenario.cells.server_choice],
         has_local=bool(scenario.cells.speed),
         routed=bool(scenario.network),
         leaves_at_once=scenario.leaves_at_once,
@@ -127,8 +127,7 @@ def _steps(graphs: GraphTables, speed_hz: float) -> NDArray[Any]:
 def _usual_blocks(scenario: Scenario, records_per_s: float, work_s: float) -> dict[str, float]:
     """The most frequent that carry the mean load with room to spare, or else come nearest to it."""
     ledger, rate_bps = scenario.ledger, proposal_bps(scenario)
-    bits = np.array(ledger.block_sizes)
-    capacity = np.array([max(ledger.capacity(size), 1) for size in bits])
+    bits, capacity = np.array(ledger.block_sizes), block_capacities(scenario)
     least_s = max(min(ledger.intervals), work_s / 2, scenario.slot / 8)
     pace_s = np.maximum(least_s, bits / rate_bps)
     chosen = np.lexsort((bits, (1.2 * records_per_s * pace_s / capacity).clip(min=1.0)))[0]

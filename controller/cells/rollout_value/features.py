@@ -12,6 +12,7 @@ from edgeledger.controller.cells.greedy import Appraisal
 from edgeledger.controller.cells.rollouts import Forecast
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage
 from edgeledger.ledger.terms import quorum
+from edgeledger.model.capacity import block_capacities
 from edgeledger.scenario.schema.scenario import Scenario
 from edgeledger.scenario.world import score_unit, uplink_bps
 
@@ -33,7 +34,7 @@ class CandidateFeatures:
             self._floats(ledger.intervals) / scenario.slot,
             self._floats(ledger.block_sizes),
         )
-        self._capacities = self._floats([ledger.capacity(bits) for bits in ledger.block_sizes]) / self._mean_tasks
+        self._capacities = self._floats(block_capacities(scenario)) / self._mean_tasks
         self._edges, self._turns = self._tensor(scenario.edges), torch.arange(scenario.seats, device=device)
         self._quorum = quorum(scenario.seats)
 
