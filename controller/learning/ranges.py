@@ -21,9 +21,6 @@ class Range(NamedTuple):
         """Each doubling is equally likely. `low` must be above 0."""
         return self.low * math.pow(self.high / self.low, random.uniform())
 
-    def integer(self, random: np.random.Generator) -> int:
-        return int(random.integers(int(self.low), int(self.high), endpoint=True))
-
     def log_integer(self, random: np.random.Generator) -> int:
         """A whole number, with each doubling about equally likely. `low` must be at least 1."""
         return min(int(Range(self.low, self.high + 1).log_uniform(random)), int(self.high))

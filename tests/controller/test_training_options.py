@@ -47,8 +47,7 @@ def test_a_misspelt_range_gets_the_nearest_name():
 
 def test_draws_reach_both_ends_of_a_range_and_nothing_else():
     random, given = np.random.default_rng(0), Range(2, 5)
-    for draw in (given.integer, given.log_integer):
-        assert {draw(random) for _ in range(200)} == {2, 3, 4, 5}
+    assert {given.log_integer(random) for _ in range(200)} == {2, 3, 4, 5}
     for draw, median in ((given.uniform, 3.5), (given.log_uniform, 10**0.5)):
         assert np.quantile([draw(random) for _ in range(2000)], [0, 0.5, 1]) == pytest.approx([2, median, 5], abs=0.1)
 

@@ -47,7 +47,7 @@ def facts_of(scenario: Scenario, backend: CpuBackend) -> Facts:
         "steps": _steps(graphs, speed_hz),
         "prices": stakes.prices,
         "sharing": proposal_sharing(scenario) if scenario.network else np.ones((servers, servers)),
-        "links": network.links if len(network.links) else np.zeros(1, network.links.dtype),
+        "links": network.links,
         "next_links": network.next_links[0],
         "intervals_s": np.array(ledger.intervals, float),
         "block_bits": np.array(ledger.block_sizes, float),
