@@ -1,1 +1,1 @@
-"""Models of the system, policies, learners and the controller service."""
+"""The two problems, their policies and learners, and the live controller."""

@@ -55,7 +55,7 @@ def inlined(function: Function) -> Function:
 
 
 def compiled_files() -> list[Path]:
-    """Those whose functions or constants kernels use. Editing any other file, such as a policy, compiles nothing."""
+    """Those whose functions the twin's kernels use. A kernel also watches the files beside its own."""
     return sorted(file for pattern in _COMPILED for file in _ROOT.glob(pattern))
 
 

@@ -183,7 +183,7 @@ SERVER_RECORD = record(
     ("stake", "f8"),
     ("reputation", "f8"),
     ("scratch", "f8"),  # Working memory for one function at a time.
-    ("wave_end_s", "f8"),  # These two are that of `step_placement`.
+    ("wave_end_s", "f8"),  # These two are the working memory of `step_placement`.
     ("wave_steps", "i8"),
     ("queue_tasks", "i8"),
     ("next_proposal", "i8"),  # The oldest one that it may have yet to receive.

@@ -47,7 +47,7 @@ class Equations:
 
 
 class CellsPaper:
-    """One episode for each seed, with the interface of `Twin`. Decisions must be as `spaces.check` returns them."""
+    """One episode for each seed, with the interface of `CellsTwin`. Decisions must be as `check` returns them."""
 
     def __init__(self, scenario: Scenario, seeds: Sequence[int], record: bool = True) -> None:
         self.scenario, self._equations, self._record = scenario, Equations(scenario), record

@@ -83,7 +83,8 @@ def play_batch(
     gains = rewards[: settings.pairs] - rewards[settings.pairs :]
     usual = max(np.sqrt(np.mean(gains**2)), 1e-12)
     gains = (gains / usual).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
-    if settings.family:  # Its scenarios differ a hundredfold in what is at stake, and in their say sixfold.
+    if settings.family:
+        # A scenario in which the changes matter more moves the weights further, but at most six times as far.
         gains *= np.clip(np.sqrt(usual / scenario.offered_per_s.sum() / _USUAL_STAKE), 0.25, 1.5)
     return Lesson(gains @ noise / max(settings.pairs, _FEW_PAIRS), float(rewards.mean()))
 

@@ -14,7 +14,7 @@ def draw_faults(
     """Whom each strikes, and when, differs with the seed. The first `edges` servers can validate."""
 
     def timed(least: float, most: float) -> dict[str, Any]:
-        """It starts in the first half, and lasts between these shares of the episode."""
+        """It starts in the first third, and lasts between these shares of the episode."""
         lasting = [f"{share * duration_s} s" for share in (least, most)]
         return {"at": {"uniform": ["0 s", f"{duration_s / 3} s"]}, "for": {"uniform": lasting}}
 

@@ -1,1 +1,1 @@
-"""Our own learner: a learned value on top of the rollouts of `greedy`."""
+"""`rollout-value`: a learned value on top of the rollouts of `greedy`."""

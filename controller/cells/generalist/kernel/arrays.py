@@ -143,7 +143,7 @@ class Facts(NamedTuple):
     classes: Any
     steps: Any
     prices: Any
-    """[classes, servers + 1]: the last column is a cell's own CPU."""
+    """[classes + 1, servers + 1]: the last row is a mean task's, and the last column a cell's own CPU."""
     sharing: Any
     """[servers, servers]: how many times longer a proposal takes than a lone message."""
     links: Any

@@ -17,8 +17,11 @@ from edgeledger.twin.compiling import compiled
 MOST_TRIES = 96
 """Exchanges of one validator that a decision tries."""
 MOST_GROWN = 24
+"""Sets that a decision grows, each from another server."""
 _SEAT_TERMS = 4
+"""The first outputs of the part `ledger` weigh the set of validators, and the rest the terms of `follow_blocks`."""
 _BARRED_S = 1e6
+"""What a seat for a dead or convicted server costs."""
 
 
 @compiled
