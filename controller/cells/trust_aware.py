@@ -48,7 +48,7 @@ class TrustAware:
         self._scenario, self._caution = scenario, caution or Caution()
         self._planner = _WaryGreedy(scenario, self._caution)
         self._rated_hz = np.array([server.speed for server in scenario.servers])
-        self._demand_hz = scenario.workload.mean_rate * scenario.cells.count * scenario.workload.mean_cycles
+        self._demand_hz = max(scenario.workload.mean_rate * scenario.cells.count * scenario.workload.mean_cycles, 1.0)
         self._history: _History | None = None
 
     def decide(self, observation: Observation) -> Decision:

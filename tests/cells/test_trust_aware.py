@@ -52,6 +52,12 @@ def test_new_and_doubtful_servers_are_checked_more_and_busy_ones_less():
     assert 0 < idle[0] < idle[1] < idle[2] <= 1 and (busy < idle).all()
 
 
+def test_with_no_load_it_asks_for_all_the_checks_that_it_wants():
+    scenario = trust("", "workload.rate=0/s")
+    audit = TrustAware(scenario).decide(CellsTwin(scenario, [0]).observe()).audit
+    assert audit[0] == pytest.approx([0.1 + 0.3 * 0.5] * 7)
+
+
 def test_it_asks_for_no_checks_without_a_ledger():
     (episode,), _ = play(trust("", "duration=3 s", "ledger={consensus: none, audit_share: 0}"), "trust-aware")
     assert episode.trust.checks == 0 and (episode.tasks["outcome"] == ON_TIME).any()
