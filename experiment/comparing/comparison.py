@@ -195,4 +195,5 @@ def _write(
         **{name: frames[name].to_dicts() for name in ("means", "differences")},
     }
     write_json(summary, study.folder / "summary.json")
-    return Comparison(study.folder, **frames, summary=summary, tables=tables, findings=findings, _statistics=statistics)
+    episodes, means, differences = frames.values()
+    return Comparison(study.folder, episodes, means, differences, summary, tables, findings, statistics)
