@@ -85,7 +85,11 @@ class NodeRun:
             self.emit(self._unsent.pop(0))
 
     def _suffer(self, fault: pb.Fault) -> None:
-        wall_s = (fault.end_s - self.clock.now()) * self.clock.time_scale
+        now_s, end_s = self.clock.now(), fault.end_s
+        if fault.kind == "pause":
+            # A paused node could not ask to be killed. Its next process has the rest of the pause.
+            end_s = min([end_s, *(kill.start_s for kill in self.faults("kill") if kill.end_s > now_s)])
+        wall_s = (end_s - now_s) * self.clock.time_scale
         if wall_s > 0:
             self._excuse(fault.end_s)
             request = f"{fault.kind} {time.monotonic() + wall_s:.6f}\n"

@@ -57,3 +57,22 @@ def test_two_kills_at_once_keep_the_measurements_and_the_longer_excuse(tmp_path,
     assert killed.clock.excused(1500)
     assert requests[::2] == [b"kill", b"kill"]
     assert [float(until) - origin for until in requests[1::2]] == pytest.approx([2000, 1000], abs=5)
+
+
+def test_a_pause_gives_way_to_a_kill_within_it_and_then_goes_on(tmp_path, monkeypatch):
+    spans = {"pause": (0, 3000), "kill": (1000, 2000)}
+    faults = [pb.Fault(kind=kind, nodes=["edge-1"], start_s=start, end_s=end) for kind, (start, end) in spans.items()]
+    plan = pb.Plan(run="run", time_scale=1, faults=faults)
+    identity = Identity("edge-1", {}, b"", b"", b"", os.urandom(32))
+    nodes_end, supervisors_end = socket.socketpair()
+    monkeypatch.setattr(sys, "stdin", nodes_end)
+
+    async def request_at(now_s):
+        NodeRun(identity, plan, tmp_path, print).start(origin := time.monotonic() - now_s)
+        await asyncio.sleep(0.05)
+        kind, until = supervisors_end.recv(1000).split()
+        return kind, round(float(until) - origin, -1)
+
+    with nodes_end, supervisors_end:
+        requests = [asyncio.run(request_at(now_s)) for now_s in (0, 1000, 2000)]
+    assert requests == [(b"pause", 1000), (b"kill", 2000), (b"pause", 3000)]
