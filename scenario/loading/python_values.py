@@ -17,9 +17,9 @@ Overrides = Sequence[str] | Mapping[str, Any]
 def as_yaml(value: Any, where: str) -> str:
     """JSON is YAML too."""
     try:
-        return json.dumps(value, default=_plain, ensure_ascii=False)
+        return json.dumps(value, default=_plain, ensure_ascii=False, allow_nan=False)
     except (TypeError, ValueError, RecursionError) as error:
-        advice = "A scenario holds numbers, text such as '20 Mbit/s' or 'mine.py:name', lists and dicts"
+        advice = "A scenario holds finite numbers, text such as '20 Mbit/s' or 'mine.py:name', lists and dicts"
         raise BadInput(f"{printable(where)}: {error}. {advice}") from None
 
 

@@ -68,6 +68,12 @@ def test_a_default_that_json_cannot_hold_is_kept_as_text(play, study):
     assert study(policies=[policy]).summary["policies"][0]["parameters"] == kept
 
 
+@pytest.mark.parametrize("value", [math.inf, math.nan, [1, -math.inf]])
+def test_a_number_that_is_not_finite_is_refused_and_never_becomes_text(value):
+    with pytest.raises(BadInput, match=r"policy\.V: .*finite numbers"):
+        load_scenario("factory", {"policy.V": value})
+
+
 def test_keys_that_displace_each_other_elsewhere_all_arrive():
     overrides = ["policy.steps=1", "policy.random=true", "policy.file=none.csv", "policy.normal=2", "policy.uniform=3"]
     assert len(load_scenario("factory", overrides).policy) == 5
