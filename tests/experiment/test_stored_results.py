@@ -77,6 +77,14 @@ def test_a_comparison_is_read_as_it_was(play):
         assert_frame_equal(getattr(loaded, name), getattr(made, name), check_exact=True, check_dtypes=False)
 
 
+def test_a_swept_key_may_have_the_name_of_a_column_of_the_tasks(play):
+    rewards = ["{}", "{penalty: 2}"]
+    options = {"policies": ["nearest"], "seeds": 2, "on": "paper", "report": False, "tasks": True}
+    tasks = compare("mobile", overrides=["duration=3 s"], sweep={"reward": rewards}, **options).tasks
+    assert set(tasks["sweep.reward"]) == set(rewards)
+    assert tasks["reward"].dtype.is_float()
+
+
 def test_a_comparisons_tasks_are_found_after_a_change_of_folder(play, monkeypatch):
     made, loaded = compared(sweep={}, tasks=True), load_results("a")
     monkeypatch.chdir("a")
