@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from edgeledger.controller.cells.ledger_rule import LedgerRule
 from edgeledger.controller.cells.list_scheduling import Cpus, Rows, Ways, plan
 from edgeledger.controller.cells.rules import EarliestFinish, nearest_alive
-from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, new_rows
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, new_rows
 from edgeledger.controller.problem import Model, Policy
 from edgeledger.model.capacity import class_result_bits
 from edgeledger.model.graphs import graph_tables
@@ -40,7 +40,8 @@ class Heft:
         table = (seen.task_stage, seen.task_cell, seen.task_class, seen.task_step, seen.task_server)
         rows = Rows._make(map(np.ascontiguousarray, (*table, seen.task_bits, seen.task_cycles)))
         cpus, ways = self._cpus(seen), _ways(seen)
-        for one in np.flatnonzero((seen.task_stage == Stage.NEW).any(axis=1)):
+        # Even with no new task, so that a live controller's warm-up loads the compiled code before the run.
+        for one in range(len(placed)):
             own = (type(batch)._make(column[one] for column in batch) for batch in (rows, cpus, ways))
             plan(*own, self._graphs, self._result_bits, placed[one], done_s[one])
         return np.where(placed < len(self._buffers), placed, LOCAL), done_s

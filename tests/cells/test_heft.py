@@ -1,12 +1,14 @@
 from itertools import combinations
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import saga
 from saga.schedulers.heft import HeftScheduler
 
-from edgeledger.controller.cells.heft import Heft
+from edgeledger.controller.cells.heft import Heft, plan
 from edgeledger.controller.cells.twin import CellsTwin
+from edgeledger.scenario.loading.load import load_scenario
 from tests.cells.playing import episode_of
 from tests.twin.graphs import ONE_TASK, idle_system
 
@@ -81,3 +83,11 @@ def test_heft_plans_around_the_work_that_is_queued():
     placed, done_s = Heft(scenario).schedule(seen)
     assert placed.tolist() == [[1] * 4]
     assert done_s.max() == pytest.approx(8)
+
+
+def test_a_first_decision_with_no_task_already_runs_the_compiled_planner():
+    scenario = load_scenario("continuum", ["duration=1 s"])
+    seen = CellsTwin(scenario, [0]).observe()
+    with patch("edgeledger.controller.cells.heft.plan", wraps=plan) as planner:
+        decision = Heft(scenario).decide(seen)
+    assert (seen.new_tasks.sum(), decision.task_server.size, planner.call_count) == (0, 0, 1)
