@@ -1,4 +1,4 @@
-# Each kind of fault in turn, on factory's nodes at a load that they can carry.
+# Most kinds of fault in turn, on factory's nodes at a load that they can carry.
 extends: factory
 duration: 70 s
 workload: {rate: 3/s, burst: null, deadline: 8 s}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from edgeledger.experiment import run
 from edgeledger.scenario.loading.load import load_scenario
 from edgeledger.scenario.schema.keys import all_keys
 from edgeledger.scenario.world import draw_world
@@ -37,6 +38,13 @@ def test_the_examples_load(example, servers, tmp_path):
     text = re.findall(r"```yaml\n(.*?)```", (DOCS / "scenarios.md").read_text(), re.S)[example]
     (tmp_path / "mine.yaml").write_text(text)
     assert len(load_scenario(tmp_path / "mine.yaml").servers) == servers
+
+
+def test_the_example_of_a_network_has_the_upload_that_its_page_works_out(tmp_path):
+    text = re.findall(r"```yaml\n(.*?)```", (DOCS / "networks.md").read_text(), re.S)[0]
+    (tmp_path / "mine.yaml").write_text(text)
+    tasks = run(tmp_path / "mine.yaml", on="twin", policy=lambda observation: 1, save=False).tasks
+    assert tasks["upload_s"].min() == pytest.approx(0.621)
 
 
 def test_the_data_page_describes_every_key_of_a_data_file():
