@@ -114,7 +114,9 @@ def _claim(text: str, ours: Scores, other: Scores, claimed: float, sign: int = 1
     difference = estimate(ours, other)
     change = (np.nanmean(ours) - np.nanmean(other)) / abs(np.nanmean(other))
     paper = f"{sign * claimed:+.0%}" if claimed else "-"
-    return [text, verdict(difference, sign * change, claimed), paper, f"{change:+.1%}", interval(difference)]
+    # Where a mean is below zero, a percentage says nothing, and the difference must speak.
+    measured = f"{change:+.1%}" if min(np.nanmean(ours), np.nanmean(other)) > 0 else "-"
+    return [text, verdict(difference, sign * change, claimed), paper, measured, interval(difference)]
 
 
 def verdict(difference: Estimate, gain: float, claimed: float) -> str:

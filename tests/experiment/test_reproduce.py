@@ -1,13 +1,14 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from edgeledger.controller import fingerprint
 from edgeledger.experiment import load_scenario
 from edgeledger.experiment.papers import reproduction
 from edgeledger.experiment.papers.budgets import BUDGETS, Budget, Effort
-from edgeledger.experiment.papers.paper_a import verdict
+from edgeledger.experiment.papers.paper_a import _claim, verdict
 from edgeledger.experiment.papers.trials import ReportPart
 from edgeledger.experiment.papers.work_time import work_times
 from edgeledger.experiment.results.bootstrap import Estimate
@@ -26,6 +27,11 @@ from edgeledger.experiment.running.simulate import simulate
 )
 def test_a_claim_holds_only_if_it_is_clear_and_as_large_as_claimed(difference, gain, expected):
     assert verdict(difference, gain, claimed=0.1) == expected
+
+
+@pytest.mark.parametrize(("ours", "other", "shown"), [(0.3, 0.2, "+50.0%"), (-0.1, 0.03, "-"), (0.2, -0.01, "-")])
+def test_a_change_is_a_percentage_only_between_positive_means(ours, other, shown):
+    assert _claim("More", np.full((1, 3), ours), np.full((1, 3), other), claimed=0.1)[3] == shown
 
 
 @pytest.mark.parametrize(("block", "records_per_s"), [("16 Mbit", 50), ("4 Mbit", 32), ("2 Mbit", 16)])
