@@ -106,7 +106,7 @@ def beside(tensor: Tensor, seen: Observation) -> Array:
 
 
 def _for_practice(scenario: Scenario) -> Scenario:
-    if scenario.faults or scenario.workload.trace or scenario.slots <= LONGEST_EPISODE:
+    if scenario.has_timeline or scenario.slots <= LONGEST_EPISODE:
         return scenario
     return scenario.replace(duration=LONGEST_EPISODE * scenario.slot)
 

@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 
 from edgeledger.controller.arrays import array_namespace
+from edgeledger.controller.cells.observation import count_unexecuted
 from edgeledger.controller.cells.paper import Equations
 from edgeledger.controller.cells.search import Judge, Moves, Search, block_moves, count, crossed, validator_moves
-from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage, like
+from edgeledger.controller.cells.spaces import Array, Decision, Observation, like
 from edgeledger.ledger.terms import quorum
 from edgeledger.model.capacity import agreement_hops, block_capacities
 from edgeledger.model.network_limits import proposal_sharing
@@ -105,8 +106,7 @@ class LedgerRule:
         """[B,K]: the bits that a block of each size would have. [B,1]: the records that blocks must soon take."""
         scenario, ledger, xp = self.scenario, self.scenario.ledger, array_namespace(seen.mempool)
         bits = like(ledger.block_sizes, seen.mempool)[block_size]
-        stage = seen.task_stage
-        unexecuted = ((stage != Stage.NONE) & (stage != Stage.EXECUTED) & (stage != Stage.FINAL)).sum(axis=1)
+        unexecuted = count_unexecuted(seen.task_stage)
         ahead_s = self.ahead_slots * scenario.slot
         arrivals = self.arrival_weight * scenario.workload.mean_rate * scenario.cells.count * ahead_s
         records = (seen.mempool + unexecuted + arrivals * self._records_a_task)[:, None]

@@ -35,6 +35,11 @@ class Stage(IntEnum):
     """A step whose record is final, of a task that is still open."""
 
 
+def count_unexecuted(stage: Array) -> Array:
+    """[B]: the open tasks and steps whose records are yet to come, given their stages [B,T]."""
+    return ((stage != Stage.NONE) & (stage != Stage.EXECUTED) & (stage != Stage.FINAL)).sum(1)
+
+
 @dataclass(frozen=True)
 class Observation(Batch):
     """What the controller knows at the start of a slot."""

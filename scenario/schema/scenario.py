@@ -164,6 +164,11 @@ class Scenario(Section):
         return [rate for rate in rates if isinstance(rate, RateFile)]
 
     @property
+    def has_timeline(self) -> bool:
+        """Whether faults, a trace or rates from a file make one time differ from another, so no part stands for all."""
+        return bool(self.faults or self.workload.trace or self.rate_files)
+
+    @property
     def place_files(self) -> list[Sites]:
         """The sections that name a file of sites or movement."""
         files = [

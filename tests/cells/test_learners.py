@@ -9,6 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from edgeledger.controller.cells import problem, rollouts
+from edgeledger.controller.cells.agent import LONGEST_EPISODE, _for_practice
 from edgeledger.controller.cells.dqn.agent import Dqn
 from edgeledger.controller.cells.rollout_value.agent import RolloutValue
 from edgeledger.controller.cells.spaces import flatten_action
@@ -260,3 +261,9 @@ def test_learning_wins_back_what_a_slowed_server_costs_dqn(train):
         decision = policy.decide(seen)
         policy.learn(seen, decision, twin.step(decision), twin.observe())
     assert mean_reward(slowed, policy, range(30)) > before + 15
+
+
+def test_a_long_episode_is_cut_unless_its_rates_come_from_a_file(tmp_path):
+    (tmp_path / "rates.up").write_text("".join(f"{ms}\n" for ms in range(1, 2000)))
+    varying = factory("duration=300 s", f"radio.rate={{file: '{tmp_path / 'rates.up'}', format: mahimahi}}")
+    assert (_for_practice(varying).slots, _for_practice(factory("duration=300 s")).slots) == (300, LONGEST_EPISODE)

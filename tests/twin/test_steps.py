@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from edgeledger.controller.cells import problem
+from edgeledger.controller.cells.observation import count_unexecuted
 from edgeledger.controller.cells.rollouts import Rollouts
 from edgeledger.controller.cells.spaces import Stage, summarize_new_tasks
 from edgeledger.controller.cells.twin import CellsTwin
@@ -134,6 +135,7 @@ def test_the_task_table_follows_each_step_and_a_rollout_from_it_ends_on_time():
     assert seen.task_bits.tolist() == [[1e6, 0, 0, 0]]
     assert stages[0] == [Stage.NEW] * 4
     assert stages[3] == [Stage.FINAL, Stage.AT_SERVER, Stage.AT_SERVER, Stage.WAITING]
+    assert count_unexecuted(np.array([stages[3]])) == [3]
 
 
 def random_scenario(seed):

@@ -40,10 +40,8 @@ class Lesson(NamedTuple):
 
 
 def for_practice(scenario: Scenario, slots: int) -> Scenario:
-    """Cut to about this many slots, unless faults, a trace or rates from a file give each time a meaning."""
-    return (
-        scenario if scenario.faults or scenario.workload.trace or scenario.rate_files else excerpt(scenario, slots, 0)
-    )
+    """Cut to about this many slots, unless it has a timeline."""
+    return scenario if scenario.has_timeline else excerpt(scenario, slots, 0)
 
 
 def excerpt(scenario: Scenario, slots: int, until_slot: int) -> Scenario:

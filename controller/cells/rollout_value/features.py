@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from edgeledger.controller.cells.greedy import Appraisal
+from edgeledger.controller.cells.observation import count_unexecuted
 from edgeledger.controller.cells.rollouts import Forecast
 from edgeledger.controller.cells.spaces import Array, Decision, Observation, Stage
 from edgeledger.ledger.terms import quorum
@@ -58,7 +59,7 @@ class CandidateFeatures:
             floats(seen.mempool) / self._mean_tasks,
             floats(seen.in_flight).clamp(min=0) / self._mean_tasks,
         )
-        unexecuted = ((stage != Stage.NONE) & (stage != Stage.EXECUTED)).sum(1) / self._mean_tasks
+        unexecuted = count_unexecuted(stage) / self._mean_tasks
         capacity = self._capacities[self._tensor(seen.next_block_size)]
         self._records_left = mempool + unexecuted - capacity
         load = [mempool.log1p(), in_flight, unexecuted, capacity, self.new_pay, self._open_pay.log1p()]
