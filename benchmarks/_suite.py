@@ -1,6 +1,6 @@
 """The scenarios that judge a learner for cells, and how one policy plays one of them.
 
-No learner is trained on any of them. `SUITE` is held out: no learner is tuned on it either. `SEEN` is an earlier suite,
+No family file is trained on them. `SUITE` is held out: no learner is tuned on it either. `SEEN` is an earlier suite,
 whose results guided changes to `generalist`, so it flatters that learner. The loads of both were set with rules alone,
 on seeds above 1000, and must not change with a learner's results.
 """
@@ -55,8 +55,11 @@ def rules_for(scenario: Scenario) -> tuple[str, ...]:
 
 
 def play(case: Case, policy: str | Path, seeds: Sequence[int] = SEEDS) -> Figures:
+    return play_scenario(case.load(), policy, seeds)
+
+
+def play_scenario(scenario: Scenario, policy: str | Path, seeds: Sequence[int]) -> Figures:
     """A rule, a policy file or `file.py:Class`, in the twin."""
-    scenario = case.load()
     player = choose_policy(policy, scenario).build(scenario, "twin", seeds)
     return figures_of(simulate(scenario, "twin", player, seeds), scenario)
 
