@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-SIDE_BY_SIDE := $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+SIDE_BY_SIDE := $(BIN)/pytest --numprocesses logical --maxprocesses 4
 STUBS_INTO ?= .src
 GPU_EXTRA := $(if $(shell command -v nvidia-smi),[gpu])
 
@@ -11,11 +11,11 @@ run: .venv/.run
 	$(BIN)/edgeledger run factory
 
 test: .venv/.dev
-	$(SIDE_BY_SIDE) -m "not full and not alone"
-	$(BIN)/pytest -m "not full and alone"
+	$(SIDE_BY_SIDE) --dist loadfile -m "not full and not live"
+	$(BIN)/pytest -m "not full and live"
 
 test-full: .venv/.dev .venv/.gpu
-	$(SIDE_BY_SIDE) -m "full and not alone"
+	$(SIDE_BY_SIDE) --dist loadgroup --no-loadscope-reorder -m "full and not alone"
 	$(BIN)/pytest -m "full and alone"
 
 lint: .venv/.dev

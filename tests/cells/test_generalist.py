@@ -309,7 +309,6 @@ def test_it_learns_a_reward_that_no_rule_plans_for(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.alone
 def test_live_nodes_agree_with_the_twin(family_file, tmp_path):
     scenario = factory("duration=8 s", "workload.burst=null", "workload.rate=4/s", "links.keep=1")
     live = play_faithfully(scenario, family_file, tmp_path).episode

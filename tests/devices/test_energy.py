@@ -75,7 +75,6 @@ def test_the_twin_charges_what_was_really_spent(name, tmp_path):
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", [name for name in CASES if name != "dead before the upload"])
-@pytest.mark.alone
 def test_live_nodes_charge_the_same(name, tmp_path):
     scenario, policy = set_up(CASES[name], tmp_path, "time_scale=2")
     assert_costs(play_faithfully(scenario, policy, tmp_path).episode.tasks, CASES[name], 0.05)

@@ -153,7 +153,6 @@ def test_the_papers_learners_refuse_a_family_and_a_start(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.alone
 def test_live_nodes_agree_with_the_twin(family_file, tmp_path):
     scenario = mobile("duration=6 s", "drain=30 s", "devices.count=6")
     live = play_faithfully(scenario, family_file, tmp_path).episode.tasks

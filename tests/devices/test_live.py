@@ -14,7 +14,7 @@ from edgeledger.ledger.store import SqliteStore
 from tests.devices.plays import episode, mobile
 from tests.live.runs import SEED, play_faithfully
 
-pytestmark = [pytest.mark.full, pytest.mark.alone]
+pytestmark = pytest.mark.full
 
 TOKENS_PER_CYCLE = 0.1 * 1e-27 * 4e9**2
 

@@ -16,7 +16,7 @@ from edgeledger.experiment import BadInput, DevicesEnv, compare, load_scenario
 from edgeledger.experiment.live import running
 from tests.experiment.commands import EXAMPLES
 
-pytestmark = [pytest.mark.full, pytest.mark.alone, pytest.mark.filterwarnings("ignore:This episode was not faithful")]
+pytestmark = [pytest.mark.full, pytest.mark.filterwarnings("ignore:This episode was not faithful")]
 
 SMALL = ["duration=3 s", "drain=30 s", "cells.count=2"]
 

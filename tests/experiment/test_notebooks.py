@@ -73,7 +73,6 @@ def test_a_run_that_is_not_saved_writes_nothing_and_has_the_same_results(play, e
 
 
 @pytest.mark.full
-@pytest.mark.alone
 def test_a_live_run_need_not_be_saved(play):
     scenario = Path(__file__).parents[1] / "released" / "0.1.0" / "pbft-run" / "scenario.yaml"
     unsaved = run(scenario, overrides={"duration": "3 s"}, on="local", policy="round-robin", save=False)

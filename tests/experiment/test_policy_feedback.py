@@ -112,7 +112,6 @@ def test_an_error_in_feedback_names_the_slot_and_the_run_is_kept(play):
 
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["factory", "mobile"])
-@pytest.mark.alone
 def test_live_nodes_give_the_twins_feedback_log_and_measures(play, name):
     """The deadline is long, so that outcomes do not depend on the host keeping time."""
     heard = {}

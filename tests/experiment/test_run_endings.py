@@ -24,7 +24,7 @@ from edgeledger.ledger.errors import NoLedger
 from tests.deploy.support import eventually, settings
 from tests.experiment.commands import COMMAND, finish, read_until, start
 
-pytestmark = pytest.mark.alone
+pytestmark = pytest.mark.live
 
 EASY = ["workload.rate=4/s", "workload.burst=null", "workload.deadline=8 s", "workload.cycles=0.3 Gcycle"]
 SMALL = ["servers=[{name: edge, speed: 30 GHz, count: 2}]", "cells.count=1", "ledger.validators=1", *EASY]

@@ -9,7 +9,7 @@ import pytest
 
 from tests.experiment.commands import SHORT, TINY_TRAINING, finish, read_until, start
 
-pytestmark = [pytest.mark.full, pytest.mark.alone]
+pytestmark = pytest.mark.full
 
 DRAWN = ["task_id", "cell", "bits", "cycles", "created_s", "deadline_s"]
 RULE = ["--policy", "round-robin", "--no-baselines"]

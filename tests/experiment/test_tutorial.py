@@ -31,7 +31,6 @@ def follow(page, edgeledger):
 
 
 @pytest.mark.full
-@pytest.mark.alone
 def test_the_tutorial_leads_to_its_figure_and_its_findings(edgeledger):
     follow(PAGE[PAGE.index("## 2.") :], edgeledger)
 

@@ -12,7 +12,7 @@ from tests.devices.plays import mobile
 from tests.live.runs import SEED, light
 from tests.live.test_forged import play, small
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 EXAMPLE = Path(__file__).parents[2] / "examples" / "big_task_cheat.py"
 
 

@@ -11,7 +11,7 @@ from edgeledger.scenario.world import delays_s, uplink_bps
 from tests.experiment.commands import COMMAND
 from tests.live.runs import light
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 
 SERVERS = "servers=[{name: a, speed: 3 GHz}, {name: b, speed: 5 GHz}, {name: c, speed: 8 GHz}]"
 SMALL = (SERVERS, "cells.count=2", "ledger.validators=3", "work_scale=0.001", "duration=8 s")

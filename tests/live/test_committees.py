@@ -8,7 +8,7 @@ from edgeledger.scenario.plugins import load_object
 from tests.live.runs import SEED, light, play
 from tests.scenario import playing
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 
 RULE = """
 class Richest:

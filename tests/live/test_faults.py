@@ -145,6 +145,7 @@ def test_under_stake_the_richest_validator_proposes_most(tmp_path):
     assert np.bincount(result.episode.blocks["proposer"]).argmax() == 1
 
 
+@pytest.mark.alone
 def test_at_ten_times_capacity_queues_stay_bounded_and_the_surplus_is_rejected(tmp_path):
     tight = ["workload.size=10 kbit", "workload.cycles=10 Gcycle", "servers.*.buffer=4", "cells.buffer=20"]
     scenario, snapshots = light("duration=5 s", "workload.rate=23/s", "time_scale=1", *tight), []

@@ -66,6 +66,7 @@ def test_the_models_forge_nothing(engine, tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.alone
 def test_unchecked_forgeries_fail_and_the_summary_says_so(tmp_path):
     result = play(small(2, "faults=[{at: 0 s, cheat: edge-2, for: 2 s}]"), tmp_path)
     forged, summary = result.tasks.filter("forged"), result.summary
@@ -77,6 +78,7 @@ def test_unchecked_forgeries_fail_and_the_summary_says_so(tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.alone
 def test_with_too_few_servers_to_convict_every_checked_forgery_is_redone(tmp_path):
     summary = play(small(2, "faults=[{at: 0 s, cheat: edge-2}]", "ledger.audit_share=1"), tmp_path).summary
     trust = summary["trust"]
@@ -86,6 +88,7 @@ def test_with_too_few_servers_to_convict_every_checked_forgery_is_redone(tmp_pat
 
 
 @pytest.mark.full
+@pytest.mark.alone
 def test_forgeries_of_the_last_slot_are_caught_in_the_drain(tmp_path):
     late = "faults=[{at: 2.9 s, cheat: edge-2}]", "ledger.audit_share=1", "ledger.intervals=[2 s]", "workload.rate=6/s"
     summary = play(small(4, *late), tmp_path).summary
@@ -94,6 +97,7 @@ def test_forgeries_of_the_last_slot_are_caught_in_the_drain(tmp_path):
 
 
 @pytest.mark.full
+@pytest.mark.alone
 def test_a_devices_forged_part_is_replaced_and_both_executions_cost_energy(tmp_path):
     servers = "servers=[{name: edge, speed: 4 GHz, count: 2, position: [300 m, 300 m]}]"
     few = servers, "ledger.validators=2", "devices.verifiers=1", "devices.count=2", "cells.count=1", "duration=3 s"

@@ -10,7 +10,7 @@ from edgeledger.experiment.live.verdict import TOLERANCE
 from edgeledger.scenario.world import ON_TIME, REJECTED
 from tests.live.runs import SEED, SLOWDOWNS, ended, factory, play_faithfully
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 
 
 def test_at_ten_times_capacity_cells_reject_as_in_the_twin_and_the_rest_is_on_time(tmp_path):

@@ -12,7 +12,7 @@ from edgeledger.ledger.store import SqliteStore
 from edgeledger.scenario.plugins import load_object
 from tests.live.runs import ended, light, play
 
-pytestmark = [pytest.mark.full, pytest.mark.alone]
+pytestmark = pytest.mark.full
 
 PLUGIN = """
 def same(payload, rounds):

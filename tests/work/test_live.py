@@ -14,7 +14,7 @@ from tests.deploy.support import TINY, command_line, shell
 from tests.live.runs import ended, light, play, records_of
 from tests.work.support import scenario_of, write_weights
 
-pytestmark = pytest.mark.full
+pytestmark = [pytest.mark.full, pytest.mark.alone]
 
 
 @pytest.mark.parametrize("execution", ["measured", "emulated"])
