@@ -1,7 +1,6 @@
 """How a study's episodes are shared out among workers, without changing any result."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 from math import ceil
 from typing import TypeVar
 
@@ -18,9 +17,15 @@ Label = TypeVar("Label")
 
 
 def in_batches(work: Sequence[tuple[Label, Piece]], workers: int) -> list[tuple[Label, Piece]]:
-    """Several workers take the first batch of every piece first, so that faults show early and long work starts."""
+    """Several workers take the pieces in turn, so that faults show early and long work starts.
+
+    A turn has a batch for each worker. Those take equally long, so no worker is left alone with a slow one at the end.
+    """
     split = [[(label, batch) for batch in _batches(piece, workers, len(work))] for label, piece in work]
-    return [batch for group in (zip_longest(*split) if workers > 1 else split) for batch in group if batch]
+    if workers == 1:
+        return [batch for batches in split for batch in batches]
+    turns = range(0, max(map(len, split), default=0), workers)
+    return [batch for first in turns for batches in split for batch in batches[first : first + workers]]
 
 
 def _batches(piece: Piece, workers: int, pieces: int) -> Sequence[Piece]:
@@ -37,5 +42,6 @@ def _shares(piece: Playing, workers: int, pieces: int) -> int:
     if not isinstance(piece.policy, BuiltInRule):
         return wanted
     good, small = (len(piece.seeds) // size for size in (_GOOD_BATCH, _SMALL_BATCH))
+    good -= good % workers if good > workers else 0  # Whole turns.
     # Small batches are worth it to give each worker one, and any are worth it to leave no worker idle.
     return min(wanted, max(good, min(small, workers), ceil(workers / pieces)))

@@ -1,5 +1,7 @@
 """Means with 95% percentile-bootstrap intervals, over training seeds and evaluation seeds together."""
 
+from copy import deepcopy
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +20,7 @@ class Estimate(NamedTuple):
 
 def estimate(scores: Scores, minus: Scores | None = None) -> Estimate:
     """The mean, or the paired difference of two. Both sides share each resample of the evaluation seeds."""
-    rng = np.random.default_rng(0)
-    columns = _resampled(scores.shape[1], rng)
+    columns, rng = deepcopy(_resampled_seeds(scores.shape[1]))
     if minus is None:
         means = _means(scores, columns, rng)
     else:
@@ -35,13 +36,22 @@ def estimate(scores: Scores, minus: Scores | None = None) -> Estimate:
 
 def resampled_means(scores: Scores) -> NDArray[np.float64]:
     """The mean, and then that of each resample. Tables with the same seeds are resampled alike, so they are paired."""
-    rng = np.random.default_rng(0)
-    return _means(scores, _resampled(scores.shape[1], rng), rng)
+    return _means(scores, *deepcopy(_resampled_seeds(scores.shape[1])))
 
 
 def from_resamples(values: NDArray[np.float64]) -> Estimate:
     """The estimate of any function of `resampled_means`, such as the ratio of two."""
     return Estimate(float(values[0]), *np.nanpercentile(values[1:], (2.5, 97.5)).tolist())
+
+
+@lru_cache(maxsize=1)
+def _resampled_seeds(count: int) -> tuple[NDArray[np.float64], np.random.Generator]:
+    """The evaluation seeds' resamples, and the generator that goes on from there. Copy both before using them.
+
+    They are kept because every estimate of a comparison has the same, and drawing them is most of its time.
+    """
+    rng = np.random.default_rng(0)
+    return _resampled(count, rng), rng
 
 
 def _resampled(size: int, rng: np.random.Generator) -> NDArray[np.float64]:

@@ -14,6 +14,9 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from edgeledger.controller import fingerprint
 from edgeledger.experiment import BadInput, compare, load_scenario
+from edgeledger.experiment.comparing.batches import in_batches
+from edgeledger.experiment.comparing.pieces import Playing
+from edgeledger.experiment.running.policies import BuiltInRule
 from tests.experiment.commands import SHORT, finish, start
 
 QUICK = [*SHORT, "--no-report", "--json"]
@@ -246,3 +249,13 @@ def test_bad_options_are_refused_before_any_work(edgeledger, words, named):
     ended = edgeledger("compare", "--policy", "random", *words)
     assert (ended.status, named in ended.err) == (2, True)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("seeds", [30, 100, 200, 1000])
+def test_two_workers_take_each_rule_in_turn_and_play_each_of_its_seeds_once(seeds):
+    scenario, rules = load_scenario("factory"), ("greedy", "nearest")
+    work = [(rule, Playing(scenario, "twin", BuiltInRule(rule), None, range(seeds), None, False)) for rule in rules]
+    batches = in_batches(work, workers=2)
+    assert [rule for rule, _ in batches] == ["greedy", "greedy", "nearest", "nearest"] * (len(batches) // 4)
+    for rule in rules:
+        assert [seed for label, batch in batches if label == rule for seed in batch.seeds] == list(range(seeds))
