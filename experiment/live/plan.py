@@ -44,7 +44,7 @@ _PAYLOAD_SLACK_S = 0.03
 _RUSH_S = 0.012
 # The CPU seconds in which a replica that does not validate reads a transaction. All of them do so as a block arrives,
 # and its tasks wait meanwhile, so that may take only this share of the time between blocks.
-_READING_S, _READING_SHARE = 0.00005, 0.04
+_READING_S, _READING_SHARE = 0.00005, 0.03
 _QUIET_SHARE = 0.08
 
 
