@@ -60,6 +60,10 @@ class DevicesReplay:
 class CellsReplay:
     def __init__(self, scenario, episodes):
         self._ledger, self._slots = scenario.ledger, [episode.slots for episode in episodes]
+        self._tasks, self._per_task = (
+            [episode.tasks for episode in episodes],
+            scenario.cells.server_choice == "per_task",
+        )
 
     def decide(self, observation):
         server, validators, interval_s, block_bits = (
@@ -68,7 +72,18 @@ class CellsReplay:
         )
         interval = [self._ledger.intervals.index(each) for each in interval_s]
         block_size = [self._ledger.block_sizes.index(each) for each in block_bits]
-        return cells.Decision(server, validators, np.array(interval), np.array(block_size))
+        task_server = self._task_servers(observation, server) if self._per_task else None
+        return cells.Decision(server, validators, np.array(interval), np.array(block_size), task_server)
+
+    def _task_servers(self, observation, cell_servers):
+        """Each new task goes where it ended in the run, or to its cell's server if it was never sent."""
+        new = observation.task_stage == cells.Stage.NEW
+        servers = np.zeros((len(new), new.sum(axis=1).max()), int)
+        for episode, (tasks, rows) in enumerate(zip(self._tasks, new, strict=True)):
+            ended_on = tasks["server"][np.searchsorted(tasks["task_id"], observation.task_id[episode, rows])]
+            of_its_cell = cell_servers[episode, observation.task_cell[episode, rows]]
+            servers[episode, : rows.sum()] = np.where(ended_on < 0, of_its_cell, ended_on)
+        return servers
 
 
 def set_beside_models(scenario, policy, results):

@@ -9,6 +9,8 @@ from benchmarks import own_reward
 from benchmarks._paired import Pair, geometric_ratio, pooled
 from benchmarks._suite import MISSED, SEEN, SUITE, play
 from benchmarks.generalist_suite import judge
+from benchmarks.twin_fidelity import CellsReplay
+from edgeledger.controller.cells import problem
 from edgeledger.experiment.results.bootstrap import estimate
 from edgeledger.experiment.running.simulate import simulate
 from edgeledger.scenario.loading.load import load_scenario
@@ -64,3 +66,12 @@ def test_a_rule_that_avoids_the_rented_servers_earns_the_built_in_reward_and_sti
     assert not np.isin(ours.tasks["server"], own_reward.RENTED).any()
     assert ours.slots["reward"].sum() == pytest.approx(same.slots["reward"].sum())
     assert any(ours.blocks["validators"][:, own_reward.RENTED[0]])
+
+
+@pytest.mark.parametrize("choice", ["per_task", "per_cell"])
+def test_the_replay_of_twin_fidelity_repeats_a_run_task_for_task(choice):
+    scenario, seeds = load_scenario("factory", ["duration=10 s", f"cells.server_choice={choice}"]), (0, 1)
+    played = simulate(scenario, "twin", problem.rule("greedy", scenario, "twin", seeds), seeds)
+    replayed = simulate(scenario, "twin", CellsReplay(scenario, played), seeds)
+    for first, again in zip(played, replayed, strict=True):
+        np.testing.assert_array_equal(again.tasks["latency_s"], first.tasks["latency_s"])
